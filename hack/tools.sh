@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Installs the pinned programs that tests and checks need, into a cache outside the checkout.
+# Source it from the root of the repository.
+
+cache=${KCONVERGE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kconverge}
+
+has_conda() { command -v micromamba >/dev/null; }
+
+# conda_bin NAME PACKAGE... prints the directory that holds the packages' programs.
+conda_bin() {
+	local prefix=$cache/$1
+	shift
+	# The marker keeps an interrupted install from passing as a whole one.
+	if [ ! -e "$prefix/.complete" ]; then
+		rm -rf "$prefix"
+		micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 || return
+		touch "$prefix/.complete"
+	fi
+	echo "$prefix/bin"
+}
+
+# go_bin PACKAGE VERSION prints the path of a Go program.
+go_bin() {
+	local dir=$cache/go/${1##*/}-$2
+	[ -x "$dir/${1##*/}" ] || GOBIN=$dir go install "$1@$2" >&2 || return
+	echo "$dir/${1##*/}"
+}
+
+# server_bin VERSION prints the directory that holds etcd and that kube-apiserver.
+server_bin() {
+	if has_conda; then
+		conda_bin "kubernetes-$1" "kubernetes-server=$1" etcd=3.4.16
+		return
+	fi
+	local setup
+	setup=$(go_bin sigs.k8s.io/controller-runtime/tools/setup-envtest v0.25.3) || return
+	# setup-envtest has only some patch releases of each minor.
+	"$setup" use "${1%.*}.x" --bin-dir "$cache/envtest" --print path
+}
+
+# use_servers exports the variables by which tests find their servers.
+use_servers() {
+	KUBEBUILDER_ASSETS=${KUBEBUILDER_ASSETS:-$(server_bin 1.34.3)} || return
+	export KUBEBUILDER_ASSETS
+	# Only conda-forge has a server without server-side apply, and kube-controller-manager.
+	if has_conda; then
+		KCONVERGE_NO_SSA_ASSETS=${KCONVERGE_NO_SSA_ASSETS:-$(server_bin 1.21.2)} || return
+		export KCONVERGE_NO_SSA_ASSETS
+		if [ ! -x "$KUBEBUILDER_ASSETS/kube-controller-manager" ]; then
+			KCONVERGE_CONTROLLER_MANAGER=${KCONVERGE_CONTROLLER_MANAGER:-$(server_bin 1.34.3)/kube-controller-manager}
+			export KCONVERGE_CONTROLLER_MANAGER
+		fi
+	fi
+}
+
+golangci_lint() {
+	local bin
+	if has_conda; then
+		bin=$(conda_bin golangci-lint-2.12.2 golangci-lint=2.12.2)/golangci-lint || return
+	else
+		bin=$(go_bin github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.12.2) || return
+	fi
+	"$bin" "$@"
+}

@@ -1,0 +1,114 @@
+// Package testenv gives tests a real etcd and kube-apiserver on loopback.
+// hack/test.sh installs the binaries; without them a test that asks for a server is skipped.
+package testenv
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	assetsVar      = "KUBEBUILDER_ASSETS"
+	noSSAAssetsVar = "KCONVERGE_NO_SSA_ASSETS"
+	requireVar     = "KCONVERGE_REQUIRE_SERVERS"
+)
+
+var (
+	current = shared{assetsVar: assetsVar}
+	noSSA   = shared{assetsVar: noSSAAssetsVar, flags: map[string]string{"feature-gates": "ServerSideApply=false"}}
+
+	skippedMu sync.Mutex
+	skipped   = map[string]bool{}
+)
+
+// shared is a server that the tests of one package use together, started on first need.
+type shared struct {
+	assetsVar string
+	flags     map[string]string
+
+	once   sync.Once
+	server *Server
+	err    error
+}
+
+func (s *shared) config(t testing.TB) *rest.Config {
+	t.Helper()
+	dir := assets(t, s.assetsVar)
+	s.once.Do(func() { s.server, s.err = start(dir, s.flags) })
+	require.NoError(t, s.err)
+	return s.server.Config()
+}
+
+// Real returns an administrator's config for the package's shared server.
+// The package's TestMain must call Main.
+func Real(t testing.TB) *rest.Config {
+	t.Helper()
+	return current.config(t)
+}
+
+// WithoutSSA is like Real, for a server that has server-side apply switched off.
+func WithoutSSA(t testing.TB) *rest.Config {
+	t.Helper()
+	return noSSA.config(t)
+}
+
+// Main runs a package's tests, stops the shared servers and says what was skipped.
+func Main(m *testing.M) {
+	code := m.Run()
+	for _, s := range []*shared{&current, &noSSA} {
+		if s.server == nil {
+			continue
+		}
+		if err := s.server.stop(); err != nil {
+			fmt.Fprintln(os.Stderr, "stopping the API server:", err)
+			code = 1
+		}
+	}
+	reportSkipped()
+	os.Exit(code)
+}
+
+// Missing skips a test for want of a binary, or fails it where every server is required.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv(requireVar) != "" {
+		t.Fatalf("%s, and %s forbids skipping", what, requireVar)
+	}
+	top, _, _ := strings.Cut(t.Name(), "/")
+	skippedMu.Lock()
+	skipped[top] = true
+	skippedMu.Unlock()
+	t.Skipf("%s; hack/test.sh installs the servers", what)
+}
+
+func assets(t testing.TB, variable string) string {
+	t.Helper()
+	dir := os.Getenv(variable)
+	if dir == "" {
+		Missing(t, "no real API server: "+variable+" is not set")
+	}
+	return dir
+}
+
+func reportSkipped() {
+	if len(skipped) == 0 {
+		return
+	}
+	// `go test ./...` hides the output of a package that passes, so prefer the terminal.
+	var out io.Writer = os.Stdout
+	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		defer tty.Close()
+		out = tty
+	}
+	fmt.Fprintf(out, "skipped the real-server part of %s; hack/test.sh runs it\n",
+		strings.Join(slices.Sorted(maps.Keys(skipped)), ", "))
+}
