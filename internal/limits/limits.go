@@ -1,0 +1,43 @@
+// Package limits states how large an input may be. Each limit lies well above what real
+// manifests bring; past it comes a refusal, in bounded time and memory.
+package limits
+
+// Directives and paths.
+const (
+	// DirectiveBytes bounds one directive's value. The API server allows as much for all of an
+	// object's annotations together.
+	DirectiveBytes = 256 << 10
+	// Overrides bounds the entries of the overrides directive.
+	Overrides = 256
+	// OverrideBytes bounds what an object's overrides write in all, as JSON. A value counts once
+	// for each place that it is written to. The API server takes no larger request.
+	OverrideBytes = 3 << 20
+	// Paths bounds the entries of a list of paths.
+	Paths = 1024
+	// PathBytes bounds the text of one path.
+	PathBytes = 2048
+	// PathSteps bounds the fields, indexes and matches of one path.
+	PathSteps = 64
+)
+
+// CEL expressions.
+const (
+	// ExpressionBytes bounds the text of one expression.
+	ExpressionBytes = 16 << 10
+	// ExpressionNesting bounds how deep an expression nests.
+	ExpressionNesting = 100
+	// ComputedKeyMaps bounds the map literals of one expression whose keys are not constants.
+	// Each can double the work of checking its types.
+	ComputedKeyMaps = 8
+	// ExpressionCost bounds one evaluation. A unit is one operation, one item that a function
+	// visits or makes, or 16 bytes of text. A loop over 5,000 env entries takes about 100,000.
+	ExpressionCost = 5_000_000
+	// QuantityBytes bounds an argument of compareResourceQuantities.
+	QuantityBytes = 128
+	// QuantityExponent bounds the exponent of such an argument, as in 1e9.
+	QuantityExponent = 999
+)
+
+// ParseCacheBytes bounds the source text whose parsed form one cache keeps. There is a cache
+// each for expressions, lists of paths and lists of overrides.
+const ParseCacheBytes = 1 << 20

@@ -1,0 +1,52 @@
+package merge
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kconverge/kconverge/internal/limits"
+)
+
+// ParsePaths reads paths that are separated by commas or line breaks. One that stands inside quotes
+// or brackets belongs to its path. Blank entries are skipped.
+func ParsePaths(list string) ([]Path, error) {
+	var paths []Path
+	for list != "" {
+		var text string
+		if text, list = pathCut(list); strings.TrimSpace(text) == "" {
+			continue
+		}
+		if len(paths) == limits.Paths {
+			return nil, fmt.Errorf("more paths than the limit of %d; cover several with [*] or their parent", limits.Paths)
+		}
+		path, err := ParsePath(text)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// pathCut splits a list after its first entry.
+func pathCut(list string) (first, rest string) {
+	var quote byte
+	bracketed := false
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case quote != 0 && c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case bracketed && (c == '"' || c == '\''):
+			quote = c
+		case c == '[' || c == ']':
+			bracketed = c == '['
+		case !bracketed && (c == ',' || c == '\n' || c == '\r'):
+			return list[:i], list[i+1:]
+		}
+	}
+	return list, ""
+}

@@ -1,0 +1,191 @@
+package merge
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/printable"
+)
+
+const pathRoot = "self"
+
+var errPathTooLong = fmt.Errorf("a path is longer than the limit of %d bytes; shorten it", limits.PathBytes)
+
+// ParsePath reads a path: "self", which may be left out, and then any of these steps.
+//
+//	.field                     a field whose name is letters, digits, _ and -
+//	["key"] or ['key']         any field, with Go's backslash escapes
+//	[2]                        a list item by position, from 0
+//	[*]                        every item of a list, or every value of a map
+//	[name="web"]               the list items with that value; numbers and booleans match by their text
+//	[port=53,protocol="TCP"]   the list items with all of those values
+//
+// An error gives the position of the fault.
+func ParsePath(text string) (Path, error) {
+	text = strings.TrimSpace(text)
+	if len(text) > limits.PathBytes {
+		return Path{}, errPathTooLong
+	}
+	p := pathParser{text: text, rest: text}
+	path := p.path()
+	if p.err != nil {
+		return Path{}, p.err
+	}
+	// Escapes can make the canonical spelling the longer one, and it must parse too.
+	if len(path.String()) > limits.PathBytes {
+		return Path{}, errPathTooLong
+	}
+	return path, nil
+}
+
+// pathParser keeps the first fault and then has no input left, so its callers need not check.
+type pathParser struct {
+	text, rest string
+	err        error
+}
+
+func (p *pathParser) fail(wayOut string) {
+	if p.err == nil {
+		position := utf8.RuneCountInString(p.text[:len(p.text)-len(p.rest)]) + 1
+		p.err = fmt.Errorf("path `%s`, position %d: %s", printable.String(p.text), position, wayOut)
+	}
+	p.rest = ""
+}
+
+func (p *pathParser) path() Path {
+	var steps []step
+	if first := p.span(pathNameByte); first != "" && first != pathRoot {
+		steps = append(steps, step{kind: stepField, name: first})
+	}
+	for p.rest != "" {
+		if len(steps) == limits.PathSteps {
+			p.fail(fmt.Sprintf("more steps than the limit of %d; name a parent field", limits.PathSteps))
+		}
+		steps = append(steps, p.step())
+	}
+	if len(steps) == 0 {
+		p.fail("it names no field; write one as in spec.replicas")
+	}
+	return Path{steps}
+}
+
+func (p *pathParser) step() step {
+	if p.take("[") || p.take(".[") {
+		s := p.selector()
+		if p.skipSpace(); !p.take("]") {
+			p.fail(`expected ]; put a key or value that has other characters in quotes, as in ["a.b/c"]`)
+		}
+		return s
+	}
+	if !p.take(".") {
+		p.fail(`expected . or [; write a key that has other characters as in labels["a.b/c"]`)
+	}
+	name := p.span(pathNameByte)
+	if name == "" {
+		p.fail(`expected a field name; write any other key as ["a.b/c"], and every item as [*]`)
+	}
+	return step{kind: stepField, name: name}
+}
+
+// selector reads what stands between brackets.
+func (p *pathParser) selector() step {
+	if p.skipSpace(); p.take("*") {
+		return step{kind: stepAll}
+	}
+	start := p.rest
+	word, quoted := p.word(pathNameByte)
+	if strings.HasPrefix(p.rest, "=") {
+		p.rest = start
+		return p.match()
+	}
+	if quoted {
+		return step{kind: stepField, name: word}
+	}
+	index, err := strconv.ParseUint(word, 10, 31)
+	if err != nil {
+		p.rest = start
+		p.fail(`expected a quoted key, an index from 0, * or a match, as in ["key"], [2], [*] or [name="web"]`)
+	}
+	return step{kind: stepIndex, index: int(index)}
+}
+
+func (p *pathParser) match() step {
+	first := p.pair()
+	s := step{kind: stepMatch, name: first.name, value: first.value}
+	for p.take(",") {
+		s.also = append(s.also, p.pair())
+	}
+	return s
+}
+
+func (p *pathParser) pair() stepPair {
+	name, quoted := p.word(pathNameByte)
+	if name == "" && !quoted || !p.take("=") {
+		p.fail(`expected a field and its value, as in [name="web"]`)
+	}
+	value, quoted := p.word(func(c byte) bool { return pathNameByte(c) || c == '.' || c == '+' })
+	if value == "" && !quoted {
+		p.fail(`expected a value after one =, as in [name="web"] or [port=80]`)
+	}
+	return stepPair{name, value}
+}
+
+// word reads a quoted text or a run of bare bytes, and the space around it.
+func (p *pathParser) word(bare func(byte) bool) (text string, quoted bool) {
+	p.skipSpace()
+	defer p.skipSpace()
+	for _, quote := range []string{`"`, `'`} {
+		if p.take(quote) {
+			return p.until(quote), true
+		}
+	}
+	return p.span(bare), false
+}
+
+func (p *pathParser) until(quote string) string {
+	var text []byte
+	for !p.take(quote) {
+		switch {
+		case p.rest == "":
+			p.fail("the quote is never closed; add " + quote)
+			return ""
+		case p.rest[0] == '\\':
+			text = p.escape(text)
+		default:
+			text, p.rest = append(text, p.rest[0]), p.rest[1:]
+		}
+	}
+	return string(text)
+}
+
+func (p *pathParser) escape(text []byte) []byte {
+	if p.take(`\'`) {
+		return append(text, '\'')
+	}
+	r, multibyte, rest, err := strconv.UnquoteChar(p.rest, '"')
+	if err != nil {
+		p.fail(`unknown escape; write a backslash as \\`)
+		return text
+	}
+	p.rest = rest
+	if multibyte {
+		return utf8.AppendRune(text, r)
+	}
+	return append(text, byte(r))
+}
+
+func (p *pathParser) take(prefix string) (found bool) {
+	p.rest, found = strings.CutPrefix(p.rest, prefix)
+	return found
+}
+
+func (p *pathParser) span(test func(byte) bool) string {
+	text := p.rest[:pathSpan(p.rest, test)]
+	p.rest = p.rest[len(text):]
+	return text
+}
+
+func (p *pathParser) skipSpace() { p.rest = strings.TrimLeft(p.rest, " \t\r\n") }
