@@ -1,0 +1,127 @@
+package annotations
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kconverge/kconverge/cel"
+	"github.com/kconverge/kconverge/merge"
+)
+
+// Override applies the overrides, in order, to a copy of s.Vars.Desired. It returns the directives
+// as they stand afterwards, and that copy with no directive left in it. Every expression sees the
+// same variables, so none sees the effect of an earlier override.
+//
+// An override whose expression hits a missing key, or whose path matches no list item, is skipped
+// with a warning. Any other failure is an [*Error] that is not terminal, unless the object is
+// skipped whatever that override gives: then it is a warning too.
+func (d Directives) Override(ctx context.Context, s State) (Directives, map[string]any, error) {
+	if s.Vars.Now.IsZero() {
+		s.Vars.Now = time.Now()
+	}
+	after, desired, err := d.run(ctx, s, func(*override) bool { return true })
+	if err == nil {
+		return after, desired, nil
+	}
+	if ctx.Err() == nil && !errors.Is(err, ErrBothReplace) {
+		if after, desired, skipped := d.runForSkip(ctx, s); skipped {
+			after.Warnings = append(after.Warnings, err.Error())
+			return after, desired, nil
+		}
+	}
+	return Directives{}, nil, err
+}
+
+// runForSkip applies only the overrides that bear on whether the object is skipped, and on what
+// may still be done to a skipped one: removing its finalizers, or deleting it.
+func (d *Directives) runForSkip(ctx context.Context, s State) (after Directives, desired map[string]any, skipped bool) {
+	disables := func(o *override) bool { return o.sets(KeyDisableReconciliation) }
+	after, desired, err := d.run(ctx, s, disables)
+	if err != nil || after.DisableReconciliation {
+		return after, desired, err == nil
+	}
+	after, desired, err = d.run(ctx, s, func(o *override) bool {
+		if s.Terminating {
+			return disables(o) || o.sets(KeyDeletionStrategy) || o.path.Overlaps(finalizersPath)
+		}
+		return disables(o) || o.sets(KeyDeletionStrategy) || o.sets(KeyDisableUpdates)
+	})
+	return after, desired, err == nil && after.skip(s).Skip != 0
+}
+
+// run applies the chosen overrides.
+func (d *Directives) run(ctx context.Context, s State, chosen func(*override) bool) (Directives, map[string]any, error) {
+	e := edit{desired: copyJSON(s.Vars.Desired).(map[string]any), own: maps.Clone(d.own)}
+	d.config.Strip(e.desired)
+	warnings := slices.Clip(d.Warnings)
+	for i := range d.overrides {
+		o := &d.overrides[i]
+		if !chosen(o) {
+			continue
+		}
+		switch err := o.apply(ctx, s, &e); {
+		case skips(err):
+			warnings = append(warnings, d.failure(KeyOverrides, fmt.Errorf("override %d (%s) is skipped: %w", o.number, o.path, err)).Error())
+		case err != nil:
+			return Directives{}, nil, d.failure(KeyOverrides, fmt.Errorf("override %d (%s): %w", o.number, o.path, err))
+		}
+	}
+	d.config.Strip(e.desired)
+	after, err := d.withOwn(e.own)
+	if err != nil {
+		return Directives{}, nil, err
+	}
+	after.Warnings = warnings
+	return after, e.desired, nil
+}
+
+func skips(err error) bool {
+	var failed *cel.Error
+	return errors.Is(err, merge.ErrNoMatch) || errors.As(err, &failed) && failed.MissingKey
+}
+
+// withOwn parses the directives again if overrides changed them. The fields that no override can
+// set stay as they are, with whatever the caller added.
+func (d *Directives) withOwn(own map[string]string) (Directives, error) {
+	if maps.Equal(own, d.own) {
+		return *d, nil
+	}
+	after := Directives{config: d.config, own: own, parent: d.parent}
+	if err := after.parse(); err != nil {
+		return Directives{}, d.failure(KeyOverrides, fmt.Errorf("after the overrides, %w", err))
+	}
+	after.Recreate, after.IgnoreFields = d.Recreate, d.IgnoreFields
+	return after, nil
+}
+
+func (o *override) apply(ctx context.Context, s State, e *edit) error {
+	vars := s.Vars
+	vars.PathManaged = func() bool { return s.Exists && s.Managed != nil && s.Managed(o.path) }
+	if o.expression != nil && !s.Exists {
+		return nil
+	}
+	if o.condition != nil {
+		holds, err := o.condition.Bool(ctx, vars)
+		if err != nil {
+			return fmt.Errorf("condition: %w", err)
+		}
+		if !holds {
+			return nil
+		}
+	}
+	if o.expression == nil {
+		return e.write(o, o.value)
+	}
+	value, err := o.expression.Value(ctx, vars)
+	if err != nil {
+		return fmt.Errorf("valueExpression: %w", err)
+	}
+	if value == nil {
+		return nil
+	}
+	return e.write(o, value)
+}

@@ -1,0 +1,75 @@
+package annotations
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/kconverge/kconverge/internal/limits"
+)
+
+// edit is the desired object and its directives, as the overrides so far left them.
+type edit struct {
+	desired map[string]any
+	own     map[string]string
+	written int // bytes
+}
+
+func (e *edit) write(o *override, value any) error {
+	switch {
+	case o.directive != "":
+		return e.setDirective(o.directive, value)
+	case value == nil:
+		o.path.Remove(e.desired)
+		return nil
+	}
+	maps.Copy(e.own, o.carried)
+	if err := o.path.Set(e.desired, value); err != nil {
+		return err
+	}
+	data, err := json.Marshal(value)
+	if e.written += len(data) * max(1, len(o.path.Get(e.desired))); e.written > limits.OverrideBytes {
+		return fmt.Errorf("the overrides write more than the limit of %d bytes; use smaller values", limits.OverrideBytes)
+	}
+	return err
+}
+
+func (e *edit) setDirective(key string, value any) error {
+	text, ok := scalarText(value)
+	switch {
+	case !ok:
+		return errors.New("a directive cannot be a list or a map; give a string")
+	case value == nil:
+		delete(e.own, key)
+	default:
+		e.own[key] = text
+	}
+	return nil
+}
+
+// copyJSON is like runtime.DeepCopyJSONValue, which panics on an int or a map of strings.
+func copyJSON(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		out := make(map[string]any, len(value))
+		for key, v := range value {
+			out[key] = copyJSON(v)
+		}
+		return out
+	case map[string]string:
+		out := make(map[string]any, len(value))
+		for key, v := range value {
+			out[key] = v
+		}
+		return out
+	case []any:
+		out := make([]any, len(value))
+		for i, v := range value {
+			out[i] = copyJSON(v)
+		}
+		return out
+	default:
+		return value
+	}
+}

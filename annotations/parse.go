@@ -1,0 +1,165 @@
+package annotations
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kconverge/kconverge/cel"
+	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/parsecache"
+	"github.com/kconverge/kconverge/merge"
+)
+
+// Directives are one object's directives, parsed. The zero value is an object that has none.
+type Directives struct {
+	Recreate              bool
+	DisableReconciliation bool
+	IgnoreFields          []merge.Path
+	ReconcileInterval     time.Duration
+	DeletionStrategy      DeletionStrategy
+	// Warnings names keys that have no effect, and overrides that were skipped.
+	Warnings []string
+
+	replace        bool
+	replaceWhen    *cel.Program
+	disableUpdates bool
+	overrides      []override
+
+	config      Config
+	own, parent map[string]string
+}
+
+// HasExpressions reports whether [Directives.Override] or [Directives.Decide] needs [State.Vars].
+func (d Directives) HasExpressions() bool { return d.replaceWhen != nil || d.HasOverrides() }
+
+// HasOverrides reports whether [Directives.Override] has anything to apply.
+func (d Directives) HasOverrides() bool { return len(d.overrides) > 0 }
+
+// Parse checks an object's own directives together with those that its parent lends. Both maps have
+// unprefixed keys, may be nil, and must not change while the result is in use.
+//
+// The parent lends disable-updates, disable-reconciliation, deletion-strategy and
+// reconcile-interval to an object that lacks the key, and replace and replace-when to one that lacks
+// both. A blank value is no value, but still hides the parent's. An error is a terminal [*Error].
+func (c Config) Parse(own, parent map[string]string) (Directives, error) {
+	d := Directives{config: c, own: own, parent: parent}
+	if len(own) == 0 && len(parent) == 0 {
+		return d, nil
+	}
+	if err := d.parse(); err != nil {
+		return Directives{}, err
+	}
+	return d, nil
+}
+
+func (d *Directives) parse() (err *Error) {
+	if d.Warnings, err = d.config.checkKeys(d.own); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := d.set(key, d.value(key)); err != nil {
+			return d.fault(key, err)
+		}
+	}
+	if d.replaceWhen != nil && d.value(KeyReplace) != "" && d.config.OnBothReplace != Precedence {
+		return d.fault(KeyReplaceWhen, fmt.Errorf("%w; remove it or %s", ErrBothReplace, d.config.fullKey(KeyReplace)))
+	}
+	return nil
+}
+
+func (d *Directives) value(key string) string {
+	if d.borrows(key) {
+		return strings.TrimSpace(d.parent[key])
+	}
+	return strings.TrimSpace(d.own[key])
+}
+
+// borrows reports whether the parent's value counts for key.
+func (d *Directives) borrows(key string) bool {
+	if len(d.parent) == 0 {
+		return false
+	}
+	if key == KeyReplace || key == KeyReplaceWhen {
+		return !d.has(KeyReplace) && !d.has(KeyReplaceWhen)
+	}
+	return !d.has(key) && slices.Contains(lendable, key)
+}
+
+func (d *Directives) has(key string) bool {
+	_, ok := d.own[key]
+	return ok
+}
+
+func (d *Directives) set(key, value string) (err error) {
+	if value == "" {
+		return nil
+	}
+	if len(value) > limits.DirectiveBytes {
+		return fmt.Errorf("the value is longer than the limit of %d bytes; shorten it", limits.DirectiveBytes)
+	}
+	switch key {
+	case KeyReplace:
+		if d.replace, err = parseBool(value); err != nil {
+			err = fmt.Errorf("%w, or put a condition in %s", err, d.config.fullKey(KeyReplaceWhen))
+		}
+	case KeyReplaceWhen:
+		d.replaceWhen, err = parseCondition(value)
+	case KeyDisableUpdates:
+		d.disableUpdates, err = parseBool(value)
+	case KeyDisableReconciliation:
+		d.DisableReconciliation, err = parseBool(value)
+	case KeyDeletionStrategy:
+		d.DeletionStrategy, err = parseDeletionStrategy(value)
+	case KeyReconcileInterval:
+		d.ReconcileInterval, err = parseInterval(value)
+	case KeyRecreate:
+		d.Recreate, err = parseBool(value)
+	case KeyIgnoreFields:
+		d.IgnoreFields, err = parsePaths(value)
+	case KeyOverrides:
+		d.overrides, err = d.config.parseOverrides(value)
+	}
+	return err
+}
+
+func parseBool(value string) (bool, error) {
+	isTrue := strings.EqualFold(value, "true")
+	if !isTrue && !strings.EqualFold(value, "false") {
+		return false, errors.New(`the value is no boolean; write "true" or "false"`)
+	}
+	return isTrue, nil
+}
+
+func parseCondition(value string) (*cel.Program, error) {
+	program, err := cel.Compile(value)
+	if err == nil && program.Uses(cel.PathManagedVariable) {
+		return nil, errors.New(cel.PathManagedVariable + " has no path to judge here; use it in an override")
+	}
+	return program, err
+}
+
+func parseDeletionStrategy(value string) (DeletionStrategy, error) {
+	strategy := DeletionStrategy(strings.ToLower(value))
+	if strategy != Orphan && strategy != Foreground {
+		return "", errors.New("unknown strategy; write orphan or foreground, or nothing for background deletion")
+	}
+	return strategy, nil
+}
+
+func parseInterval(value string) (time.Duration, error) {
+	interval, err := time.ParseDuration(value)
+	if err != nil || interval < 0 {
+		return 0, errors.New("the value is no duration of zero or more; write one with a unit, such as 30s, 15m or 24h")
+	}
+	return interval, nil
+}
+
+var pathLists parsecache.Cache[string, []merge.Path]
+
+func parsePaths(value string) ([]merge.Path, error) {
+	paths, err := pathLists.Get(value, len(value), merge.ParsePaths)
+	return slices.Clone(paths), err
+}

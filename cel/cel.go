@@ -1,0 +1,114 @@
+// Package cel compiles and evaluates conditions on Kubernetes objects, written in the Common
+// Expression Language.
+//
+// An expression sees the variables of [Vars]. It may use optional syntax, as in
+// self.?spec.paused.orValue(false); cel-go's strings, lists, sets and encoders extensions; and
+// compareResourceQuantities(a, b), which gives -1, 0 or 1. Loops visit a map's keys in sorted order,
+// so the same input always gives the same result.
+package cel
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	celgo "github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+
+	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/parsecache"
+)
+
+// Program is a compiled expression. It is safe for concurrent use.
+type Program struct {
+	program celgo.Program
+	source  *ast.SourceInfo
+	names   []string
+}
+
+var programs parsecache.Cache[string, *Program]
+
+// Compile checks an expression. Programs are cached within a bound, so compiling the same text on
+// every reconcile is cheap. An error is an [*Error] that never quotes the expression, which may
+// hold a secret.
+func Compile(expression string) (*Program, error) {
+	if len(expression) > limits.ExpressionBytes {
+		return nil, &Error{message: fmt.Sprintf("the expression is longer than the limit of %d bytes; shorten it", limits.ExpressionBytes)}
+	}
+	return programs.Get(expression, len(expression), compile)
+}
+
+func compile(expression string) (*Program, error) {
+	env, err := sharedEnvironment()
+	if err != nil {
+		return nil, &Error{message: "setting up CEL: " + err.Error()}
+	}
+	checked, err := env.check(expression)
+	if err != nil {
+		return nil, err
+	}
+	tree := checked.NativeRep()
+	program, err := env.Program(checked, celgo.CustomDecoratorV2(newMetering(env, tree).decorate))
+	if err != nil {
+		return nil, &Error{message: invalidCEL}
+	}
+	return &Program{program: program, source: tree.SourceInfo(), names: namesIn(tree)}, nil
+}
+
+func namesIn(tree *ast.AST) []string {
+	var names []string
+	for _, reference := range tree.ReferenceMap() {
+		if reference.Name != "" && !slices.Contains(names, reference.Name) {
+			names = append(names, reference.Name)
+		}
+	}
+	return names
+}
+
+// Uses reports whether the expression mentions the variable.
+func (p *Program) Uses(variable string) bool { return slices.Contains(p.names, variable) }
+
+// Bool evaluates a condition. It stops when ctx ends or at the cost limit. An error is an [*Error];
+// a result that is no boolean is one too.
+func (p *Program) Bool(ctx context.Context, vars Vars) (bool, error) {
+	result, err := p.eval(newEvaluation(ctx, vars))
+	if err != nil {
+		return false, err
+	}
+	b, ok := result.(types.Bool)
+	if !ok {
+		return false, &Error{message: "the expression gives " + result.Type().TypeName() + ", not a boolean; compare it with something"}
+	}
+	return bool(b), nil
+}
+
+// Value is like [Program.Bool] for any result, which it returns as a fresh JSON value: nil, bool,
+// int64, float64, string, []any or map[string]any. An empty optional is nil. Bytes become base64,
+// and timestamps and durations their usual text.
+func (p *Program) Value(ctx context.Context, vars Vars) (any, error) {
+	result, err := p.eval(newEvaluation(ctx, vars))
+	if err != nil {
+		return nil, err
+	}
+	// Parts of a result can be shared, so it may be far larger than the work that made it.
+	if weigh(result, resultWeight) > resultWeight {
+		return nil, &Error{message: "the expression gives a value that is too large for an object; select less"}
+	}
+	return toJSON(result)
+}
+
+func (p *Program) eval(e *evaluation) (ref.Val, error) {
+	if err := e.ctx.Err(); err != nil {
+		return nil, cancelled(err)
+	}
+	result, _, err := p.program.Eval(e)
+	switch {
+	case e.stopped != nil:
+		return nil, e.stopped
+	case err != nil:
+		return nil, evalError(err, p.source, e.vars.holdSecret())
+	}
+	return result, nil
+}

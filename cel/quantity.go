@@ -1,0 +1,41 @@
+package cel
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kconverge/kconverge/internal/limits"
+)
+
+const notAQuantity = "an argument of compareResourceQuantities is no quantity"
+
+func compareQuantities(a, b ref.Val) ref.Val {
+	left, leftOK := quantity(a)
+	right, rightOK := quantity(b)
+	if !leftOK || !rightOK {
+		return types.NewErr(notAQuantity)
+	}
+	return types.Int(left.Cmp(right))
+}
+
+// quantity takes numbers too, since a manifest may say cpu: 1.
+func quantity(v ref.Val) (resource.Quantity, bool) {
+	text, ok := v.ConvertToType(types.StringType).(types.String)
+	if !ok || len(text) > limits.QuantityBytes || hugeExponent(string(text)) {
+		return resource.Quantity{}, false
+	}
+	q, err := resource.ParseQuantity(string(text))
+	return q, err == nil
+}
+
+// hugeExponent finds the likes of 1e999999999, which Quantity would expand digit by digit.
+func hugeExponent(text string) bool {
+	_, digits, _ := strings.Cut(strings.ToLower(text), "e")
+	exponent, err := strconv.Atoi(digits)
+	return errors.Is(err, strconv.ErrRange) || exponent > limits.QuantityExponent || exponent < -limits.QuantityExponent
+}
