@@ -2,6 +2,7 @@ package cel
 
 import (
 	"iter"
+	"regexp/syntax"
 	"strings"
 
 	"github.com/google/cel-go/common/operators"
@@ -111,11 +112,28 @@ func rangeCost(args []ref.Val) int {
 }
 
 func matchCost(args []ref.Val) int {
-	size, err := types.RegexProgramSize(text(args[1]))
-	if err != nil {
-		return linearCost(args)
+	pattern := text(args[1])
+	if len(pattern) > limits.ExpressionBytes {
+		return unaffordable
 	}
-	return len(text(args[1])) + size + scaled(len(text(args[0])), size, comparisonsPerUnit)
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return len(pattern)
+	}
+	size := regexSize(tree)
+	return len(pattern) + size + scaled(len(text(args[0])), size, comparisonsPerUnit)
+}
+
+// regexSize estimates the compiled size of a pattern, in which counted repeats are written out.
+func regexSize(re *syntax.Regexp) int {
+	size := 1 + len(re.Rune)
+	if re.Op == syntax.OpCharClass {
+		size = 1 + len(re.Rune)/comparisonsPerUnit
+	}
+	for _, sub := range re.Sub {
+		size += regexSize(sub)
+	}
+	return scaled(size, max(1, re.Min, re.Max), 1)
 }
 
 func splitCost(args []ref.Val) int { return linearCost(args) + pieces(args) }

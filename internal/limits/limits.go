@@ -30,7 +30,7 @@ const (
 	// Each can double the work of checking its types.
 	ComputedKeyMaps = 8
 	// ExpressionCost bounds one evaluation. A unit is one operation, one item that a function
-	// visits or makes, or 16 bytes of text. A loop over 5,000 env entries takes about 100,000.
+	// visits or makes, or 16 bytes of text. It allows 1,000 for each of 5,000 env entries.
 	ExpressionCost = 5_000_000
 	// QuantityBytes bounds an argument of compareResourceQuantities.
 	QuantityBytes = 128
