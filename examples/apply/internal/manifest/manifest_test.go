@@ -59,6 +59,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":           clean,
 		"byte-order mark": "\ufeff" + clean,
+		"joined files":    "\ufeff" + first + "\ufeff---\n\ufeff" + second,
 		"CRLF":            crlf,
 		"PowerShell":      utf16(t, unicode.LittleEndian, crlf),
 		"UTF-16BE JSON":   utf16(t, unicode.BigEndian, firstJS+secondJS),
@@ -108,7 +109,7 @@ func TestBrokenFilesNameThePlaceAndQuoteNoValue(t *testing.T) {
 		next + "data: {1: hunter2, '1': hunter2}": `document 2: line 8: mapping key "1" already defined`,
 		head + second:                          "put --- between two objects",
 		next + "data: 'hunter2":                "document 2: line 8: found unexpected end of stream",
-		next + "data:\n\ta: hunter2":           "document 2: line 9: found character that cannot start any token",
+		next + "data:\n\ta: hunter2":           "document 2: line 9: found character that cannot start any token; look for a tab",
 		next + "data: *hunter2":                "document 2: an alias names no anchor",
 		next + "data: !hunter2":                "document 2: line 8: unknown tag",
 		next + "data: !!hunter2":               "document 2: line 8: unknown tag",

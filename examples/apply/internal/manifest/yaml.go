@@ -15,7 +15,8 @@ import (
 
 func yamlDocuments(text []byte) iter.Seq2[any, error] {
 	return func(yield func(any, error) bool) {
-		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		// Files joined with cat keep their byte-order marks, which YAML allows and the parser does not.
+		decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))))
 		for {
 			value, err := nextYAML(decoder)
 			if errors.Is(err, io.EOF) || !yield(value, err) || err != nil {
@@ -44,7 +45,7 @@ func nextYAML(decoder *yaml.Decoder) (any, error) {
 	return fromJSON(data)
 }
 
-// yamlFault rewords the parser's messages that quote a value or span lines.
+// yamlFault adds a way out, and rewords the parser's messages that quote a value.
 func yamlFault(err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	var duplicate *yaml.TypeError
@@ -59,8 +60,12 @@ func yamlFault(err error) error {
 		return errors.New("an anchor contains itself; remove the alias")
 	case strings.HasPrefix(message, "cannot decode"):
 		return errors.New("a value does not fit its !! tag; remove the tag")
+	case strings.HasSuffix(message, "cannot start any token"):
+		return errors.New(message + "; look for a tab in the indentation, a ``` line, or an unquoted value that starts with @ or %")
+	case strings.HasSuffix(message, "characters are not allowed"):
+		return errors.New(message + "; save the file as plain UTF-8 text")
 	default:
-		return errors.New(message)
+		return errors.New(message + "; check the indentation, the quotes, and that a plain space follows each key's colon")
 	}
 }
 
