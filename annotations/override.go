@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/kconverge/kconverge/cel"
@@ -100,7 +101,7 @@ func (d *Directives) withOwn(own map[string]string) (Directives, error) {
 
 func (o *override) apply(ctx context.Context, s State, e *edit) error {
 	vars := s.Vars
-	vars.PathManaged = func() bool { return s.Exists && s.Managed != nil && s.Managed(o.path) }
+	vars.PathManaged = sync.OnceValue(func() bool { return s.Exists && s.Managed != nil && s.Managed(o.path) })
 	if o.expression != nil && !s.Exists {
 		return nil
 	}
