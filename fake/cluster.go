@@ -1,0 +1,96 @@
+package fake
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/kconverge/kconverge/fake/internal/server"
+)
+
+// Options configure a [Cluster]. The zero value is an empty cluster with the built-in kinds.
+type Options struct {
+	// Scheme names the kinds of typed Objects, and its own kinds are served even without a CRD.
+	// Such a kind is namespaced, takes its schema from its Go type, and has a status subresource
+	// if it has a Status field. Seed the CRD for anything else: cluster scope, an irregular plural,
+	// defaults, validation or keyed lists.
+	Scheme *runtime.Scheme
+
+	// Objects exist from the start, CRDs too, in any order. They are defaulted and validated as in a
+	// create, but keep their status, uid, generation, timestamps and managedFields. Without
+	// managedFields they belong to the manager "seed". Their namespaces are created if need be,
+	// and an object that needs one and names none goes in "default".
+	Objects []runtime.Object
+
+	// DisableSSA answers every server-side apply with 415, as a server without the feature does.
+	// Other writes are still recorded in managedFields.
+	DisableSSA bool
+
+	// Intercept sees each request from [Cluster.Config] before the cluster does.
+	// If it returns nil the request goes ahead. An error from k8s.io/apimachinery/pkg/api/errors
+	// becomes the reply, and any other error is a failure of the transport.
+	//
+	// It runs on the client's goroutine with no lock held, so it may be called concurrently,
+	// and it may race the request by writing through [Cluster.ConfigAs].
+	Intercept func(Request) error
+}
+
+// Cluster is an in-memory API server. It is safe for concurrent use.
+type Cluster struct {
+	server    *server.Server
+	intercept func(Request) error
+
+	mu       sync.Mutex
+	requests []Request
+}
+
+// New starts a cluster that is closed when the test ends. Bad options fail the test.
+func New(t testing.TB, opts Options) *Cluster {
+	t.Helper()
+	c, err := Start(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(c.Close)
+	return c
+}
+
+// Start starts a cluster outside a test. The caller closes it.
+func Start(opts Options) (*Cluster, error) {
+	s := server.New(opts.Scheme, opts.DisableSSA)
+	if err := s.Seed(opts.Objects); err != nil {
+		return nil, fmt.Errorf("seeding the fake cluster: %w", err)
+	}
+	return &Cluster{server: s, intercept: opts.Intercept}, nil
+}
+
+// Config returns a config for the code under test. It has no rate limit and opens no socket.
+func (c *Cluster) Config() *rest.Config { return config(transport{cluster: c, observed: true}) }
+
+// ConfigAs returns a config for playing someone else, such as an autoscaler or a person with kubectl.
+// Writes that name no field manager are made as manager. Its requests are neither logged nor
+// intercepted, so they do not disturb what a test counts.
+func (c *Cluster) ConfigAs(manager string) *rest.Config {
+	return config(transport{cluster: c, manager: manager})
+}
+
+func config(t transport) *rest.Config {
+	return &rest.Config{
+		Host: "http://fake.invalid", Transport: t, QPS: -1,
+		ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON},
+	}
+}
+
+// Requests returns every request so far from [Cluster.Config], failed ones too, in order of arrival.
+func (c *Cluster) Requests() []Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.requests)
+}
+
+// Close ends every watch, and makes later requests fail. Closing again does nothing.
+func (c *Cluster) Close() { c.server.Close() }

@@ -1,0 +1,191 @@
+package builtin
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/kconverge/kconverge/fake/internal/kind"
+)
+
+const firstNodePort, lastNodePort = 30000, 32767
+
+// Allocation starts above the addresses and ports that manifests tend to name, as a server's does.
+var (
+	firstDynamicIP         = netip.MustParseAddr("10.0.1.1")
+	firstDynamicPort int32 = 30086
+)
+
+func prepareService(c kind.Cluster, s, old *corev1.Service) error {
+	if !isHeadless(s) && (slices.Contains(s.Spec.IPFamilies, corev1.IPv6Protocol) ||
+		ptr.Deref(s.Spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyRequireDualStack) {
+		return kind.NotModelled("IPv6 addresses for Services")
+	}
+	if old != nil {
+		keepAllocations(s, old)
+		dropUnneeded(s, old)
+	}
+	a := allocator{ips: map[string]bool{}, ports: map[int32]bool{}}
+	for _, obj := range c.All(corev1.Resource("services")) {
+		if old == nil || obj.GetUID() != old.UID {
+			a.reserve(obj.(*corev1.Service))
+		}
+	}
+	if hasClusterIP(s) {
+		a.clusterIP(s)
+	} else if s.Spec.InternalTrafficPolicy = nil; s.Spec.ClusterIP != "" {
+		s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
+	}
+	if hasNodePorts(s) {
+		a.nodePorts(s)
+	}
+	if len(a.faults) > 0 {
+		return apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, s.Name, field.ErrorList(a.faults))
+	}
+	return nil
+}
+
+// keepAllocations lets an update leave out what the server chose.
+func keepAllocations(s, old *corev1.Service) {
+	if hasClusterIP(s) && hasClusterIP(old) {
+		fill(&s.Spec.ClusterIP, old.Spec.ClusterIP)
+		fill(&s.Spec.IPFamilyPolicy, old.Spec.IPFamilyPolicy)
+	}
+	if hasHealthCheck(s) && hasHealthCheck(old) {
+		fill(&s.Spec.HealthCheckNodePort, old.Spec.HealthCheckNodePort)
+	}
+	if !hasNodePorts(s) {
+		return
+	}
+	claimed := nodePortsOf(s)
+	for _, before := range old.Spec.Ports {
+		i := slices.IndexFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Name == before.Name })
+		if i >= 0 && !slices.Contains(claimed, before.NodePort) {
+			fill(&s.Spec.Ports[i].NodePort, before.NodePort)
+		}
+	}
+}
+
+// dropUnneeded clears what the old type needed and the new one forbids, unless the update changes it.
+func dropUnneeded(s, old *corev1.Service) {
+	spec, before := &s.Spec, &old.Spec
+	if !hasClusterIP(s) && spec.ClusterIP == before.ClusterIP {
+		spec.ClusterIP, spec.ClusterIPs, spec.IPFamilies, spec.IPFamilyPolicy = "", nil, nil, nil
+	}
+	added := slices.ContainsFunc(nodePortsOf(s), func(port int32) bool { return !slices.Contains(nodePortsOf(old), port) })
+	for i := 0; i < len(spec.Ports) && !hasNodePorts(s) && !added; i++ {
+		spec.Ports[i].NodePort = 0
+	}
+	if !hasHealthCheck(s) && spec.HealthCheckNodePort == before.HealthCheckNodePort {
+		spec.HealthCheckNodePort = 0
+	}
+	if !isExternal(s) && spec.ExternalTrafficPolicy == before.ExternalTrafficPolicy {
+		spec.ExternalTrafficPolicy = ""
+	}
+	if isBalanced(s) {
+		return
+	}
+	s.Status.LoadBalancer = corev1.LoadBalancerStatus{}
+	if same(spec.AllocateLoadBalancerNodePorts, before.AllocateLoadBalancerNodePorts) {
+		spec.AllocateLoadBalancerNodePorts = nil
+	}
+	if same(spec.LoadBalancerClass, before.LoadBalancerClass) {
+		spec.LoadBalancerClass = nil
+	}
+}
+
+func nodePortsOf(s *corev1.Service) (ports []int32) {
+	for _, port := range s.Spec.Ports {
+		if port.NodePort != 0 {
+			ports = append(ports, port.NodePort)
+		}
+	}
+	return ports
+}
+
+// allocator hands out what no other Service holds.
+type allocator struct {
+	faults
+	ips   map[string]bool
+	ports map[int32]bool
+}
+
+func (a *allocator) reserve(s *corev1.Service) {
+	a.ips[s.Spec.ClusterIP] = !isHeadless(s)
+	for _, port := range append(nodePortsOf(s), s.Spec.HealthCheckNodePort) {
+		a.ports[port] = port != 0
+	}
+}
+
+func (a *allocator) clusterIP(s *corev1.Service) {
+	spec := &s.Spec
+	if spec.ClusterIP == "" {
+		ip := firstDynamicIP
+		for a.ips[ip.String()] {
+			ip = ip.Next()
+		}
+		spec.ClusterIP = ip.String()
+	}
+	spec.ClusterIPs = []string{spec.ClusterIP}
+	if a.ips[spec.ClusterIP] {
+		a.invalid(specPath.Child("clusterIPs"), spec.ClusterIPs,
+			fmt.Sprintf("failed to allocate IP %s: provided IP is already allocated", spec.ClusterIP))
+	}
+	if isHeadless(s) && len(spec.Selector) == 0 {
+		// Nothing ties its endpoints to the cluster's families.
+		fillPointer(&spec.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack)
+		if len(spec.IPFamilies) == 0 && *spec.IPFamilyPolicy != corev1.IPFamilyPolicySingleStack {
+			spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+		}
+	}
+	if len(spec.IPFamilies) == 0 {
+		spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
+	}
+	fillPointer(&spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
+}
+
+func (a *allocator) nodePorts(s *corev1.Service) {
+	for i, port := range s.Spec.Ports {
+		a.checkPort(portsPath.Index(i).Child("nodePort"), port.NodePort)
+	}
+	a.checkPort(specPath.Child("healthCheckNodePort"), s.Spec.HealthCheckNodePort)
+	a.reserve(s)
+	// One port number under two protocols shares its node port.
+	byNumber := map[int32]int32{}
+	for i := range s.Spec.Ports {
+		port := &s.Spec.Ports[i]
+		if port.NodePort == 0 && ptr.Deref(s.Spec.AllocateLoadBalancerNodePorts, true) {
+			if port.NodePort = byNumber[port.Port]; port.NodePort == 0 {
+				port.NodePort = a.freePort()
+			}
+		}
+		byNumber[port.Port] = port.NodePort
+	}
+	if hasHealthCheck(s) && s.Spec.HealthCheckNodePort == 0 {
+		s.Spec.HealthCheckNodePort = a.freePort()
+	}
+}
+
+func (a *allocator) checkPort(path *field.Path, port int32) {
+	if a.ports[port] {
+		a.invalid(path, port, "provided port is already allocated")
+	} else if port != 0 && (port < firstNodePort || port > lastNodePort) {
+		a.invalid(path, port, fmt.Sprintf(
+			"provided port is not in the valid range. The range of valid ports is %d-%d", firstNodePort, lastNodePort))
+	}
+}
+
+func (a *allocator) freePort() int32 {
+	port := firstDynamicPort
+	for a.ports[port] {
+		port++
+	}
+	a.ports[port] = true
+	return port
+}

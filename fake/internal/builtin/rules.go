@@ -1,0 +1,133 @@
+package builtin
+
+import (
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kconverge/kconverge/fake/internal/kind"
+)
+
+// rules is kind.Rules for one Go type, with its defaults. Each may be nil, and old is nil on a create.
+type rules[T kind.Object] struct {
+	defaults func(obj T)
+	prepare  func(c kind.Cluster, obj, old T) error
+	changed  func(obj, old T) bool
+	validate func(f *faults, obj, old T)
+	admit    func(c kind.Cluster, obj, old T) error
+	warn     func(obj T) []string
+}
+
+// ruleSet hides the Go type of a rules, so that one table can hold them all.
+type ruleSet interface {
+	install(into *kind.Rules, f *format)
+}
+
+func (r rules[T]) install(into *kind.Rules, f *format) {
+	typed := func(obj kind.Object) T {
+		t, _ := obj.(T)
+		return t
+	}
+	if r.defaults != nil {
+		f.defaults = func(obj kind.Object) { r.defaults(typed(obj)) }
+	}
+	if r.prepare != nil {
+		into.Prepare = func(c kind.Cluster, obj, old kind.Object) error { return r.prepare(c, typed(obj), typed(old)) }
+	}
+	if r.changed != nil {
+		into.Changed = func(obj, old kind.Object) bool { return r.changed(typed(obj), typed(old)) }
+	}
+	if r.validate != nil {
+		into.Validate = func(obj, old kind.Object) field.ErrorList {
+			var found faults
+			r.validate(&found, typed(obj), typed(old))
+			return field.ErrorList(found)
+		}
+	}
+	if r.admit != nil {
+		into.Admit = func(c kind.Cluster, obj, old kind.Object) error { return r.admit(c, typed(obj), typed(old)) }
+	}
+	if r.warn != nil {
+		into.Warn = func(obj, _ kind.Object) []string { return r.warn(typed(obj)) }
+	}
+}
+
+var (
+	specPath = field.NewPath("spec")
+	same     = equality.Semantic.DeepEqual
+)
+
+func specChanged[T kind.Object](obj, old T) bool {
+	spec := func(of T) any { return reflect.ValueOf(of).Elem().FieldByName("Spec").Interface() }
+	return !same(spec(obj), spec(old))
+}
+
+// specOnly is for a kind of which only the generation is modelled.
+var specOnly = rules[kind.Object]{changed: specChanged[kind.Object]}
+
+// fill sets a field that has its zero value.
+func fill[T comparable](target *T, value T) {
+	var zero T
+	if *target == zero {
+		*target = value
+	}
+}
+
+// fillPointer sets a field that is nil.
+func fillPointer[T any](target **T, value T) {
+	if *target == nil {
+		*target = &value
+	}
+}
+
+// faults collects what validation finds.
+type faults field.ErrorList
+
+func (f *faults) add(found ...*field.Error) { *f = append(*f, found...) }
+
+func (f *faults) invalid(path *field.Path, value any, details ...string) {
+	for _, detail := range details {
+		f.add(field.Invalid(path, value, detail))
+	}
+}
+
+func (f *faults) forbid(when bool, path *field.Path, detail string) {
+	if when {
+		f.add(field.Forbidden(path, detail))
+	}
+}
+
+// require reports whether the field is present.
+func (f *faults) require(present bool, path *field.Path, detail string) bool {
+	if !present {
+		f.add(field.Required(path, detail))
+	}
+	return present
+}
+
+func (f *faults) immutable(path *field.Path, value, old any) {
+	f.add(apivalidation.ValidateImmutableField(value, old, path)...)
+}
+
+func (f *faults) nonNegative(path *field.Path, value *int32) {
+	if value != nil {
+		f.add(apivalidation.ValidateNonnegativeField(int64(*value), path)...)
+	}
+}
+
+func oneOf[T ~string](f *faults, path *field.Path, value T, allowed ...T) {
+	if !slices.Contains(allowed, value) {
+		f.add(field.NotSupported(path, value, allowed))
+	}
+}
+
+// unique reports a value that seen already holds.
+func unique[T comparable](f *faults, seen map[T]bool, path *field.Path, value T) {
+	if seen[value] {
+		f.add(field.Duplicate(path, value))
+	}
+	seen[value] = true
+}

@@ -1,0 +1,155 @@
+package builtin
+
+import (
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/kconverge/kconverge/fake/internal/kind"
+)
+
+const (
+	claimProtection  = "kubernetes.io/pvc-protection"
+	volumeProtection = "kubernetes.io/pv-protection"
+)
+
+// Released reports whether a finalizer is one that guards storage in use, and obj is not in use.
+func Released(c kind.Cluster, finalizer string, obj kind.Object) bool {
+	if volume, ok := obj.(*corev1.PersistentVolume); ok {
+		return finalizer == volumeProtection && volume.Status.Phase != corev1.VolumeBound
+	}
+	return finalizer == claimProtection && !slices.ContainsFunc(c.All(corev1.Resource("pods")), func(other kind.Object) bool {
+		pod := other.(*corev1.Pod)
+		return pod.Namespace == obj.GetNamespace() && pod.Spec.NodeName != "" && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == obj.GetName()
+		})
+	})
+}
+
+func protect(obj kind.Object, finalizer string) {
+	if !slices.Contains(obj.GetFinalizers(), finalizer) {
+		obj.SetFinalizers(append(obj.GetFinalizers(), finalizer))
+	}
+}
+
+var claimRules = rules[*corev1.PersistentVolumeClaim]{
+	defaults: defaultClaim,
+	prepare: func(c kind.Cluster, claim, old *corev1.PersistentVolumeClaim) error {
+		if old != nil {
+			return nil
+		}
+		protect(claim, claimProtection)
+		for _, class := range c.All(storagev1.Resource("storageclasses")) {
+			if class.GetAnnotations()["storageclass.kubernetes.io/is-default-class"] == "true" {
+				fillPointer(&claim.Spec.StorageClassName, class.GetName())
+			}
+		}
+		return nil
+	},
+	validate: func(f *faults, claim, old *corev1.PersistentVolumeClaim) {
+		f.require(len(claim.Spec.AccessModes) > 0, specPath.Child("accessModes"), "at least 1 access mode is required")
+		_, sized := claim.Spec.Resources.Requests[corev1.ResourceStorage]
+		f.require(sized, specPath.Child("resources").Key("storage"), "")
+		if old != nil {
+			f.claimUpdate(claim.Spec.DeepCopy(), old)
+		}
+	},
+	admit: admitResize,
+}
+
+func defaultClaim(claim *corev1.PersistentVolumeClaim) {
+	fill(&claim.Status.Phase, corev1.ClaimPending)
+	defaultClaimSpec(&claim.Spec)
+}
+
+func defaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
+	fillPointer(&spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+	roundUp(spec.Resources.Requests, spec.Resources.Limits)
+}
+
+// claimUpdate puts back in spec what may change, and refuses any difference that is left.
+func (f *faults) claimUpdate(spec *corev1.PersistentVolumeClaimSpec, old *corev1.PersistentVolumeClaim) {
+	size, mode := spec.Resources.Requests.Storage(), spec.VolumeMode
+	if old.Spec.VolumeName == "" {
+		spec.VolumeName = ""
+	}
+	if old.Spec.StorageClassName == nil {
+		spec.StorageClassName = nil
+	}
+	if old.Status.Phase == corev1.ClaimBound {
+		spec.Resources.Requests, spec.VolumeAttributesClassName = old.Spec.Resources.Requests, old.Spec.VolumeAttributesClassName
+	}
+	f.forbid(!same(*spec, old.Spec), specPath,
+		"spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims")
+	f.forbid(size.Cmp(*old.Spec.Resources.Requests.Storage()) < 0 && size.Cmp(*old.Status.Capacity.Storage()) <= 0,
+		specPath.Child("resources", "requests", "storage"), "field can not be less than status.capacity")
+	f.immutable(field.NewPath("volumeMode"), mode, old.Spec.VolumeMode)
+}
+
+func admitResize(c kind.Cluster, claim, old *corev1.PersistentVolumeClaim) error {
+	if old == nil || claim.Spec.Resources.Requests.Storage().Cmp(*old.Spec.Resources.Requests.Storage()) <= 0 {
+		return nil
+	}
+	for _, obj := range c.All(storagev1.Resource("storageclasses")) {
+		class := obj.(*storagev1.StorageClass)
+		if class.Name == ptr.Deref(claim.Spec.StorageClassName, "") && ptr.Deref(class.AllowVolumeExpansion, false) {
+			return nil
+		}
+	}
+	return apierrors.NewForbidden(corev1.Resource("persistentvolumeclaims"), claim.Name, errors.New(
+		"only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize"))
+}
+
+var volumeRules = rules[*corev1.PersistentVolume]{
+	defaults: func(v *corev1.PersistentVolume) {
+		fill(&v.Status.Phase, corev1.VolumePending)
+		fill(&v.Spec.PersistentVolumeReclaimPolicy, corev1.PersistentVolumeReclaimRetain)
+		fillPointer(&v.Spec.VolumeMode, corev1.PersistentVolumeFilesystem)
+		if v.Spec.HostPath != nil {
+			fillPointer(&v.Spec.HostPath.Type, corev1.HostPathUnset)
+		}
+	},
+	prepare: func(_ kind.Cluster, v, old *corev1.PersistentVolume) error {
+		if old == nil {
+			protect(v, volumeProtection)
+			v.Status.LastPhaseTransitionTime = ptr.To(metav1.Now())
+		}
+		return nil
+	},
+	validate: func(f *faults, v, old *corev1.PersistentVolume) {
+		f.require(len(v.Spec.AccessModes) > 0, specPath.Child("accessModes"), "")
+		f.require(len(v.Spec.Capacity) > 0, specPath.Child("capacity"), "")
+		f.exclusive(specPath, v.Spec.PersistentVolumeSource, "volume type")
+		if old != nil {
+			f.forbid(!same(v.Spec.PersistentVolumeSource, old.Spec.PersistentVolumeSource),
+				specPath.Child("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation")
+			f.immutable(field.NewPath("volumeMode"), v.Spec.VolumeMode, old.Spec.VolumeMode)
+		}
+	},
+}
+
+var storageClassRules = rules[*storagev1.StorageClass]{
+	defaults: func(c *storagev1.StorageClass) {
+		fillPointer(&c.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
+		fillPointer(&c.VolumeBindingMode, storagev1.VolumeBindingImmediate)
+	},
+	validate: func(f *faults, c, old *storagev1.StorageClass) {
+		f.require(c.Provisioner != "", field.NewPath("provisioner"), "")
+		if old == nil {
+			return
+		}
+		fixed := func(name string, value, before any) {
+			f.forbid(!same(value, before), field.NewPath(name), "updates to "+name+" are forbidden.")
+		}
+		fixed("parameters", c.Parameters, old.Parameters)
+		fixed("provisioner", c.Provisioner, old.Provisioner)
+		fixed("reclaimPolicy", c.ReclaimPolicy, old.ReclaimPolicy)
+		f.immutable(field.NewPath("volumeBindingMode"), c.VolumeBindingMode, old.VolumeBindingMode)
+	},
+}

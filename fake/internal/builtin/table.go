@@ -1,0 +1,176 @@
+package builtin
+
+import (
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/fake/internal/kind"
+)
+
+// row is one built-in resource. Lists of names are separated by spaces.
+type row struct {
+	kind       string
+	traits     kind.Traits
+	short      string
+	category   string
+	name       apivalidation.ValidateNameFunc // default: a DNS subdomain
+	scale      *kind.Scale
+	selectable string // dotted paths, or selector=path
+	resets     string // what /status cannot change, beyond the spec
+	rules      ruleSet
+}
+
+const (
+	ns         = kind.Namespaced
+	status     = kind.HasStatus
+	upsert     = kind.CreateOnUpdate
+	versioned  = kind.NeedsVersion
+	echo       = kind.ReturnsDeleted
+	orphans    = kind.OrphansByDefault
+	unmodelled = kind.Unmodelled
+)
+
+var (
+	anyName  = path.ValidatePathSegmentName
+	replicas = &kind.Scale{Spec: "spec.replicas", Status: "status.replicas", Selector: "spec.selector"}
+)
+
+const eventReference = "kind namespace name uid apiVersion resourceVersion fieldPath"
+
+var table = []struct {
+	groupVersion string
+	rows         []row
+}{
+	{"v1", []row{
+		{kind: "Binding", traits: ns | unmodelled},
+		{kind: "ComponentStatus", traits: unmodelled},
+		{kind: "ConfigMap", traits: ns, short: "cm", rules: configMapRules},
+		{kind: "Endpoints", traits: ns | upsert, short: "ep", rules: endpointsRules},
+		{kind: "Event", traits: ns | upsert, short: "ev", name: anyName, rules: coreEventRules,
+			selectable: prefixed("involvedObject.", eventReference) + " reason reportingComponent type source=source.component"},
+		{kind: "LimitRange", traits: ns | upsert, short: "limits", rules: limitRangeRules},
+		{kind: "Namespace", traits: status | echo, short: "ns", name: apivalidation.NameIsDNSLabel, selectable: "status.phase", rules: namespaceRules},
+		{kind: "Node", traits: status, short: "no", selectable: "spec.unschedulable"},
+		{kind: "PersistentVolume", traits: status | echo, short: "pv", rules: volumeRules},
+		{kind: "PersistentVolumeClaim", traits: ns | status | echo, short: "pvc", rules: claimRules},
+		{kind: "Pod", traits: ns | status | echo, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules,
+			selectable: prefixed("spec.", "nodeName restartPolicy schedulerName serviceAccountName hostNetwork") +
+				" status.phase status.podIP status.nominatedNodeName"},
+		{kind: "PodTemplate", traits: ns | echo, rules: podTemplateRules},
+		{kind: "ReplicationController", traits: ns | status | orphans, short: "rc", category: "all", scale: replicas,
+			selectable: "status.replicas", rules: replicationControllerRules},
+		{kind: "ResourceQuota", traits: ns | status | echo, short: "quota"},
+		{kind: "Secret", traits: ns, selectable: "type", rules: secretRules},
+		{kind: "Service", traits: ns | status | upsert | echo, short: "svc", category: "all", name: apivalidation.NameIsDNS1035Label,
+			selectable: "spec.clusterIP spec.type", rules: serviceRules},
+		{kind: "ServiceAccount", traits: ns | echo, short: "sa"},
+	}},
+	{"apps/v1", []row{
+		{kind: "ControllerRevision", traits: ns},
+		{kind: "DaemonSet", traits: ns | status, short: "ds", category: "all", rules: daemonSetRules},
+		{kind: "Deployment", traits: ns | status, short: "deploy", category: "all", scale: replicas, resets: "metadata.labels", rules: deploymentRules},
+		{kind: "ReplicaSet", traits: ns | status, short: "rs", category: "all", scale: replicas, selectable: "status.replicas", rules: replicaSetRules},
+		{kind: "StatefulSet", traits: ns | status, short: "sts", category: "all", name: apivalidation.NameIsDNSLabel, scale: replicas, rules: statefulSetRules},
+	}},
+	{"events.k8s.io/v1", []row{
+		{kind: "Event", traits: ns | upsert, short: "ev", selectable: prefixed("regarding.", eventReference) + " reason reportingController type"},
+	}},
+	{"authentication.k8s.io/v1", []row{{kind: "SelfSubjectReview", traits: unmodelled}, {kind: "TokenReview", traits: unmodelled}}},
+	{"authorization.k8s.io/v1", []row{
+		{kind: "LocalSubjectAccessReview", traits: ns | unmodelled}, {kind: "SelfSubjectAccessReview", traits: unmodelled},
+		{kind: "SelfSubjectRulesReview", traits: unmodelled}, {kind: "SubjectAccessReview", traits: unmodelled},
+	}},
+	{"autoscaling/v2", []row{{kind: "HorizontalPodAutoscaler", traits: ns | status, short: "hpa", category: "all", rules: autoscalerRules}}},
+	{"autoscaling/v1", []row{{kind: "HorizontalPodAutoscaler", traits: ns | unmodelled}}},
+	{"batch/v1", []row{
+		{kind: "CronJob", traits: ns | status, short: "cj", category: "all", rules: cronJobRules},
+		{kind: "Job", traits: ns | status | orphans, category: "all", selectable: "status.successful=status.succeeded", rules: jobRules},
+	}},
+	{"certificates.k8s.io/v1", []row{{kind: "CertificateSigningRequest", traits: unmodelled}}},
+	{"networking.k8s.io/v1", []row{
+		{kind: "IngressClass", rules: ingressClassRules},
+		{kind: "Ingress", traits: ns | status, short: "ing", rules: ingressRules},
+		{kind: "IPAddress", traits: unmodelled},
+		{kind: "NetworkPolicy", traits: ns, short: "netpol", rules: networkPolicyRules},
+		{kind: "ServiceCIDR", traits: unmodelled},
+	}},
+	{"policy/v1", []row{{kind: "PodDisruptionBudget", traits: ns | status | versioned, short: "pdb", name: anyName, rules: budgetRules}}},
+	{"rbac.authorization.k8s.io/v1", []row{
+		{kind: "ClusterRoleBinding", traits: upsert, name: anyName, rules: clusterRoleBindingRules},
+		{kind: "ClusterRole", traits: upsert, name: anyName, rules: clusterRoleRules},
+		{kind: "RoleBinding", traits: ns | upsert, name: anyName, rules: roleBindingRules},
+		{kind: "Role", traits: ns | upsert, name: anyName, rules: roleRules},
+	}},
+	{"storage.k8s.io/v1", []row{
+		{kind: "CSIDriver", traits: versioned | echo},
+		{kind: "CSINode", traits: versioned | echo},
+		{kind: "CSIStorageCapacity", traits: ns | versioned},
+		{kind: "StorageClass", traits: echo, short: "sc", rules: storageClassRules},
+		{kind: "VolumeAttachment", traits: status | versioned | echo},
+		{kind: "VolumeAttributesClass", traits: echo, short: "vac"},
+	}},
+	{"admissionregistration.k8s.io/v1", []row{
+		{kind: "MutatingWebhookConfiguration", traits: versioned, category: "api-extensions", rules: mutatingWebhookRules},
+		{kind: "ValidatingAdmissionPolicy", traits: status | versioned, category: "api-extensions", rules: specOnly},
+		{kind: "ValidatingAdmissionPolicyBinding", traits: versioned, category: "api-extensions", rules: specOnly},
+		{kind: "ValidatingWebhookConfiguration", traits: versioned, category: "api-extensions", rules: validatingWebhookRules},
+	}},
+	{"scheduling.k8s.io/v1", []row{{kind: "PriorityClass", short: "pc", rules: priorityClassRules}}},
+	{"coordination.k8s.io/v1", []row{{kind: "Lease", traits: ns | upsert | versioned}}},
+	{"node.k8s.io/v1", []row{{kind: "RuntimeClass", traits: upsert | versioned}}},
+	{"discovery.k8s.io/v1", []row{{kind: "EndpointSlice", traits: ns, rules: endpointSliceRules}}},
+	{"resource.k8s.io/v1", []row{
+		{kind: "DeviceClass", traits: unmodelled}, {kind: "ResourceClaim", traits: ns | unmodelled},
+		{kind: "ResourceClaimTemplate", traits: ns | unmodelled}, {kind: "ResourceSlice", traits: unmodelled},
+	}},
+	{"flowcontrol.apiserver.k8s.io/v1", []row{
+		{kind: "FlowSchema", traits: status, rules: specOnly}, {kind: "PriorityLevelConfiguration", traits: status, rules: specOnly},
+	}},
+}
+
+func prefixed(prefix, names string) string {
+	return prefix + strings.Join(strings.Fields(names), " "+prefix)
+}
+
+// Kinds returns the built-in kinds that client-go has types for.
+var Kinds = sync.OnceValue(func() (kinds []*kind.Kind) {
+	for _, group := range table {
+		for _, r := range group.rows {
+			kinds = append(kinds, r.build(schema.FromAPIVersionAndKind(group.groupVersion, r.kind)))
+		}
+	}
+	return kinds
+})
+
+func (r row) build(gvk schema.GroupVersionKind) *kind.Kind {
+	plural, singular := meta.UnsafeGuessKindToResource(gvk)
+	f := &format{gvk: gvk, goType: Scheme().AllKnownTypes()[gvk], types: compiledTypes}
+	k := &kind.Kind{
+		GVK: gvk, ListKind: gvk.Kind + "List", Plural: plural.Resource, Singular: singular.Resource,
+		ShortNames: strings.Fields(r.short), Categories: strings.Fields(r.category), Traits: r.traits, Scale: r.scale,
+		Selectable: map[string]string{}, StatusResets: strings.Fields("spec " + r.resets),
+		Format: f, Rules: kind.Rules{Name: r.name},
+	}
+	if gvk == newEvent {
+		k.StoredAs = schema.GroupResource{Resource: k.Plural}
+	}
+	if r.name == nil {
+		k.Rules.Name = apivalidation.NameIsDNSSubdomain
+	}
+	for _, entry := range strings.Fields(r.selectable) {
+		name, at, renamed := strings.Cut(entry, "=")
+		if !renamed {
+			at = name
+		}
+		k.Selectable[name] = at
+	}
+	if r.rules != nil {
+		r.rules.install(&k.Rules, f)
+	}
+	return k
+}

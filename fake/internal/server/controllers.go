@@ -1,0 +1,147 @@
+package server
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/fake/internal/builtin"
+	"github.com/kconverge/kconverge/fake/internal/custom"
+	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/store"
+)
+
+// settle does at once what a cluster's controllers do soon after a write, so that a test never waits.
+func (s *Server) settle() error {
+	var errs []error
+	for s.settled < s.store.Revision() {
+		changes, _ := s.store.Since(s.settled)
+		s.settled = s.store.Revision()
+		for _, change := range changes {
+			errs = append(errs, s.observe(change))
+		}
+		if len(s.terminating) == 0 {
+			continue
+		}
+		for _, key := range s.store.Find(func(key store.Key, _ kind.Object) bool { return s.terminating[key] }) {
+			errs = append(errs, s.finalize(key))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Server) observe(change store.Change) error {
+	delete(s.terminating, change.Key)
+	if change.New != nil && change.New.GetDeletionTimestamp() != nil {
+		s.terminating[change.Key] = true
+	}
+	if change.Key.Resource == kind.Definitions {
+		if err := s.serveDefinition(change); err != nil {
+			return err
+		}
+	}
+	if change.New == nil {
+		return s.collectDependents(change.Old, "")
+	}
+	return nil
+}
+
+// serveDefinition follows a change to a CRD.
+func (s *Server) serveDefinition(change store.Change) error {
+	crd, ok := change.New.(*unstructured.Unstructured)
+	if !ok {
+		s.kinds.define(change.Key.Name, nil)
+		return nil
+	}
+	if old, ok := change.Old.(*unstructured.Unstructured); ok && reflect.DeepEqual(old.Object["spec"], crd.Object["spec"]) {
+		return nil
+	}
+	kinds, err := custom.Kinds(crd)
+	if err != nil {
+		return err
+	}
+	s.kinds.define(crd.GetName(), kinds)
+	c := &call{Server: s, kind: custom.Extensions()[0],
+		Request: &Request{Name: crd.GetName(), Subresource: "status", Manager: "kube-apiserver"}}
+	established, err := c.track(crd, custom.Established(crd))
+	if err == nil {
+		_, err = c.save(established)
+	}
+	return err
+}
+
+// finalize removes those of the cluster's own finalizers whose work is done.
+func (s *Server) finalize(key store.Key) error {
+	obj := s.store.Get(key)
+	if obj == nil {
+		return nil
+	}
+	if key.Resource == kind.Namespaces {
+		if err := s.emptyNamespace(key); err != nil {
+			return err
+		}
+	}
+	for _, finalizer := range obj.GetFinalizers() {
+		done, err := s.work(finalizer, obj)
+		if err == nil && done {
+			err = s.mutate(key, func(obj kind.Object) { dropFinalizer(obj, finalizer) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) work(finalizer string, obj kind.Object) (done bool, err error) {
+	switch finalizer {
+	case metav1.FinalizerOrphanDependents:
+		return true, s.orphanDependents(obj)
+	case metav1.FinalizerDeleteDependents:
+		err := s.collectDependents(obj, metav1.DeletePropagationForeground)
+		return !s.blocked(obj), err
+	case custom.CleanupFinalizer:
+		resource := schema.ParseGroupResource(obj.GetName())
+		return s.deleteAll(func(key store.Key, _ kind.Object) bool { return key.Resource == resource })
+	}
+	return builtin.Released(s.store, finalizer, obj), nil
+}
+
+func (s *Server) emptyNamespace(key store.Key) error {
+	empty, err := s.deleteAll(func(other store.Key, _ kind.Object) bool { return other.Namespace == key.Name })
+	if err != nil || !empty {
+		return err
+	}
+	return s.mutate(key, func(obj kind.Object) {
+		spec := &obj.(*corev1.Namespace).Spec
+		spec.Finalizers = slices.DeleteFunc(spec.Finalizers, func(name corev1.FinalizerName) bool {
+			return name == corev1.FinalizerKubernetes
+		})
+	})
+}
+
+// deleteAll deletes what matches, and reports whether it is all gone.
+func (s *Server) deleteAll(match func(store.Key, kind.Object) bool) (bool, error) {
+	for _, key := range s.store.Find(match) {
+		if err := s.collect(key, ""); err != nil {
+			return false, err
+		}
+	}
+	return len(s.store.Find(match)) == 0, nil
+}
+
+// mutate changes a stored object, if it is still there, without the checks that a client meets.
+func (s *Server) mutate(key store.Key, change func(kind.Object)) error {
+	obj := s.store.Get(key)
+	if obj == nil {
+		return nil
+	}
+	obj = kind.Copy(obj)
+	change(obj)
+	return s.commit(key, obj)
+}

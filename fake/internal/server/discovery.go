@@ -1,0 +1,134 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/kconverge/kconverge/fake/internal/custom"
+	"github.com/kconverge/kconverge/fake/internal/kind"
+)
+
+// modelled is the release whose behaviour the fake has.
+var modelled = version.Info{Major: "1", Minor: "34", GitVersion: "v1.34.3+fake"}
+
+func (c *call) discover() (reply, error) {
+	if c.http.Method != http.MethodGet {
+		return reply{}, errMethodNotAllowed
+	}
+	value, err := c.document(strings.Trim(c.Path, "/"))
+	return reply{code: http.StatusOK, value: value}, err
+}
+
+func (s *Server) document(path string) (any, error) {
+	switch path {
+	case "version":
+		return modelled, nil
+	case "api":
+		return metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}}, nil
+	case "apis":
+		return metav1.APIGroupList{TypeMeta: discoveryType("APIGroupList"), Groups: s.groups()}, nil
+	case "openapi/v3":
+		return s.openAPIIndex(), nil
+	}
+	for _, group := range s.groups() {
+		if path == "apis/"+group.Name {
+			group.TypeMeta = discoveryType("APIGroup")
+			return group, nil
+		}
+	}
+	for _, gv := range s.kinds.groupVersions() {
+		switch path {
+		case pathOf(gv):
+			return s.resources(gv), nil
+		case "openapi/v3/" + pathOf(gv):
+			return custom.OpenAPI(s.kinds.in(gv))
+		}
+	}
+	if rest := strings.TrimPrefix(path, "openapi/v3/"); strings.HasPrefix(rest, "api/") || strings.HasPrefix(rest, "apis/") {
+		return nil, errNoSuchPath
+	}
+	return nil, kind.NotModelled("the path /%s", path)
+}
+
+func discoveryType(name string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: name} }
+
+func pathOf(gv schema.GroupVersion) string {
+	if gv.Group == "" {
+		return "api/" + gv.Version
+	}
+	return "apis/" + gv.String()
+}
+
+func (s *Server) groups() []metav1.APIGroup {
+	var groups []metav1.APIGroup
+	for _, gv := range s.kinds.groupVersions() {
+		if gv.Group == "" {
+			continue
+		}
+		i := slices.IndexFunc(groups, func(group metav1.APIGroup) bool { return group.Name == gv.Group })
+		if i < 0 {
+			i, groups = len(groups), append(groups, metav1.APIGroup{Name: gv.Group})
+		}
+		group := &groups[i]
+		group.Versions = append(group.Versions, metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version})
+		slices.SortFunc(group.Versions, func(a, b metav1.GroupVersionForDiscovery) int {
+			return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
+		})
+		group.PreferredVersion = group.Versions[0]
+	}
+	return groups
+}
+
+func (s *Server) resources(gv schema.GroupVersion) metav1.APIResourceList {
+	list := metav1.APIResourceList{TypeMeta: discoveryType("APIResourceList"), GroupVersion: gv.String()}
+	for _, k := range s.kinds.in(gv) {
+		list.APIResources = append(list.APIResources, metav1.APIResource{
+			Name: k.Plural, SingularName: k.Singular, Kind: k.GVK.Kind, Namespaced: k.Is(kind.Namespaced),
+			ShortNames: k.ShortNames, Categories: k.Categories, Verbs: discoveredVerbs(k),
+		})
+		for _, name := range k.Subresources() {
+			list.APIResources = append(list.APIResources, subresource(k, name))
+		}
+	}
+	return list
+}
+
+func discoveredVerbs(k *kind.Kind) []string {
+	switch {
+	case k.Is(kind.Unmodelled):
+		// With no verbs, a client that walks every resource passes it by.
+		return []string{}
+	case k.Resource() == kind.Namespaces:
+		return []string{"create", "delete", "get", "list", "patch", "update", "watch"}
+	}
+	return []string{"create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"}
+}
+
+func subresource(k *kind.Kind, name string) metav1.APIResource {
+	resource := metav1.APIResource{
+		Name: k.Plural + "/" + name, Kind: k.GVK.Kind, Namespaced: k.Is(kind.Namespaced), Verbs: []string{"get", "patch", "update"},
+	}
+	switch name {
+	case "scale":
+		resource.Group, resource.Version, resource.Kind = "autoscaling", "v1", "Scale"
+	case "finalize":
+		resource.Verbs = []string{"update"}
+	}
+	return resource
+}
+
+func (s *Server) openAPIIndex() map[string]any {
+	paths := map[string]any{}
+	for _, gv := range s.kinds.groupVersions() {
+		if digest, ok := custom.OpenAPIDigest(s.kinds.in(gv)); ok {
+			paths[pathOf(gv)] = map[string]any{"serverRelativeURL": fmt.Sprintf("/openapi/v3/%s?hash=%s", pathOf(gv), digest)}
+		}
+	}
+	return map[string]any{"paths": paths}
+}

@@ -1,0 +1,159 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/fake/internal/builtin"
+	"github.com/kconverge/kconverge/fake/internal/custom"
+	"github.com/kconverge/kconverge/fake/internal/kind"
+)
+
+// seedManager owns the fields of a seeded object that brings no managedFields.
+const seedManager = "seed"
+
+// Seed creates the objects, the namespaces that they need and those that every cluster has.
+func (s *Server) Seed(objects []runtime.Object) error {
+	seeds := make([]*unstructured.Unstructured, len(objects))
+	for i, obj := range objects {
+		var err error
+		if seeds[i], err = s.identify(obj); err != nil {
+			return fmt.Errorf("Objects[%d]: %w", i, err)
+		}
+	}
+	slices.SortStableFunc(seeds, func(a, b *unstructured.Unstructured) int { return seedRank(a) - seedRank(b) })
+	for _, seed := range seeds {
+		if err := s.seed(seed); err != nil {
+			return fmt.Errorf("%s %q: %w", seed.GetKind(), seed.GetName(), err)
+		}
+	}
+	for _, name := range append([]string{corev1.NamespaceNodeLease}, immortalNamespaces...) {
+		if err := s.seedNamespace(name); err != nil {
+			return err
+		}
+	}
+	return s.settle()
+}
+
+// seedRank puts first what other objects need.
+func seedRank(obj *unstructured.Unstructured) int {
+	if obj.GetKind() == "Namespace" || obj.GetKind() == "CustomResourceDefinition" {
+		return 0
+	}
+	return 1
+}
+
+func (s *Server) identify(obj runtime.Object) (*unstructured.Unstructured, error) {
+	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+		return nil, errors.New("it is nil")
+	}
+	gvk := s.kindOf(obj)
+	if gvk.Kind == "" {
+		return nil, fmt.Errorf("%T has no apiVersion and kind: set them, or add the type to Options.Scheme", obj)
+	}
+	content, err := kind.Content(obj)
+	seed := &unstructured.Unstructured{Object: maps.Clone(content)}
+	seed.SetGroupVersionKind(gvk)
+	return seed, err
+}
+
+func (s *Server) kindOf(obj runtime.Object) schema.GroupVersionKind {
+	for _, scheme := range []*runtime.Scheme{s.scheme, builtin.Scheme()} {
+		if scheme == nil {
+			continue
+		}
+		if kinds, _, err := scheme.ObjectKinds(obj); err == nil && len(kinds) == 1 {
+			return kinds[0]
+		}
+	}
+	if t := reflect.Indirect(reflect.ValueOf(obj)).Type(); t.String() == "v1.CustomResourceDefinition" {
+		return custom.Extensions()[0].GVK
+	}
+	return obj.GetObjectKind().GroupVersionKind()
+}
+
+func (s *Server) seedNamespace(name string) error {
+	if s.store.Get(namespaceKey(name)) != nil {
+		return nil
+	}
+	return s.seed(&unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name},
+	}})
+}
+
+func (s *Server) seed(seed *unstructured.Unstructured) error {
+	k := s.kinds.byKind(seed.GroupVersionKind())
+	if k == nil || k.Is(kind.Unmodelled) {
+		return fmt.Errorf("%s does not serve this kind: add its CRD to Options.Objects or its type to Options.Scheme", seed.GetAPIVersion())
+	}
+	c := &call{Server: s, kind: k, Request: &Request{
+		Manager: seedManager, http: &http.Request{}, query: url.Values{"fieldValidation": {metav1.FieldValidationStrict}},
+	}}
+	var err error
+	if k.Is(kind.Namespaced) {
+		c.Namespace = cmp.Or(seed.GetNamespace(), metav1.NamespaceDefault)
+		if err := s.seedNamespace(c.Namespace); err != nil {
+			return err
+		}
+	}
+	if c.body, err = json.Marshal(seed.Object); err != nil {
+		return err
+	}
+	if err := c.plant(); err != nil {
+		return err
+	}
+	if k.Resource() == kind.Definitions {
+		return s.settle()
+	}
+	return nil
+}
+
+// plant is a create that keeps the status and the metadata that a server would set.
+func (c *call) plant() error {
+	given, err := c.decodeBody()
+	if err != nil {
+		return err
+	}
+	given.SetNamespace(c.Namespace)
+	given.SetResourceVersion("")
+	if given.GetDeletionTimestamp() != nil && !held(given) {
+		return errors.New("it has a deletionTimestamp and no finalizer, so it would be gone: add a finalizer")
+	}
+	obj := kind.Copy(given)
+	if len(obj.GetManagedFields()) == 0 {
+		if obj, err = c.track(nil, obj); err != nil {
+			return err
+		}
+	}
+	if err := c.prepareNew(obj); err != nil {
+		return err
+	}
+	c.restore(obj, given)
+	_, err = c.insert(obj)
+	return err
+}
+
+func (c *call) restore(obj, given kind.Object) {
+	if created := given.GetCreationTimestamp(); !created.IsZero() {
+		obj.SetCreationTimestamp(created)
+	}
+	obj.SetGeneration(cmp.Or(given.GetGeneration(), obj.GetGeneration()))
+	blank := kind.Copy(given)
+	kind.CopyField("status", blank, c.kind.Format.New())
+	if !reflect.DeepEqual(blank, given) && c.kind.Resource() != kind.Definitions {
+		kind.CopyField("status", obj, given)
+	}
+}
