@@ -14,12 +14,10 @@ import (
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
 
-const firstNodePort, lastNodePort = 30000, 32767
-
 // Allocation starts above the addresses and ports that manifests tend to name, as a server's does.
-var (
-	firstDynamicIP         = netip.MustParseAddr("10.0.1.1")
-	firstDynamicPort int32 = 30086
+const (
+	firstNodePort, firstDynamicPort, lastNodePort = 30000, 30086, 32767
+	dynamicPorts                                  = lastNodePort - firstDynamicPort + 1
 )
 
 func prepareService(c kind.Cluster, s, old *corev1.Service) error {
@@ -31,11 +29,15 @@ func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 		keepAllocations(s, old)
 		dropUnneeded(s, old)
 	}
-	a := allocator{ips: map[string]bool{}, ports: map[int32]bool{}}
+	a := allocator{start: c.Revision(), ips: map[string]bool{}, ports: map[int32]bool{}}
 	for _, obj := range c.All(corev1.Resource("services")) {
 		if old == nil || obj.GetUID() != old.UID {
 			a.reserve(obj.(*corev1.Service))
 		}
+	}
+	if c.DryRun {
+		// A real dry run notices a node port that is taken, and not an address.
+		delete(a.ips, s.Spec.ClusterIP)
 	}
 	if hasClusterIP(s) {
 		a.clusterIP(s)
@@ -112,6 +114,8 @@ func nodePortsOf(s *corev1.Service) (ports []int32) {
 // allocator hands out what no other Service holds.
 type allocator struct {
 	faults
+	// start varies, so that a Service that is created again does not get back what it had.
+	start uint64
 	ips   map[string]bool
 	ports map[int32]bool
 }
@@ -125,8 +129,11 @@ func (a *allocator) reserve(s *corev1.Service) {
 
 func (a *allocator) clusterIP(s *corev1.Service) {
 	spec := &s.Spec
+	if spec.ClusterIP == "" && len(spec.ClusterIPs) > 0 {
+		a.invalid(specPath.Child("clusterIPs"), spec.ClusterIPs, "must be empty when `clusterIP` is not specified")
+	}
 	if spec.ClusterIP == "" {
-		ip := firstDynamicIP
+		ip := netip.AddrFrom4([4]byte{10, 0, byte(1 + a.start/250%250), byte(1 + a.start%250)})
 		for a.ips[ip.String()] {
 			ip = ip.Next()
 		}
@@ -182,10 +189,12 @@ func (a *allocator) checkPort(path *field.Path, port int32) {
 }
 
 func (a *allocator) freePort() int32 {
-	port := firstDynamicPort
-	for a.ports[port] {
-		port++
+	for i := range uint64(dynamicPorts) {
+		if port := int32(firstDynamicPort + (a.start+i)%dynamicPorts); !a.ports[port] {
+			a.ports[port] = true
+			return port
+		}
 	}
-	a.ports[port] = true
-	return port
+	a.invalid(portsPath, 0, "failed to allocate a nodePort: range is full")
+	return 0
 }

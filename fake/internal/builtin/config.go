@@ -90,6 +90,8 @@ var namespaceRules = rules[*corev1.Namespace]{
 		}
 	},
 	prepare: func(_ kind.Cluster, n, old *corev1.Namespace) error {
+		fill(&n.Status.Phase, corev1.NamespaceActive)
+		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelMetadataName, n.Name)
 		if old == nil && !slices.Contains(n.Spec.Finalizers, corev1.FinalizerKubernetes) {
 			n.Spec.Finalizers = append(n.Spec.Finalizers, corev1.FinalizerKubernetes)
 		}

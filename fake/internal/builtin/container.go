@@ -18,9 +18,9 @@ func (f *faults) container(path *field.Path, c *corev1.Container, volumes map[st
 	for i, env := range c.Env {
 		f.env(path.Child("env").Index(i), env)
 	}
-	for i, from := range c.EnvFrom {
+	for _, from := range c.EnvFrom {
 		if from.ConfigMapRef != nil && from.SecretRef != nil {
-			f.invalid(path.Child("envFrom").Index(i), "", "may not have more than one field specified at a time")
+			f.invalid(path.Child("envFrom"), "", "may not have more than one field specified at a time")
 		}
 	}
 	f.mounts(path.Child("volumeMounts"), c.VolumeMounts, volumes)
@@ -71,7 +71,7 @@ func (f *faults) env(path *field.Path, env corev1.EnvVar) {
 	}
 	switch at, sources := path.Child("valueFrom"), len(setFields(*env.ValueFrom)); {
 	case sources == 0:
-		f.invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`")
+		f.invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`")
 	case env.Value != "":
 		f.invalid(at, "", "may not be specified when `value` is not empty")
 	case sources > 1:

@@ -89,9 +89,11 @@ func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Ob
 	if err != nil {
 		return nil, err
 	}
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(renamed(content, renames), converted)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(renamed(content, renames), converted); err != nil {
+		return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", target, err)
+	}
 	converted.GetObjectKind().SetGroupVersionKind(target)
-	return converted, err
+	return converted, nil
 }
 
 // message is a type that a real server stores as protobuf.
@@ -108,7 +110,6 @@ func (f *format) Store(obj kind.Object) (kind.Object, error) {
 	}
 	stored := f.New()
 	err = stored.(message).Unmarshal(data)
-	f.Default(stored)
 	return stored, err
 }
 
@@ -117,6 +118,7 @@ func (f *format) Load(stored kind.Object) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	f.Default(obj)
 	return obj.(kind.Object), nil
 }
 

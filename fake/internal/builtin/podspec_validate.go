@@ -71,7 +71,7 @@ func (f *faults) exclusive(path *field.Path, union any, what string) {
 	}
 }
 
-// setFields names the pointers of a struct that are set, in the order in which a server looks at them.
+// setFields names the fields of a struct that are set, in the order in which a server looks at them.
 func setFields(union any) (names []string) {
 	value := reflect.ValueOf(union)
 	for i := range value.NumField() {

@@ -1,6 +1,9 @@
 package builtin
 
 import (
+	"slices"
+	"strings"
+
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -24,7 +27,32 @@ var autoscalerRules = rules[*autoscalingv2.HorizontalPodAutoscaler]{
 		}
 		f.require(spec.ScaleTargetRef.Kind != "", target.Child("kind"), "")
 		f.require(spec.ScaleTargetRef.Name != "", target.Child("name"), "")
+		if ref := spec.ScaleTargetRef; !strings.Contains(ref.APIVersion, "/") && ref.Kind != "ReplicationController" {
+			f.invalid(target.Child("apiVersion"), ref.APIVersion, "apiVersion must specify API group")
+		}
+		for i, metric := range spec.Metrics {
+			f.metric(specPath.Child("metrics").Index(i), metric)
+		}
 	},
+}
+
+func (f *faults) metric(path *field.Path, metric autoscalingv2.MetricSpec) {
+	if !f.require(metric.Type != "", path.Child("type"), "must specify a metric source type") {
+		return
+	}
+	oneOf(f, path.Child("type"), metric.Type, "ContainerResource", "External", "Object", "Pods", "Resource")
+	source := strings.ToLower(string(metric.Type[:1])) + string(metric.Type[1:])
+	set := slices.DeleteFunc(setFields(metric), func(name string) bool { return name == "type" })
+	f.require(slices.Contains(set, source), path.Child(source), "must populate information for the given metric source")
+	for _, name := range set {
+		f.forbid(name != source && len(set) > 1, path.Child(name), "must populate the given metric source only")
+	}
+	if r, at := metric.Resource, path.Child("resource"); r != nil {
+		f.require(r.Name != "", at.Child("name"), "must specify a resource name")
+		f.require(r.Target.Type != "", at.Child("target", "type"), "must specify a metric target type")
+		f.require(r.Target.AverageUtilization != nil || r.Target.AverageValue != nil,
+			at.Child("target", "averageUtilization"), "must set either a target raw value or a target utilization")
+	}
 }
 
 func defaultAutoscaler(a *autoscalingv2.HorizontalPodAutoscaler) {

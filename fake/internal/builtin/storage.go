@@ -20,7 +20,7 @@ const (
 )
 
 // Released reports whether a finalizer is one that guards storage in use, and obj is not in use.
-func Released(c kind.Cluster, finalizer string, obj kind.Object) bool {
+func Released(c kind.Objects, finalizer string, obj kind.Object) bool {
 	if volume, ok := obj.(*corev1.PersistentVolume); ok {
 		return finalizer == volumeProtection && volume.Status.Phase != corev1.VolumeBound
 	}
@@ -118,7 +118,7 @@ var volumeRules = rules[*corev1.PersistentVolume]{
 	prepare: func(_ kind.Cluster, v, old *corev1.PersistentVolume) error {
 		if old == nil {
 			protect(v, volumeProtection)
-			v.Status.LastPhaseTransitionTime = ptr.To(metav1.Now())
+			v.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: ptr.To(metav1.Now())}
 		}
 		return nil
 	},

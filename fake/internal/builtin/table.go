@@ -22,6 +22,7 @@ type row struct {
 	scale      *kind.Scale
 	selectable string // dotted paths, or selector=path
 	resets     string // what /status cannot change, beyond the spec
+	warning    string
 	rules      ruleSet
 }
 
@@ -50,7 +51,8 @@ var table = []struct {
 		{kind: "Binding", traits: ns | unmodelled},
 		{kind: "ComponentStatus", traits: unmodelled},
 		{kind: "ConfigMap", traits: ns, short: "cm", rules: configMapRules},
-		{kind: "Endpoints", traits: ns | upsert, short: "ep", rules: endpointsRules},
+		{kind: "Endpoints", traits: ns | upsert, short: "ep", rules: endpointsRules,
+			warning: "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"},
 		{kind: "Event", traits: ns | upsert, short: "ev", name: anyName, rules: coreEventRules,
 			selectable: prefixed("involvedObject.", eventReference) + " reason reportingComponent type source=source.component"},
 		{kind: "LimitRange", traits: ns | upsert, short: "limits", rules: limitRangeRules},
@@ -154,7 +156,7 @@ func (r row) build(gvk schema.GroupVersionKind) *kind.Kind {
 		GVK: gvk, ListKind: gvk.Kind + "List", Plural: plural.Resource, Singular: singular.Resource,
 		ShortNames: strings.Fields(r.short), Categories: strings.Fields(r.category), Traits: r.traits, Scale: r.scale,
 		Selectable: map[string]string{}, StatusResets: strings.Fields("spec " + r.resets),
-		Format: f, Rules: kind.Rules{Name: r.name},
+		Deprecation: r.warning, Format: f, Rules: kind.Rules{Name: r.name},
 	}
 	if gvk == newEvent {
 		k.StoredAs = schema.GroupResource{Resource: k.Plural}

@@ -98,11 +98,6 @@ func coerceMetadata(resource map[string]any, path *field.Path) (unknown []error,
 			unknown = append(unknown, unknownField(path.Child(at.FieldPath()).String()))
 		}
 	}
-	coerced, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&meta)
-	if meta.ManagedFields != nil && len(meta.ManagedFields) == 0 {
-		// An empty list asks for every entry to be wiped.
-		coerced["managedFields"] = []any{}
-	}
-	resource["metadata"] = coerced
+	resource["metadata"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta)
 	return unknown, err
 }

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
@@ -91,9 +94,13 @@ func (d definition) kind(version definedVersion, f *format) *kind.Kind {
 	}
 	if scale := version.Subresources.Scale; scale != nil {
 		k.Scale = &kind.Scale{Spec: dotted(scale.Spec), Status: dotted(scale.Status), Selector: dotted(scale.Selector)}
+		k.Rules.Validate = func(obj, old kind.Object) field.ErrorList {
+			return append(f.validate(obj, old), validateReplicas(obj, scale.Spec)...)
+		}
 	}
 	for _, selectable := range version.SelectableFields {
 		k.Selectable[dotted(selectable.JSONPath)] = dotted(selectable.JSONPath)
+		f.selectable = append(f.selectable, map[string]any{"fieldPath": dotted(selectable.JSONPath)})
 	}
 	if version.Deprecated {
 		k.Deprecation = cmp.Or(version.DeprecationWarning, fmt.Sprintf("%s %s is deprecated", k.GVK.GroupVersion(), k.GVK.Kind))
@@ -101,21 +108,44 @@ func (d definition) kind(version definedVersion, f *format) *kind.Kind {
 	return k
 }
 
+func validateReplicas(obj kind.Object, jsonPath string) field.ErrorList {
+	replicas, _, err := unstructured.NestedInt64(content(obj), strings.Split(dotted(jsonPath), ".")...)
+	if err != nil {
+		return field.ErrorList{field.Invalid(field.NewPath(jsonPath), replicas, err.Error())}
+	}
+	if replicas < 0 {
+		return field.ErrorList{field.Invalid(field.NewPath(jsonPath), replicas, "should be a non-negative integer")}
+	}
+	return nil
+}
+
 func dotted(jsonPath string) string { return strings.TrimPrefix(jsonPath, ".") }
 
 func customKind(f *format, plural string, status bool) *kind.Kind {
 	k := &kind.Kind{
 		GVK: f.gvk, ListKind: f.gvk.Kind + "List", Plural: plural, Singular: strings.ToLower(f.gvk.Kind),
-		Traits: kind.Custom | kind.NeedsVersion, Selectable: map[string]string{}, StatusResets: []string{"metadata", "spec"},
+		Traits: kind.Custom | kind.NeedsVersion, Selectable: map[string]string{}, StatusResets: []string{"spec"},
 		Format: f,
 		Rules: kind.Rules{
 			Name: apivalidation.NameIsDNSSubdomain, Changed: contentChanged, Validate: f.validate, ValidateStatus: f.validate,
+			Warn: finalizerWarnings,
 		},
 	}
 	if status {
 		k.Traits |= kind.HasStatus
 	}
 	return k
+}
+
+func finalizerWarnings(obj, old kind.Object) (warnings []string) {
+	for _, name := range obj.GetFinalizers() {
+		standard := name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+		if !standard && !strings.Contains(name, "/") && (old == nil || !slices.Contains(old.GetFinalizers(), name)) {
+			warnings = append(warnings, fmt.Sprintf("metadata.finalizers: %q: "+
+				"prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers", name))
+		}
+	}
+	return warnings
 }
 
 func contentChanged(obj, old kind.Object) bool {

@@ -60,7 +60,10 @@ func defaultDefinition(crd map[string]any) {
 	}
 }
 
-func recordStorageVersion(_ kind.Cluster, obj, _ kind.Object) error {
+func recordStorageVersion(_ kind.Cluster, obj, old kind.Object) error {
+	if old == nil {
+		content(obj)["status"] = map[string]any{"acceptedNames": map[string]any{"kind": "", "plural": ""}, "conditions": nil}
+	}
 	// Validation, which comes next, reports a spec that cannot be read.
 	d, _ := readDefinition(obj)
 	stored, _, _ := unstructured.NestedStringSlice(content(obj), "status", "storedVersions")
@@ -75,7 +78,10 @@ func recordStorageVersion(_ kind.Cluster, obj, _ kind.Object) error {
 // Established returns a copy of a CRD with the status that says that it is served.
 func Established(crd *unstructured.Unstructured) *unstructured.Unstructured {
 	crd = crd.DeepCopy()
-	status, _ := crd.Object["status"].(map[string]any)
+	status, ok := crd.Object["status"].(map[string]any)
+	if !ok {
+		return crd
+	}
 	status["acceptedNames"], _, _ = unstructured.NestedMap(crd.Object, "spec", "names")
 	if status["conditions"] == nil {
 		status["conditions"] = []any{

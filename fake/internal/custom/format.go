@@ -2,6 +2,7 @@ package custom
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -56,11 +57,12 @@ func (f *family) add(version string, source map[string]any) (*format, error) {
 
 // format is the kind.Format of one version.
 type format struct {
-	family    *family
-	gvk       schema.GroupVersionKind
-	source    map[string]any
-	root      *node
-	validator func() (validator, error)
+	family     *family
+	gvk        schema.GroupVersionKind
+	source     map[string]any
+	root       *node
+	selectable []any // as OpenAPI lists the selectable fields
+	validator  func() (validator, error)
 	// defaults sets what a schema cannot express. It may be nil.
 	defaults func(content map[string]any)
 }
@@ -115,8 +117,10 @@ func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Ob
 }
 
 func (f *format) Store(obj kind.Object) (kind.Object, error) {
-	if len(obj.GetManagedFields()) == 0 {
-		obj.SetManagedFields(nil)
+	if f.gvk.Version == f.family.storage {
+		// Empty labels, say, are stored as an apply sent them, and only a read drops them.
+		_, err := coerceMetadata(maps.Clone(content(obj)), nil)
+		return kind.Copy(obj), err
 	}
 	return f.family.versions[f.family.storage].Load(obj)
 }

@@ -47,10 +47,13 @@ func (f *format) model() map[string]any {
 	model["x-kubernetes-group-version-kind"] = []any{
 		map[string]any{"group": f.gvk.Group, "version": f.gvk.Version, "kind": f.gvk.Kind},
 	}
+	if f.selectable != nil {
+		model["x-kubernetes-selectable-fields"] = f.selectable
+	}
 	return model
 }
 
-// publish spells out the fields that every resource has.
+// publish spells out what the extensions imply, and the fields that every resource has.
 func publish(value any, resource bool) {
 	model, ok := value.(map[string]any)
 	if !ok {
@@ -62,7 +65,13 @@ func publish(value any, resource bool) {
 	}
 	publish(model["items"], false)
 	publish(model["additionalProperties"], false)
-	if !resource && model["x-kubernetes-embedded-resource"] != true {
+	if model["x-kubernetes-int-or-string"] == true && model["anyOf"] == nil {
+		model["anyOf"] = []any{map[string]any{"type": "integer"}, map[string]any{"type": "string"}}
+	}
+	if model["x-kubernetes-embedded-resource"] == true {
+		required, _ := model["required"].([]any)
+		model["required"] = append(required, "kind", "apiVersion")
+	} else if !resource {
 		return
 	}
 	if properties == nil {
@@ -105,7 +114,7 @@ func OpenAPI(kinds []*kind.Kind) (map[string]any, error) {
 func OpenAPIDigest(kinds []*kind.Kind) (string, bool) {
 	described, hash := formats(kinds), sha256.New()
 	for _, f := range described {
-		fmt.Fprint(hash, f.gvk, identity(f.source))
+		fmt.Fprint(hash, f.gvk, identity(f.source), f.selectable)
 	}
 	return fmt.Sprintf("%X", hash.Sum(nil)), len(described) > 0
 }

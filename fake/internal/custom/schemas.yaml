@@ -121,6 +121,7 @@ CustomResourceDefinition:
         observedGeneration: *int64
         conditions: &conditions
           type: array
+          nullable: true
           x-kubernetes-list-type: map
           x-kubernetes-list-map-keys: [type]
           items:

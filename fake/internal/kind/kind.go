@@ -76,16 +76,23 @@ type Format interface {
 	Default(obj runtime.Object)
 	// Convert gives obj in another version of the kind. It may return obj itself.
 	Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Object, error)
-	// Store returns a copy of obj as it would come back from etcd.
+	// Store returns a copy of obj as etcd would hold it.
 	Store(obj Object) (Object, error)
-	// Load returns a copy of a stored object in this version.
+	// Load returns a copy of a stored object in this version, with its defaults.
 	Load(stored Object) (Object, error)
 	Types() (managedfields.TypeConverter, error)
 }
 
-// Cluster lets a rule see other objects, which it must not change.
-type Cluster interface {
+// Objects lets a rule see other objects, which it must not change.
+type Objects interface {
 	All(resource schema.GroupResource) []Object
+	Revision() uint64
+}
+
+// Cluster is where a write lands.
+type Cluster struct {
+	Objects
+	DryRun bool
 }
 
 // Rules run in this order on a write. Each may be nil, and old is nil on a create.

@@ -68,6 +68,10 @@ func (s *Server) serveDefinition(change store.Change) error {
 	s.kinds.define(crd.GetName(), kinds)
 	c := &call{Server: s, kind: custom.Extensions()[0],
 		Request: &Request{Name: crd.GetName(), Subresource: "status", Manager: "kube-apiserver"}}
+	// The change may not be the latest, and the write must start from that.
+	if crd, ok = s.store.Get(change.Key).(*unstructured.Unstructured); !ok {
+		return nil
+	}
 	established, err := c.track(crd, custom.Established(crd))
 	if err == nil {
 		_, err = c.save(established)
@@ -141,7 +145,15 @@ func (s *Server) mutate(key store.Key, change func(kind.Object)) error {
 	if obj == nil {
 		return nil
 	}
-	obj = kind.Copy(obj)
-	change(obj)
-	return s.commit(key, obj)
+	changed := kind.Copy(obj)
+	change(changed)
+	// The version in which it is stored may not be served, and then managedFields stay as they are.
+	if k := s.kinds.byKind(obj.GetObjectKind().GroupVersionKind()); k != nil {
+		c := &call{Server: s, kind: k, Request: &Request{Manager: "kube-controller-manager"}}
+		var err error
+		if changed, err = c.track(obj, changed); err != nil {
+			return err
+		}
+	}
+	return s.commit(key, changed)
 }

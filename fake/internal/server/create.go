@@ -82,7 +82,7 @@ func (c *call) generateName(obj kind.Object, prefix string) {
 func (c *call) admitNew(obj kind.Object) error {
 	definition := c.store.Get(store.Key{Resource: kind.Definitions, Name: c.kind.Resource().String()})
 	if definition != nil && definition.GetDeletionTimestamp() != nil {
-		return apierrors.NewForbidden(c.kind.Resource(), c.pathName(),
+		return apierrors.NewForbidden(c.kind.Resource(), obj.GetName(),
 			errors.New("create not allowed while custom resource definition is terminating"))
 	}
 	if err := c.needNamespace(); err != nil || c.Namespace == "" {
@@ -102,13 +102,6 @@ func (c *call) admitNew(obj kind.Object) error {
 		Message: fmt.Sprintf("namespace %s is being terminated", c.Namespace),
 	}}
 	return err
-}
-
-func (c *call) pathName() string {
-	if c.named {
-		return c.Name
-	}
-	return ""
 }
 
 func (c *call) needNamespace() error {

@@ -39,13 +39,15 @@ func (f filter) selects() bool { return !f.labels.Empty() || !f.fields.Empty() }
 
 // load returns a stored object in the version asked for, or nil if it is nil or does not match.
 func (f filter) load(stored kind.Object) (kind.Object, error) {
-	if stored == nil || f.namespace != "" && stored.GetNamespace() != f.namespace ||
-		!f.labels.Matches(labels.Set(stored.GetLabels())) {
+	if stored == nil || f.namespace != "" && stored.GetNamespace() != f.namespace {
 		return nil, nil
 	}
 	obj, err := f.kind.Format.Load(stored)
-	if err != nil || f.fields.Empty() {
-		return obj, err
+	if err != nil || !f.labels.Matches(labels.Set(obj.GetLabels())) {
+		return nil, err
+	}
+	if f.fields.Empty() {
+		return obj, nil
 	}
 	values, err := f.selectable(obj)
 	if err != nil || !f.fields.Matches(values) {

@@ -44,7 +44,7 @@ func (c *call) patch() (reply, error) {
 			return nil, err
 		}
 		if live == nil && obj.GetUID() != "" {
-			return nil, c.conflict("uid mismatch: the provided object specified UID %s, and no existing object was found", obj.GetUID())
+			return nil, c.conflict("uid mismatch: the provided object specified uid %s, and no existing object was found", obj.GetUID())
 		}
 		return obj, c.place(obj)
 	})

@@ -62,13 +62,13 @@ func keepTimesOfNoOp(obj, live kind.Object) {
 
 // applyRules runs the kind's rules. old is nil on a create.
 func (c *call) applyRules(obj, old kind.Object) error {
-	rules := c.kind.Rules
+	rules, cluster := c.kind.Rules, kind.Cluster{Objects: c.store, DryRun: c.DryRun}
 	if c.Subresource == "status" {
 		rules = kind.Rules{Name: rules.Name, Validate: rules.ValidateStatus}
 	}
 	c.dropDuplicateOwners(obj)
 	if rules.Prepare != nil {
-		if err := rules.Prepare(c.store, obj, old); err != nil {
+		if err := rules.Prepare(cluster, obj, old); err != nil {
 			return err
 		}
 	}
@@ -84,13 +84,16 @@ func (c *call) applyRules(obj, old kind.Object) error {
 		c.warn(rules.Warn(obj, old)...)
 	}
 	if rules.Admit != nil {
-		return rules.Admit(c.store, obj, old)
+		return rules.Admit(cluster, obj, old)
 	}
 	return nil
 }
 
 func (c *call) validate(rules kind.Rules, obj, old kind.Object) error {
 	faults := apivalidation.ValidateObjectMetaAccessor(obj, c.kind.Is(kind.Namespaced), rules.Name, metadataPath)
+	if _, loose := obj.(*unstructured.Unstructured); !loose {
+		faults = append(faults, validateFinalizerNames(obj)...)
+	}
 	if old != nil {
 		faults = append(faults, apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
 	}
@@ -103,9 +106,20 @@ func (c *call) validate(rules kind.Rules, obj, old kind.Object) error {
 		}
 	}
 	if len(faults) > 0 {
-		return apierrors.NewInvalid(c.kind.GVK.GroupKind(), obj.GetName(), faults)
+		return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), faults)
 	}
 	return nil
+}
+
+func validateFinalizerNames(obj kind.Object) (faults field.ErrorList) {
+	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
+	for i, name := range obj.GetFinalizers() {
+		if !strings.Contains(name, "/") && !slices.Contains(standard, name) {
+			faults = append(faults, field.Invalid(metadataPath.Child("finalizers").Index(i), name,
+				"name is neither a standard finalizer name nor is it fully qualified"))
+		}
+	}
+	return faults
 }
 
 func (c *call) dropDuplicateOwners(obj kind.Object) {

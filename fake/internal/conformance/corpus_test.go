@@ -1,0 +1,113 @@
+package conformance
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/kconverge/kconverge/fake"
+	"github.com/kconverge/kconverge/internal/testenv"
+)
+
+// TestCorpus installs real projects' manifests, release after release, and compares every reply.
+func TestCorpus(t *testing.T) {
+	paths, err := filepath.Glob("../../../../shared/corpus/*/*.yaml")
+	require.NoError(t, err)
+	if len(paths) == 0 {
+		t.Skip("there is no ../shared/corpus")
+	}
+	cfg := fake.New(t, fake.Options{}).Config()
+	ours := newSide(t, cfg, "")
+	var steps []step
+	var transcript []string
+	for _, path := range paths {
+		for _, obj := range manifests(t, path) {
+			for _, st := range install(t, cfg, obj) {
+				r := ours.run(st)
+				// An upgrade may meet an immutable field. The real server judges that below.
+				require.True(t, r.Code < 300 || r.Code == 422, "%s: %s: %v", path, st.Do, r.Body)
+				steps, transcript = append(steps, st), append(transcript, corpusText(st, r))
+			}
+		}
+	}
+	t.Run("real", func(t *testing.T) {
+		theirs := newSide(t, testenv.Start(t).Config(), "")
+		for i, st := range steps {
+			r := theirs.run(st)
+			// A new kind takes a moment to be served.
+			for deadline := time.Now().Add(patience); r.Code == 404 && time.Now().Before(deadline); r = theirs.run(st) {
+				time.Sleep(100 * time.Millisecond)
+			}
+			if diff := difference(corpusText(st, r), transcript[i]); diff != "" {
+				t.Errorf("%s (-real +fake):\n%s", st.Do, diff)
+			}
+		}
+		t.Logf("compared %d replies", len(steps))
+	})
+}
+
+// corpusText leaves out warnings, of which the fake sends fewer, and takes each reply on its own.
+func corpusText(st step, r reply) string {
+	r.Warnings = nil
+	return symbols{}.text(st, r)
+}
+
+// manifests returns a file's objects, with namespaces and CRDs first.
+func manifests(t *testing.T, path string) (objects []*unstructured.Unstructured) {
+	for _, document := range documents(t, path) {
+		obj := &unstructured.Unstructured{}
+		require.NoError(t, obj.UnmarshalJSON(document), path)
+		if !obj.IsList() {
+			objects = append(objects, obj)
+			continue
+		}
+		list, err := obj.ToList()
+		require.NoError(t, err)
+		for i := range list.Items {
+			objects = append(objects, &list.Items[i])
+		}
+	}
+	rank := func(obj *unstructured.Unstructured) int {
+		return slices.Index([]string{"CustomResourceDefinition", "Namespace"}, obj.GetKind())
+	}
+	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return rank(b) - rank(a) })
+	return objects
+}
+
+// install returns the steps that apply obj, or none if the corpus lacks its CRD.
+func install(t *testing.T, cfg *rest.Config, obj *unstructured.Unstructured) (steps []step) {
+	groups, err := restmapper.GetAPIGroupResources(discovery.NewDiscoveryClientForConfigOrDie(cfg))
+	require.NoError(t, err)
+	gvk := obj.GroupVersionKind()
+	mapping, err := restmapper.NewDiscoveryRESTMapper(groups).RESTMapping(gvk.GroupKind(), gvk.Version)
+	if meta.IsNoMatchError(err) && !strings.HasSuffix(gvk.Group, "k8s.io") && strings.Contains(gvk.Group, ".") {
+		return nil
+	}
+	require.NoError(t, err)
+	location := strings.Replace("/apis/"+obj.GetAPIVersion(), "/apis/v1", "/api/v1", 1)
+	if mapping.Scope == meta.RESTScopeNamespace {
+		if obj.GetNamespace() == "" {
+			obj.SetNamespace("default")
+		}
+		location += "/namespaces/" + obj.GetNamespace()
+		steps = append(steps, step{Do: "apply /api/v1/namespaces/" + obj.GetNamespace(), By: "test", Only: []string{"spec"},
+			Body: object{"apiVersion": "v1", "kind": "Namespace", "metadata": object{"name": obj.GetNamespace()}}})
+	}
+	data, err := obj.MarshalJSON()
+	require.NoError(t, err)
+	st := step{Do: "apply " + location + "/" + mapping.Resource.Resource + "/" + obj.GetName() + " force=true", Raw: string(data)}
+	if gvk.Kind == "CustomResourceDefinition" || gvk.Kind == "APIService" {
+		// The server's own controllers write their status.
+		st.Only = []string{"spec", "metadata.generation"}
+	}
+	return append(steps, st)
+}

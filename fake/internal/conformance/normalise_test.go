@@ -1,0 +1,130 @@
+package conformance
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+// symbols names, by order of first appearance, the values that each server picks for itself.
+type symbols map[string][]string
+
+func (s symbols) name(class, value string) string {
+	if !slices.Contains(s[class], value) {
+		s[class] = append(slices.Clip(s[class]), value)
+	}
+	return fmt.Sprintf("<%s %d>", class, slices.Index(s[class], value))
+}
+
+var (
+	picked    = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b10\.0\.\d+\.\d+\b|\bgenerated-\w{5}\b`)
+	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
+	number    = regexp.MustCompile(`\b\d+\b`)
+)
+
+// text gives a reply in the form in which it is compared.
+func (s symbols) text(st step, r reply) string {
+	if events, ok := r.Body.([]any); ok {
+		r.Body = slices.DeleteFunc(slices.Clone(events), func(event any) bool {
+			return at(event, "type") == "BOOKMARK" && at(event, "object.metadata.annotations") == nil
+		})
+	}
+	if at(r.Body, "status") == "Failure" {
+		r.Body = failure(r.Body.(object), st.Loose)
+	}
+	if st.Only != nil {
+		parts := object{}
+		for _, path := range st.Only {
+			parts[path] = at(r.Body, path)
+		}
+		r.Body = parts
+	}
+	r.Body, r.Warnings = s.value("", r.Body), slices.Sorted(slices.Values(r.Warnings))
+	data, _ := yaml.Marshal(r)
+	return string(data)
+}
+
+// failure keeps of each cause its field, its reason and its last words, which follow any quoted value.
+func failure(status object, loose bool) object {
+	var causes []string
+	list, _ := at(status, "details.causes").([]any)
+	for _, cause := range list {
+		message, _ := at(cause, "message").(string)
+		message, _, _ = strings.Cut(message, "\n")
+		if i := strings.LastIndex(message, ": "); loose || strings.HasSuffix(message, "}") {
+			message = ""
+		} else if i >= 0 {
+			message = message[i+2:]
+		}
+		causes = append(causes, fmt.Sprint(at(cause, "field"), " ", at(cause, "reason"), " ", message))
+	}
+	slices.Sort(causes)
+	result := object{"reason": status["reason"], "code": status["code"], "causes": strings.Join(slices.Compact(causes), "\n")}
+	for _, key := range []string{"name", "group", "kind"} {
+		result[key] = at(status, "details."+key)
+	}
+	if message := status["message"].(string); !loose && (len(causes) == 0 || status["reason"] != "Invalid") {
+		if strings.Contains(message, "ResourceVersion in") {
+			message = number.ReplaceAllString(message, "N")
+		}
+		result["message"] = message
+	}
+	return result
+}
+
+func (s symbols) value(key string, value any) any {
+	switch value := value.(type) {
+	case object:
+		return s.object(value)
+	case []any:
+		items := slices.Clone(value)
+		if key == "managedFields" {
+			// The server's order depends on the second in which each write fell.
+			slices.SortFunc(items, func(a, b any) int { return strings.Compare(owner(a), owner(b)) })
+		}
+		for i := range items {
+			items[i] = s.value("", items[i])
+		}
+		return items
+	case string:
+		if key == "resourceVersion" {
+			return s.name("version", value)
+		}
+		return s.string(value)
+	case int64:
+		if key == "nodePort" || key == "healthCheckNodePort" {
+			return s.name("port", fmt.Sprint(value))
+		}
+	}
+	return value
+}
+
+func owner(entry any) string {
+	data, _ := json.Marshal([]any{at(entry, "manager"), at(entry, "operation"), at(entry, "subresource"), at(entry, "apiVersion")})
+	return string(data)
+}
+
+func (s symbols) string(text string) string {
+	return picked.ReplaceAllStringFunc(timestamp.ReplaceAllString(text, "<time>"), func(match string) string { return s.name("id", match) })
+}
+
+func (s symbols) object(fields object) object {
+	fields = maps.Clone(fields)
+	// The revision of a list or a bookmark counts the writes of other stories.
+	if meta, ok := fields["metadata"].(object); ok && fields["items"] != nil {
+		token, _ := meta["continue"].(string)
+		fields["metadata"] = object{"continues": token != "", "remaining": meta["remainingItemCount"]}
+	} else if fields["type"] == "BOOKMARK" {
+		fields["object"] = object{"kind": at(fields, "object.kind"), "annotations": at(fields, "object.metadata.annotations")}
+	}
+	result := object{}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		result[picked.ReplaceAllString(key, "<id>")] = s.value(key, fields[key])
+	}
+	return result
+}

@@ -1,0 +1,51 @@
+name: background
+controllers: true
+steps:
+  - {do: create configmaps/owner, as: owner}
+  - {do: create configmaps/other, as: other}
+  - {do: create secrets/child, body: {metadata: {ownerReferences: [&owner {apiVersion: v1, kind: ConfigMap, name: owner, uid: "${owner.uid}"}]}}, as: child}
+  - {do: create configmaps/grandchild, body: {metadata: {ownerReferences: [{apiVersion: v1, kind: Secret, name: child, uid: "${child.uid}"}]}}}
+  - {do: create secrets/shared, body: {metadata: {ownerReferences: [*owner, {apiVersion: v1, kind: ConfigMap, name: other, uid: "${other.uid}"}]}}}
+  - {do: create secrets/held, body: {metadata: {ownerReferences: [*owner], finalizers: [x.example/a]}}}
+  - {do: delete configmaps/owner}
+  - {do: get configmaps/grandchild, code: 404, eventually: true}
+  - {do: get secrets/child, code: 404}
+  - {do: get secrets/shared, only: [metadata.ownerReferences], eventually: true}
+  - {do: get secrets/held, eventually: true}
+---
+name: foreground
+controllers: true
+steps:
+  - {do: create configmaps/owner, as: owner}
+  - do: create configmaps/blocker
+    body:
+      metadata:
+        ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: "${owner.uid}", blockOwnerDeletion: true}]
+        finalizers: [x.example/a]
+  - {do: delete configmaps/owner, body: {propagationPolicy: Foreground}}
+  - {do: get configmaps/blocker, eventually: true}
+  - {do: get configmaps/owner}
+  - {do: merge configmaps/blocker, body: {metadata: {finalizers: null}}}
+  - {do: get configmaps/owner, code: 404, eventually: true}
+---
+name: orphan
+controllers: true
+steps:
+  - {do: create configmaps/owner, as: owner}
+  - {do: create configmaps/child, body: {metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: "${owner.uid}"}]}}}
+  - {do: delete configmaps/owner, body: {propagationPolicy: Orphan}}
+  - {do: get configmaps/owner, code: 404, eventually: true}
+  - {do: get configmaps/child}
+---
+name: a-namespace-is-emptied
+controllers: true
+steps:
+  - {do: create configmaps/free}
+  - {do: create persistentvolumeclaims/unused}
+  - {do: create configmaps/held, body: {metadata: {finalizers: [x.example/a]}}}
+  - {do: delete namespaces/$ns}
+  - {do: get configmaps/free, code: 404, eventually: true}
+  - {do: get persistentvolumeclaims/unused, code: 404, eventually: true}
+  - {do: get namespaces/$ns, only: [status.phase, spec]}
+  - {do: merge configmaps/held, body: {metadata: {finalizers: null}}, only: [metadata.name]}
+  - {do: get namespaces/$ns, code: 404, eventually: true}
