@@ -1,4 +1,4 @@
-package merge
+package objpath
 
 import (
 	"cmp"
@@ -17,7 +17,7 @@ import (
 // ErrNoMatch is wrapped by the error of a [Path.Set] whose index, match or wildcard finds nothing.
 var ErrNoMatch = errors.New("it matches nothing in the object")
 
-// Get returns the values at the path, not copied: list items in order, and a map's values by key.
+// Get returns the values at the path.
 func (p Path) Get(obj map[string]any) []any {
 	if len(p.steps) == 0 {
 		return nil
@@ -34,7 +34,7 @@ func (p Path) Get(obj map[string]any) []any {
 }
 
 // each visits the children of parent that the step selects, each with the way to overwrite it.
-func (s step) each(parent any, visit func(child any, put func(any))) {
+func (s Step) each(parent any, visit func(child any, put func(any))) {
 	switch parent := parent.(type) {
 	case map[string]any:
 		for _, key := range s.keysIn(parent) {
@@ -42,26 +42,24 @@ func (s step) each(parent any, visit func(child any, put func(any))) {
 		}
 	case []any:
 		for i, item := range parent {
-			if s.matches(i, item) {
+			if s.Matches(i, item) {
 				visit(item, func(v any) { parent[i] = v })
 			}
 		}
 	}
 }
 
-func (s step) keysIn(fields map[string]any) []string {
-	if s.kind == stepAll {
+func (s Step) keysIn(fields map[string]any) []string {
+	if s.Kind == All {
 		return slices.Sorted(maps.Keys(fields))
 	}
-	if _, ok := fields[s.name]; ok && s.kind == stepField {
-		return []string{s.name}
+	if _, ok := fields[s.Name]; ok && s.Kind == Field {
+		return []string{s.Name}
 	}
 	return nil
 }
 
-// Set writes a copy of value, as JSON would carry it, to every place that the path names. It creates
-// missing maps on the way but never a list item: where an index, match or wildcard finds nothing,
-// the error wraps [ErrNoMatch]. An error leaves obj as it was, and never holds the value.
+// Set writes a copy of value to every place that the path names, or to none.
 func (p Path) Set(obj map[string]any, value any) error {
 	if err := p.set(obj, value); err != nil {
 		return fmt.Errorf("cannot set `%s`: %w", p, err)
@@ -105,14 +103,14 @@ func (p Path) places(depth int, node any, put func(any)) ([]func(any), error) {
 		return nil, fmt.Errorf("`%s` does not apply to the value at `%s`; use a field for a map, and [0], [*] or a match for a list",
 			s, cmp.Or(Path{p.steps[:depth]}.String(), pathRoot))
 	}
-	if s.kind == stepField {
+	if s.Kind == Field {
 		fields, _ := node.(map[string]any)
-		return p.places(depth+1, fields[s.name], func(v any) {
+		return p.places(depth+1, fields[s.Name], func(v any) {
 			if fields == nil {
 				fields = map[string]any{}
 				put(fields)
 			}
-			fields[s.name] = v
+			fields[s.Name] = v
 		})
 	}
 	var places []func(any)
@@ -129,25 +127,25 @@ func (p Path) places(depth int, node any, put func(any)) ([]func(any), error) {
 }
 
 // fits reports whether node is absent or has the shape that the step looks into.
-func (s step) fits(node any) bool {
+func (s Step) fits(node any) bool {
 	switch node.(type) {
 	case map[string]any:
-		return s.kind == stepField || s.kind == stepAll
+		return s.Kind == Field || s.Kind == All
 	case []any:
-		return s.kind != stepField
+		return s.Kind != Field
 	default:
 		return node == nil
 	}
 }
 
-// Remove deletes every field and list item that the path names. Their parents stay, even if empty.
+// Remove deletes what the path names.
 func (p Path) Remove(obj map[string]any) {
 	if len(p.steps) > 0 {
 		pathRemove(p.steps, obj, nil)
 	}
 }
 
-func pathRemove(steps []step, node any, put func(any)) {
+func pathRemove(steps []Step, node any, put func(any)) {
 	s := steps[0]
 	if len(steps) > 1 {
 		s.each(node, func(child any, put func(any)) { pathRemove(steps[1:], child, put) })
@@ -161,7 +159,7 @@ func pathRemove(steps []step, node any, put func(any)) {
 	case []any:
 		kept := make([]any, 0, len(node))
 		for i, item := range node {
-			if !s.matches(i, item) {
+			if !s.Matches(i, item) {
 				kept = append(kept, item)
 			}
 		}

@@ -1,4 +1,4 @@
-package merge
+package objpath
 
 import (
 	"fmt"
@@ -14,22 +14,13 @@ const pathRoot = "self"
 
 var errPathTooLong = fmt.Errorf("a path is longer than the limit of %d bytes; shorten it", limits.PathBytes)
 
-// ParsePath reads a path: "self", which may be left out, and then any of these steps.
-//
-//	.field                     a field whose name is letters, digits, _ and -
-//	["key"] or ['key']         any field, with Go's backslash escapes
-//	[2]                        a list item by position, from 0
-//	[*]                        every item of a list, or every value of a map
-//	[name="web"]               the list items with that value; numbers and booleans match by their text
-//	[port=53,protocol="TCP"]   the list items with all of those values
-//
-// An error gives the position of the fault.
-func ParsePath(text string) (Path, error) {
+// Parse reads one path.
+func Parse(text string) (Path, error) {
 	text = strings.TrimSpace(text)
 	if len(text) > limits.PathBytes {
 		return Path{}, errPathTooLong
 	}
-	p := pathParser{text: text, rest: text}
+	p := parser{text: text, rest: text}
 	path := p.path()
 	if p.err != nil {
 		return Path{}, p.err
@@ -42,12 +33,12 @@ func ParsePath(text string) (Path, error) {
 }
 
 // pathParser keeps the first fault and then has no input left, so its callers need not check.
-type pathParser struct {
+type parser struct {
 	text, rest string
 	err        error
 }
 
-func (p *pathParser) fail(wayOut string) {
+func (p *parser) fail(wayOut string) {
 	if p.err == nil {
 		position := utf8.RuneCountInString(p.text[:len(p.text)-len(p.rest)]) + 1
 		p.err = fmt.Errorf("path `%s`, position %d: %s", printable.String(p.text), position, wayOut)
@@ -55,10 +46,10 @@ func (p *pathParser) fail(wayOut string) {
 	p.rest = ""
 }
 
-func (p *pathParser) path() Path {
-	var steps []step
+func (p *parser) path() Path {
+	var steps []Step
 	if first := p.span(pathNameByte); first != "" && first != pathRoot {
-		steps = append(steps, step{kind: stepField, name: first})
+		steps = append(steps, Step{Kind: Field, Name: first})
 	}
 	for p.rest != "" {
 		if len(steps) == limits.PathSteps {
@@ -72,7 +63,7 @@ func (p *pathParser) path() Path {
 	return Path{steps}
 }
 
-func (p *pathParser) step() step {
+func (p *parser) step() Step {
 	if p.take("[") || p.take(".[") {
 		s := p.selector()
 		if p.skipSpace(); !p.take("]") {
@@ -87,13 +78,13 @@ func (p *pathParser) step() step {
 	if name == "" {
 		p.fail(`expected a field name; write any other key as ["a.b/c"], and every item as [*]`)
 	}
-	return step{kind: stepField, name: name}
+	return Step{Kind: Field, Name: name}
 }
 
 // selector reads what stands between brackets.
-func (p *pathParser) selector() step {
+func (p *parser) selector() Step {
 	if p.skipSpace(); p.take("*") {
-		return step{kind: stepAll}
+		return Step{Kind: All}
 	}
 	start := p.rest
 	word, quoted := p.word(pathNameByte)
@@ -102,26 +93,26 @@ func (p *pathParser) selector() step {
 		return p.match()
 	}
 	if quoted {
-		return step{kind: stepField, name: word}
+		return Step{Kind: Field, Name: word}
 	}
 	index, err := strconv.ParseUint(word, 10, 31)
 	if err != nil {
 		p.rest = start
 		p.fail(`expected a quoted key, an index from 0, * or a match, as in ["key"], [2], [*] or [name="web"]`)
 	}
-	return step{kind: stepIndex, index: int(index)}
+	return Step{Kind: Index, index: int(index)}
 }
 
-func (p *pathParser) match() step {
+func (p *parser) match() Step {
 	first := p.pair()
-	s := step{kind: stepMatch, name: first.name, value: first.value}
+	s := Step{Kind: Match, Name: first.name, value: first.value}
 	for p.take(",") {
 		s.also = append(s.also, p.pair())
 	}
 	return s
 }
 
-func (p *pathParser) pair() stepPair {
+func (p *parser) pair() pair {
 	name, quoted := p.word(pathNameByte)
 	if name == "" && !quoted || !p.take("=") {
 		p.fail(`expected a field and its value, as in [name="web"]`)
@@ -130,11 +121,11 @@ func (p *pathParser) pair() stepPair {
 	if value == "" && !quoted {
 		p.fail(`expected a value after one =, as in [name="web"] or [port=80]`)
 	}
-	return stepPair{name, value}
+	return pair{name, value}
 }
 
 // word reads a quoted text or a run of bare bytes, and the space around it.
-func (p *pathParser) word(bare func(byte) bool) (text string, quoted bool) {
+func (p *parser) word(bare func(byte) bool) (text string, quoted bool) {
 	p.skipSpace()
 	defer p.skipSpace()
 	for _, quote := range []string{`"`, `'`} {
@@ -145,7 +136,7 @@ func (p *pathParser) word(bare func(byte) bool) (text string, quoted bool) {
 	return p.span(bare), false
 }
 
-func (p *pathParser) until(quote string) string {
+func (p *parser) until(quote string) string {
 	var text []byte
 	for !p.take(quote) {
 		switch {
@@ -161,7 +152,7 @@ func (p *pathParser) until(quote string) string {
 	return string(text)
 }
 
-func (p *pathParser) escape(text []byte) []byte {
+func (p *parser) escape(text []byte) []byte {
 	if p.take(`\'`) {
 		return append(text, '\'')
 	}
@@ -177,15 +168,15 @@ func (p *pathParser) escape(text []byte) []byte {
 	return append(text, byte(r))
 }
 
-func (p *pathParser) take(prefix string) (found bool) {
+func (p *parser) take(prefix string) (found bool) {
 	p.rest, found = strings.CutPrefix(p.rest, prefix)
 	return found
 }
 
-func (p *pathParser) span(test func(byte) bool) string {
+func (p *parser) span(test func(byte) bool) string {
 	text := p.rest[:pathSpan(p.rest, test)]
 	p.rest = p.rest[len(text):]
 	return text
 }
 
-func (p *pathParser) skipSpace() { p.rest = strings.TrimLeft(p.rest, " \t\r\n") }
+func (p *parser) skipSpace() { p.rest = strings.TrimLeft(p.rest, " \t\r\n") }

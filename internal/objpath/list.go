@@ -1,4 +1,4 @@
-package merge
+package objpath
 
 import (
 	"fmt"
@@ -7,9 +7,8 @@ import (
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
-// ParsePaths reads paths that are separated by commas or line breaks. One that stands inside quotes
-// or brackets belongs to its path. Blank entries are skipped.
-func ParsePaths(list string) ([]Path, error) {
+// ParseList reads paths that are separated by commas or line breaks.
+func ParseList(list string) ([]Path, error) {
 	var paths []Path
 	for list != "" {
 		var text string
@@ -19,7 +18,7 @@ func ParsePaths(list string) ([]Path, error) {
 		if len(paths) == limits.Paths {
 			return nil, fmt.Errorf("more paths than the limit of %d; cover several with [*] or their parent", limits.Paths)
 		}
-		path, err := ParsePath(text)
+		path, err := Parse(text)
 		if err != nil {
 			return nil, err
 		}

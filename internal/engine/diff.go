@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+// change is a value that is added, altered or removed, or a list whose items are reordered.
+type change struct {
+	path     fieldpath.Path
+	from, to *shape.Node
+	// inside is true within a struct that comes or goes as a whole.
+	inside    bool
+	reordered bool
+}
+
+// diff lists what differs between two objects, leaving out what the server stores alike. A list
+// item that comes or goes is one change; a map is followed to its leaves.
+func diff(from, to *shape.Node) []change {
+	var d differ
+	d.node(from, to, false)
+	return d.changes
+}
+
+type differ struct {
+	path    fieldpath.Path
+	changes []change
+}
+
+func (d *differ) add(c change) {
+	c.path = d.path.Copy()
+	d.changes = append(d.changes, c)
+}
+
+func (d *differ) node(from, to *shape.Node, inside bool) {
+	if from == nil || to == nil {
+		d.oneSided(from, to, inside)
+		return
+	}
+	if jsonval.Equal(from.Value, to.Value) {
+		return
+	}
+	froms, fromOpens := from.Open()
+	tos, toOpens := to.Open()
+	switch {
+	case fromOpens && toOpens && froms.IsList == tos.IsList:
+		d.order(froms, tos)
+		d.children(froms, tos, false)
+	case !to.Type.Equivalent(from.Value, to.Value):
+		d.add(change{from: from, to: to})
+	}
+}
+
+func (d *differ) oneSided(from, to *shape.Node, inside bool) {
+	n := either(from, to)
+	// A value that equals its default counts when it is added: a typed copy may have lost a zero there.
+	if n.Declared && n.Type.Unset(n.Value) && (from != nil || jsonval.IsZero(n.Value) || n.Type.Implied) {
+		return
+	}
+	known := len(d.changes)
+	if !n.IsItem() {
+		froms, _ := from.Open()
+		tos, _ := to.Open()
+		d.children(froms, tos, inside || n.Type.IsStruct() && len(d.path) > 1)
+	}
+	if len(d.changes) == known {
+		d.add(change{from: from, to: to, inside: inside})
+	}
+}
+
+func (d *differ) children(froms, tos shape.Branch, inside bool) {
+	visit := func(from, to *shape.Node) {
+		d.path = append(d.path, either(from, to).Step)
+		d.node(from, to, inside)
+		d.path = d.path[:len(d.path)-1]
+	}
+	for i := range froms.Children {
+		visit(&froms.Children[i], tos.Child(froms.Children[i].ID))
+	}
+	for i := range tos.Children {
+		if froms.Child(tos.Children[i].ID) == nil {
+			visit(nil, &tos.Children[i])
+		}
+	}
+}
+
+// order reports the items of both lists, by name, if they stand in another order.
+func (d *differ) order(froms, tos shape.Branch) {
+	if !froms.IsList {
+		return
+	}
+	before, after := shared(froms, tos), shared(tos, froms)
+	if !slices.EqualFunc(before, after, func(a, b *shape.Node) bool { return a.ID == b.ID }) {
+		d.add(change{from: names(before), to: names(after), reordered: true})
+	}
+}
+
+func shared(these, others shape.Branch) []*shape.Node {
+	var both []*shape.Node
+	for i := range these.Children {
+		if others.Child(these.Children[i].ID) != nil {
+			both = append(both, &these.Children[i])
+		}
+	}
+	return both
+}
+
+func names(items []*shape.Node) *shape.Node {
+	list := make([]any, len(items))
+	for i, item := range items {
+		if list[i] = item.Value; item.Step.Key != nil {
+			list[i] = objpath.Of(fieldpath.Path{item.Step}).String()
+		}
+	}
+	return &shape.Node{Value: list}
+}

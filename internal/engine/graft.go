@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/objpath"
+)
+
+// graft returns an atomic value with the parts that the steps name as they are in have.
+// It changes neither value.
+func graft(steps []objpath.Step, want, have any) any {
+	if wantItems, ok := want.([]any); ok {
+		haveItems, _ := have.([]any)
+		return graftItems(steps, wantItems, haveItems)
+	}
+	wantFields, wantIsMap := want.(map[string]any)
+	haveFields, haveIsMap := have.(map[string]any)
+	if wantIsMap || want == nil && haveIsMap {
+		return graftFields(steps, wantFields, haveFields)
+	}
+	return want
+}
+
+func graftFields(steps []objpath.Step, want, have map[string]any) map[string]any {
+	var names []string
+	switch steps[0].Kind {
+	case objpath.Field:
+		names = []string{steps[0].Name}
+	case objpath.All:
+		names = slices.AppendSeq(slices.Collect(maps.Keys(want)), maps.Keys(have))
+	default:
+	}
+	out := jsonval.Without(want)
+	for _, name := range names {
+		v, exists := have[name]
+		if len(steps) > 1 {
+			v = graft(steps[1:], want[name], v)
+			_, exists = want[name]
+			_, wasSet := have[name]
+			exists = !jsonval.IsZero(v) || exists && (wasSet || jsonval.IsZero(want[name]))
+		}
+		if delete(out, name); exists {
+			out[name] = v
+		}
+	}
+	return out
+}
+
+func graftItems(steps []objpath.Step, want, have []any) []any {
+	step, isLast := steps[0], len(steps) == 1
+	counterpart := pairItems(step, want, have)
+	out := make([]any, 0, len(want))
+	paired := make([]bool, len(have))
+	for i, item := range want {
+		j, found := counterpart[i]
+		switch {
+		case !step.Matches(i, item), !found && !isLast:
+			out = append(out, item)
+		case found && isLast:
+			out, paired[j] = append(out, have[j]), true
+		case found:
+			out = append(out, graft(steps[1:], item, have[j]))
+		}
+	}
+	for j, item := range have {
+		if isLast && !paired[j] && step.Matches(j, item) {
+			out = slices.Insert(out, min(j, len(out)), item)
+		}
+	}
+	return out
+}
+
+// pairItems maps the selected items of an atomic list to their live counterparts. Such a list has
+// no key, so items pair by name if they have one, and else in order.
+func pairItems(step objpath.Step, want, have []any) map[int]int {
+	name := func(item any) string {
+		fields, _ := item.(map[string]any)
+		if step.Kind == objpath.Index {
+			return ""
+		}
+		return jsonval.String(fields, "name")
+	}
+	waiting := map[string][]int{}
+	for j, item := range have {
+		if step.Matches(j, item) {
+			waiting[name(item)] = append(waiting[name(item)], j)
+		}
+	}
+	counterpart := map[int]int{}
+	for i, item := range want {
+		if queue := waiting[name(item)]; len(queue) > 0 && step.Matches(i, item) {
+			counterpart[i], waiting[name(item)] = queue[0], queue[1:]
+		}
+	}
+	return counterpart
+}

@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+)
+
+// Normalize removes from a desired object, in place, what a manifest cannot ask for: status,
+// server-set metadata, records and what else an export brings along. It needs no schema.
+func Normalize(kind schema.GroupKind, obj map[string]any) error {
+	delete(obj, "status")
+	meta := jsonval.Map(obj, "metadata")
+	if jsonval.String(meta, "uid") != "" {
+		dropGenerated(kind, obj)
+	}
+	for _, name := range kinds.ServerMetadata {
+		delete(meta, name)
+	}
+	counter := kinds.Counter(kind)
+	maps.DeleteFunc(jsonval.Map(meta, "annotations"), func(key string, _ any) bool {
+		return key == kinds.LastApplied || key == counter && key != "" || fields.IsRecordKey(key)
+	})
+	if kind == kinds.Secret {
+		return foldStringData(obj)
+	}
+	return nil
+}
+
+func dropGenerated(kind schema.GroupKind, exported map[string]any) {
+	for _, rule := range kinds.Keeps(kind, false, exported) {
+		if rule.Generated {
+			for _, path := range rule.Paths {
+				path.Remove(exported)
+			}
+		}
+	}
+}
+
+// foldStringData does what the server would. Left to the server, the keys would be owned as
+// stringData but stored as data, and neither pruned nor repaired.
+func foldStringData(secret map[string]any) error {
+	for _, name := range []string{"stringData", "data"} {
+		if _, isMap := secret[name].(map[string]any); !isMap && secret[name] != nil {
+			return fmt.Errorf("`%s` is %s, but must be a map; give each value a key", name, jsonval.Describe(secret[name]))
+		}
+	}
+	plain, data := jsonval.Map(secret, "stringData"), jsonval.Map(secret, "data")
+	delete(secret, "stringData")
+	for _, key := range slices.Sorted(maps.Keys(plain)) {
+		if plain[key] == nil {
+			continue
+		}
+		text, ok := plain[key].(string)
+		if !ok {
+			return fmt.Errorf("`stringData[%q]` is %s, but must be a string; quote it", key, jsonval.Describe(plain[key]))
+		}
+		if data == nil {
+			data = map[string]any{}
+			secret["data"] = data
+		}
+		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	return nil
+}

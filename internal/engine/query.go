@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+// Holds returns a test of whether the manager applied a path of the live object and still holds it.
+func Holds(t *shape.Type, live map[string]any, manager string) (func(objpath.Path) bool, error) {
+	owners, err := readOwners(Input{Live: live, Manager: manager}, nil)
+	if err != nil {
+		return nil, err
+	}
+	root := shape.Root(t, live)
+	return func(path objpath.Path) bool {
+		return slices.ContainsFunc(pick(path, root, root), func(p place) bool { return owners.holds(p.path) })
+	}, nil
+}
+
+// Managers lists the managers that hold a path of the live object, or a field inside it.
+func Managers(t *shape.Type, live map[string]any, path objpath.Path) ([]string, error) {
+	entries, err := fields.Entries(live)
+	root := shape.Root(t, live)
+	places := pick(path, root, root)
+	var names []string
+	for _, e := range entries {
+		if slices.ContainsFunc(places, func(p place) bool { return fields.At(e.Set, p.path).Any() }) {
+			names = append(names, e.Manager)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}

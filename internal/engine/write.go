@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+// Method is the kind of request that carries a write.
+type Method int
+
+// The methods: server-side apply, POST, JSON merge patch and PUT.
+const (
+	Apply Method = iota
+	Create
+	Patch
+	Update
+)
+
+// Write is one request. For a live object its body carries the uid and the resourceVersion.
+type Write struct {
+	Method Method
+	Body   map[string]any
+	// Rebuilds is true if the write removes whatever the live object has and our copy of it lacks.
+	Rebuilds bool
+	// Detour says why a server-side apply is sent as a merge.
+	Detour string
+}
+
+var preconditions = []string{"uid", "resourceVersion"}
+
+// Write returns the request that gives the target. It repairs the managedFields entries of
+// goneVersions, which break server-side apply and make any other write wipe all entries.
+func (o *Outcome) Write(goneVersions []string) (Write, error) {
+	if o.live == nil {
+		return o.create()
+	}
+	detour := ""
+	if o.in.Strategy == SSA {
+		body := extract(o.target, o.sent, fields.Top(fields.Within(o.owners.apply, o.pinned)))
+		if detour = o.detour(body, goneVersions); detour == "" {
+			return o.apply(body)
+		}
+	}
+	w, err := o.rewrite(goneVersions)
+	w.Detour = detour
+	return w, err
+}
+
+func (o *Outcome) create() (Write, error) {
+	if o.in.Strategy == SSA {
+		// No object has this version, so the apply creates one or fails with a conflict.
+		return Write{Method: Apply, Body: jsonval.With(dress(o.target, o.in.Desired), "1", "metadata", "resourceVersion")}, nil
+	}
+	body, err := o.Object()
+	return Write{Method: Create, Body: body}, err
+}
+
+func (o *Outcome) apply(content *shape.Node) (w Write, err error) {
+	w = Write{Method: Apply, Body: dress(content, o.in.Live, preconditions...)}
+	if o.owners.record != nil {
+		w.Body, err = o.withRecord(w.Body)
+	}
+	return w, err
+}
+
+// detour says why applying body would not give the target, or is "".
+func (o *Outcome) detour(body *shape.Node, goneVersions []string) string {
+	switch {
+	case len(o.owners.adopted) > 0:
+		return "it takes over another manager's fields"
+	case len(goneVersions) > 0:
+		return "it repairs managedFields of a version that is no longer served"
+	}
+	s := o.scope()
+	s.before = fields.Top(o.owners.apply)
+	s.others = fields.Top(fields.Union(o.owners.entries, func(e fields.Entry) bool { return !o.owners.isOurApply(e) }))
+	m := merger{asServer: true}
+	missed := diff(m.object(body, o.live, s), o.target)
+	switch {
+	case m.emptied != nil:
+		return fmt.Sprintf("an apply cannot empty `%s`", objpath.Of(m.emptied))
+	case len(missed) > 0:
+		return fmt.Sprintf("an apply cannot settle `%s`", objpath.Of(missed[0].path))
+	default:
+		return ""
+	}
+}
+
+// rewrite returns the patch or full update that makes the live object's content the target.
+func (o *Outcome) rewrite(goneVersions []string) (Write, error) {
+	managed, err := o.owners.rewritten(jsonval.String(o.in.Live, "apiVersion"), goneVersions)
+	if err != nil {
+		return Write{}, err
+	}
+	to, err := o.Object()
+	if err != nil {
+		return Write{}, err
+	}
+	w := Write{Method: Update, Body: to, Rebuilds: true}
+	if o.in.Strategy != Replace {
+		if patch := jsonval.NewPatch(o.in.Live, to); !patch.NeedsNull {
+			w = Write{Method: Patch, Body: patch.Body, Rebuilds: patch.Rebuilds}
+		}
+	}
+	meta := jsonval.Without(jsonval.Map(w.Body, "metadata"))
+	for _, name := range preconditions {
+		if v := jsonval.Get(o.in.Live, "metadata", name); v != nil {
+			meta[name] = v
+		}
+	}
+	if managed != nil {
+		meta["managedFields"] = managed
+	}
+	w.Body["metadata"] = meta
+	return w, nil
+}
+
+func (o *Outcome) withRecord(obj map[string]any) (map[string]any, error) {
+	if o.applied == nil {
+		return obj, nil
+	}
+	// The same set may compress to other bytes under another Go release.
+	record := jsonval.String(o.in.Live, "metadata", "annotations", o.recordKey)
+	if o.owners.record == nil || !o.owners.record.Equals(o.applied) {
+		var err error
+		if record, err = fields.EncodeRecord(o.applied); err != nil {
+			return nil, err
+		}
+	}
+	return jsonval.With(obj, record, "metadata", "annotations", o.recordKey), nil
+}
+
+// extract returns the parts of the target that are sent or in held. Leaving a pinned field out of
+// an apply would remove it if we hold it.
+func extract(target, sent *shape.Node, held fields.Cursor) *shape.Node {
+	if !held.Below() && sent != nil {
+		return sent
+	}
+	targets, opens := target.Open()
+	if !opens {
+		return target
+	}
+	sents, _ := sent.Open()
+	out := targets.Builder()
+	for i := range targets.Children {
+		child := &targets.Children[i]
+		if s, h := sents.Child(child.ID), held.Child(child.Step); s != nil || h.Any() || sent == nil && target.IsKey(child) {
+			out.Add(child, extract(child, s, h).Value)
+		}
+	}
+	return &shape.Node{Type: target.Type, Value: out.Value()}
+}
+
+// Object returns the target as a whole object, with the record that a merge gives it.
+func (o *Outcome) Object() (map[string]any, error) {
+	if o.live == nil {
+		return o.withRecord(dress(o.target, o.in.Desired))
+	}
+	obj := dress(o.target, o.in.Live, kinds.ServerMetadata...)
+	if status, exists := o.in.Live["status"]; exists {
+		obj["status"] = status
+	}
+	return o.withRecord(obj)
+}
+
+// Successor returns the desired object with the live values that are always kept, for creating it anew.
+func (o *Outcome) Successor() map[string]any {
+	successor := jsonval.Copy(o.in.Desired)
+	for _, rule := range kinds.Keeps(o.in.Kind, o.in.Scalable, successor) {
+		for _, path := range rule.Paths {
+			if values := path.Get(o.in.Live); rule.Always && len(values) == 1 && len(path.Get(successor)) == 0 {
+				// A manifest that has no place for the value is left to the server to refuse.
+				_ = path.Set(successor, values[0])
+			}
+		}
+	}
+	return successor
+}
+
+// Release narrows a merge's target to the live object without some items of one list in its
+// metadata, and reports whether any goes. drop is told whether the merge would prune the item.
+func (o *Outcome) Release(list string, drop func(item any, pruned bool) bool) bool {
+	live := o.live.Value.(map[string]any)
+	items, _ := jsonval.Get(live, "metadata", list).([]any)
+	merged, _ := jsonval.Get(o.target.Value.(map[string]any), "metadata", list).([]any)
+	rest := slices.DeleteFunc(slices.Clone(items), func(item any) bool {
+		return drop(item, !slices.ContainsFunc(merged, func(stays any) bool { return jsonval.Equal(stays, item) }))
+	})
+	o.target = o.content(jsonval.With(live, rest, "metadata", list))
+	o.changes, o.applied = diff(o.live, o.target), o.owners.record
+	for _, c := range o.changes {
+		if o.applied != nil {
+			o.applied = o.applied.RecursiveDifference(fieldpath.NewSet(c.path))
+		}
+	}
+	return len(o.changes) > 0
+}

@@ -1,0 +1,86 @@
+package fields
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+)
+
+// Entry is one entry of an object's managedFields.
+type Entry struct {
+	Manager, APIVersion, Subresource string
+	Operation                        metav1.ManagedFieldsOperationType
+	Set                              *fieldpath.Set
+	raw                              map[string]any
+}
+
+// Raw returns an object's managedFields, unparsed.
+func Raw(obj map[string]any) []any {
+	entries, _ := jsonval.Get(obj, "metadata", "managedFields").([]any)
+	return entries
+}
+
+// Entries reads an object's managedFields.
+func Entries(obj map[string]any) ([]Entry, error) {
+	var entries []Entry
+	for _, item := range Raw(obj) {
+		raw, _ := item.(map[string]any)
+		e := Entry{
+			Manager:     jsonval.String(raw, "manager"),
+			APIVersion:  jsonval.String(raw, "apiVersion"),
+			Subresource: jsonval.String(raw, "subresource"),
+			Operation:   metav1.ManagedFieldsOperationType(jsonval.String(raw, "operation")),
+			raw:         raw,
+		}
+		var err error
+		if e.Set, err = Parse(jsonval.Map(raw, "fieldsV1")); err != nil {
+			return nil, fmt.Errorf("cannot read the managedFields entry of %q: %w; remove that entry", e.Manager, err)
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+// Union returns the fields of the entries that pass the test.
+func Union(entries []Entry, test func(Entry) bool) *fieldpath.Set {
+	set := &fieldpath.Set{}
+	for _, e := range entries {
+		if test(e) {
+			set = set.Union(e.Set)
+		}
+	}
+	return set
+}
+
+// Encode returns entries as managedFields. It joins those that the server would take for one,
+// since it keeps only the last of them.
+func Encode(entries []Entry) ([]any, error) {
+	var out []any
+	for i, e := range entries {
+		if slices.ContainsFunc(entries[:i], e.isSameOwner) {
+			continue
+		}
+		text, err := Union(entries, e.isSameOwner).ToJSON()
+		if err != nil {
+			return nil, err
+		}
+		var tree map[string]any
+		if err := json.Unmarshal(text, &tree); err != nil {
+			return nil, err
+		}
+		raw := jsonval.With(e.raw, tree, "fieldsV1")
+		raw["manager"], raw["apiVersion"], raw["operation"] = e.Manager, e.APIVersion, string(e.Operation)
+		out = append(out, raw)
+	}
+	return out, nil
+}
+
+func (e Entry) isSameOwner(other Entry) bool {
+	return e.Manager == other.Manager && e.Operation == other.Operation &&
+		e.APIVersion == other.APIVersion && e.Subresource == other.Subresource
+}

@@ -1,0 +1,125 @@
+package jsonval
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+func (c *converter) structure(v reflect.Value) any {
+	if !c.enter(0) {
+		return nil
+	}
+	defer c.leave()
+	out := map[string]any{}
+	fields := typeOf(v.Type()).fields
+	for i := range fields {
+		f := &fields[i]
+		// The error is an embedded pointer that is nil.
+		field, err := v.FieldByIndexErr(f.index)
+		if err != nil || c.omits(f, field) {
+			continue
+		}
+		child := c.field(f, field)
+		if c.err == nil && c.built && invented(f, child) {
+			continue
+		}
+		if !c.put(out, f.Name, child) {
+			return nil
+		}
+	}
+	return out
+}
+
+func (c *converter) field(f *GoField, v reflect.Value) any {
+	if f.marshals {
+		return c.marshalled(v)
+	}
+	child := c.plain(v)
+	if f.quoted && child != nil {
+		text, _ := json.Marshal(child)
+		return string(text)
+	}
+	return child
+}
+
+func (c *converter) omits(f *GoField, v reflect.Value) bool {
+	switch {
+	case f.OmitZero && isZero(v):
+		return true
+	case !f.OmitEmpty:
+		return false
+	}
+	switch v.Kind() {
+	case reflect.String, reflect.Slice, reflect.Map, reflect.Array:
+		return v.Len() == 0
+	case reflect.Struct:
+		// JSON ignores omitempty here, which is how an unset targetPort becomes 0.
+		return c.built && f.marshals && v.IsZero()
+	default:
+		return v.IsZero()
+	}
+}
+
+func isZero(v reflect.Value) bool {
+	if v.IsZero() {
+		return true
+	}
+	zeroer, ok := addressOf(v).(interface{ IsZero() bool })
+	return ok && zeroer.IsZero()
+}
+
+// invented reports whether a field is in the output only because Go cannot leave it out.
+func invented(f *GoField, child any) bool {
+	fields, isMap := child.(map[string]any)
+	return child == nil || f.OmitEmpty && f.Type.Kind() == reflect.Struct && isMap && len(fields) == 0
+}
+
+func addressOf(v reflect.Value) any {
+	if v.CanAddr() {
+		return v.Addr().Interface()
+	}
+	p := reflect.New(v.Type())
+	p.Elem().Set(v)
+	return p.Interface()
+}
+
+// marshalled converts a value that has a JSON form of its own.
+func (c *converter) marshalled(v reflect.Value) any {
+	p := addressOf(v)
+	switch p := p.(type) {
+	case *metav1.Time:
+		if p.IsZero() {
+			return nil
+		}
+		return p.UTC().Format(time.RFC3339)
+	case *resource.Quantity:
+		// String caches its result in the receiver, which is the caller's.
+		own := p.DeepCopy()
+		return own.String()
+	case *intstr.IntOrString:
+		if p.Type == intstr.String {
+			return p.StrVal
+		}
+		return int64(p.IntVal)
+	case *metav1.FieldsV1:
+		if raw, err := p.MarshalJSON(); err == nil {
+			if tree, ok := parseTree(string(raw)); ok {
+				return tree
+			}
+		}
+	}
+	var parsed any
+	raw, err := json.Marshal(p)
+	if err != nil || utiljson.Unmarshal(raw, &parsed) != nil {
+		// The cause may quote the value.
+		return c.fail(errors.New("fails to marshal as JSON; correct its value"))
+	}
+	return c.json(parsed)
+}

@@ -1,0 +1,69 @@
+package jsonval
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kconverge/kconverge/internal/limits"
+)
+
+// parseTree reads managedFields as servers write them: objects within objects, and no spaces.
+// They are most of a cached object, and encoding/json takes several times as long over them.
+// Anything else gives false, and is left to that package.
+func parseTree(text string) (map[string]any, bool) {
+	if !utf8.ValidString(text) {
+		return nil, false
+	}
+	tree, rest := treeAt(text, 0)
+	return tree, tree != nil && rest == ""
+}
+
+// treeAt returns the object that text starts with, or nil, and what follows it.
+func treeAt(text string, depth int) (map[string]any, string) {
+	tree := map[string]any{}
+	if rest, empty := strings.CutPrefix(text, "{}"); empty {
+		return tree, rest
+	}
+	for opener := "{"; depth < limits.ObjectNesting && strings.HasPrefix(text, opener); opener = "," {
+		key, rest, ok := keyAt(text[1:])
+		if !ok {
+			break
+		}
+		var child map[string]any
+		if child, text = treeAt(rest, depth+1); child == nil {
+			break
+		}
+		tree[key] = child
+		if rest, closed := strings.CutPrefix(text, "}"); closed {
+			return tree, rest
+		}
+	}
+	return nil, ""
+}
+
+// keyAt reads a string and the colon after it.
+func keyAt(text string) (key, rest string, ok bool) {
+	if !strings.HasPrefix(text, `"`) {
+		return "", "", false
+	}
+	escaped := false
+	for i := 1; i < len(text) && text[i] >= ' '; i++ {
+		switch text[i] {
+		case '\\':
+			// Go and JSON agree on these escapes alone.
+			if i++; i == len(text) || !strings.Contains(`"\u`, text[i:i+1]) {
+				return "", "", false
+			}
+			escaped = true
+		case '"':
+			rest, ok = strings.CutPrefix(text[i+1:], ":")
+			if !escaped {
+				return text[1:i], rest, ok
+			}
+			key, err := strconv.Unquote(text[:i+1])
+			return key, rest, ok && err == nil
+		}
+	}
+	return "", "", false
+}

@@ -1,0 +1,67 @@
+package kinds
+
+// Rules are the ties between the fields of one built-in struct.
+type Rules struct {
+	Union  *Union
+	Switch *Switch
+	Alias  *Alias
+}
+
+// Union is a group of fields of which at most one may be set.
+type Union struct {
+	// Members lists the fields. If it is nil, they are all of the struct's but "name".
+	Members []string
+	// Required makes the struct invalid without a member, so it goes with its last one.
+	Required bool
+}
+
+// Switch is a field whose value decides whether others may be set.
+type Switch struct {
+	Field string
+	// Default is the field's value when it is unset.
+	Default string
+	// Members may be set only while Field has the value Allows.
+	Members []string
+	Allows  string
+}
+
+// Alias is a deprecated second name of a field. The server copies each to the other.
+type Alias struct{ Field, Deprecated string }
+
+// RulesOf returns the rules of a struct by its Go name, so they hold wherever it stands.
+func RulesOf(goType string) Rules { return rules[goType] }
+
+var (
+	localhostProfile = Rules{Switch: &Switch{Field: "type", Members: []string{"localhostProfile"}, Allows: "Localhost"}}
+	rollingUpdate    = Rules{Switch: &Switch{Field: "type", Default: "RollingUpdate", Members: []string{"rollingUpdate"}, Allows: "RollingUpdate"}}
+)
+
+var rules = map[string]Rules{
+	"DeploymentStrategy":        rollingUpdate,
+	"StatefulSetUpdateStrategy": rollingUpdate,
+	"DaemonSetUpdateStrategy":   rollingUpdate,
+	"SeccompProfile":            localhostProfile,
+	"AppArmorProfile":           localhostProfile,
+
+	"PodSpec":             {Alias: &Alias{Field: "serviceAccountName", Deprecated: "serviceAccount"}},
+	"Probe":               {Union: &Union{Members: []string{"exec", "httpGet", "tcpSocket", "grpc"}, Required: true}},
+	"LifecycleHandler":    {Union: &Union{Required: true}},
+	"EnvVar":              oneOf("value", "valueFrom"),
+	"EnvVarSource":        {Union: &Union{Required: true}},
+	"Volume":              {Union: &Union{}},
+	"VolumeMount":         oneOf("subPath", "subPathExpr"),
+	"PodResourceClaim":    {Union: &Union{}},
+	"FCVolumeSource":      oneOf("targetWWNs", "wwids"),
+	"FlockerVolumeSource": oneOf("datasetName", "datasetUUID"),
+
+	// The server itself clears the other fields that go with a Service's type or affinity.
+	"ServiceSpec": {Switch: &Switch{Field: "type", Default: "ClusterIP", Members: []string{"loadBalancerSourceRanges"}, Allows: "LoadBalancer"}},
+
+	"PodDisruptionBudgetSpec":  oneOf("minAvailable", "maxUnavailable"),
+	"IngressBackend":           oneOf("service", "resource"),
+	"ServiceBackendPort":       oneOf("name", "number"),
+	"WebhookClientConfig":      oneOf("url", "service"),
+	"CustomResourceConversion": {Switch: &Switch{Field: "strategy", Default: "None", Members: []string{"webhook"}, Allows: "Webhook"}},
+}
+
+func oneOf(members ...string) Rules { return Rules{Union: &Union{Members: members}} }

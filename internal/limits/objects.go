@@ -1,0 +1,16 @@
+package limits
+
+// Objects and records.
+const (
+	// ObjectBytes bounds a desired object, counted about as JSON. The API server takes no larger
+	// request, and etcd by default stores half as much.
+	ObjectBytes = 3 << 20
+	// ObjectNesting bounds how deep the maps and lists of a desired object nest.
+	ObjectNesting = 200
+	// AnnotationBytes is what the API server allows for all of an object's annotations. It bounds
+	// a stored record.
+	AnnotationBytes = 256 << 10
+	// RecordBytes bounds a record once unpacked. A 1.5 MiB object of nothing but the shortest
+	// list items needs less than half of it.
+	RecordBytes = 8 << 20
+)

@@ -1,0 +1,43 @@
+package objpath
+
+import (
+	"fmt"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+)
+
+// Of spells a path of a field set in this grammar. A member of a set of scalars has no spelling
+// but its list's.
+func Of(elements fieldpath.Path) Path {
+	steps := make([]Step, 0, len(elements))
+	for _, e := range elements {
+		switch {
+		case e.FieldName != nil:
+			steps = append(steps, Step{Kind: Field, Name: *e.FieldName})
+		case e.Key != nil && len(*e.Key) > 0:
+			pairs := make([]pair, len(*e.Key))
+			for i, key := range *e.Key {
+				pairs[i] = pair{key.Name, fmt.Sprint(key.Value.Unstructured())}
+			}
+			steps = append(steps, Step{Kind: Match, Name: pairs[0].name, value: pairs[0].value, also: pairs[1:]})
+		case e.Index != nil:
+			steps = append(steps, Step{Kind: Index, index: *e.Index})
+		}
+	}
+	return Path{steps}
+}
+
+// Steps returns the steps, which the caller must not change.
+func (p Path) Steps() []Step { return p.steps }
+
+// Keys returns the fields that a Match compares.
+func (s Step) Keys() []string {
+	if s.Kind != Match {
+		return nil
+	}
+	keys := []string{s.Name}
+	for _, p := range s.also {
+		keys = append(keys, p.name)
+	}
+	return keys
+}

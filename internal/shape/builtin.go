@@ -1,0 +1,160 @@
+package shape
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+	smd "sigs.k8s.io/structured-merge-diff/v4/schema"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+)
+
+// builtInScheme is our own, since programs add their kinds to client-go's.
+var builtInScheme = sync.OnceValue(func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	// Registering a fixed set of types in an empty scheme cannot fail.
+	_ = scheme.AddToScheme(s)
+	return s
+})
+
+var compiled = struct {
+	sync.Mutex
+	types map[reflect.Type]*Type
+	kinds sync.Map // schema.GroupVersionKind to *Type
+}{types: map[reflect.Type]*Type{}}
+
+// BuiltIn returns the type of a kind in client-go's compiled schema, or nil.
+func BuiltIn(gvk schema.GroupVersionKind) *Type {
+	if t, ok := compiled.kinds.Load(gvk); ok {
+		return t.(*Type)
+	}
+	goType, ok := builtInScheme().AllKnownTypes()[gvk]
+	if !ok {
+		return nil
+	}
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(gvk)
+	typed, err := applyconfigurations.NewTypeConverter(builtInScheme()).ObjectToTyped(empty)
+	if err != nil {
+		return nil
+	}
+	// client-go's structured-merge-diff changes its major version from release to release. Its
+	// type definitions cross into ours as YAML, and only those that the kind needs.
+	c := compiler{definition: func(name string) (def smd.TypeDef) {
+		theirs, _ := typed.Schema().FindNamedType(name)
+		if text, err := yaml.Marshal(theirs); err != nil || yaml.Unmarshal(text, &def) != nil {
+			return smd.TypeDef{}
+		}
+		return def
+	}}
+	compiled.Lock()
+	defer compiled.Unlock()
+	t := c.typeOf(smd.TypeRef{NamedType: typed.TypeRef().NamedType}, goType)
+	compiled.kinds.Store(gvk, t)
+	return t
+}
+
+func objectMeta() *Type {
+	return BuiltIn(schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}).Field("metadata")
+}
+
+// compiler joins the compiled schema, which knows list keys, with the Go types, which know how
+// the server spells a value.
+type compiler struct {
+	definition func(name string) smd.TypeDef
+}
+
+// typeOf returns a Type that the caller may adjust.
+func (c compiler) typeOf(ref smd.TypeRef, goType reflect.Type) *Type {
+	for goType.Kind() == reflect.Pointer {
+		goType = goType.Elem()
+	}
+	t := &Type{}
+	switch named := compiled.types[goType]; {
+	case ref.NamedType == nil:
+		c.fill(t, ref.Inlined, goType)
+	case named != nil:
+		*t = *named
+	default:
+		compiled.types[goType] = t
+		c.fill(t, c.definition(*ref.NamedType).Atom, goType)
+		own := *t
+		t = &own
+	}
+	if ref.ElementRelationship != nil {
+		t.Atomic = *ref.ElementRelationship == smd.Atomic
+	}
+	return t
+}
+
+func (c compiler) fill(t *Type, atom smd.Atom, goType reflect.Type) {
+	switch kind := goType.Kind(); {
+	case goType == reflect.TypeFor[resource.Quantity]():
+		t.Kind = Quantity
+	case goType == reflect.TypeFor[[]byte]():
+		t.Kind = Bytes
+	case atom.Scalar != nil && atom.Map == nil:
+		t.Kind = map[smd.Scalar]Kind{smd.String: String, smd.Numeric: Number, smd.Boolean: Boolean, smd.Untyped: Scalar}[*atom.Scalar]
+	case atom.List != nil && kind == reflect.Slice:
+		t.Kind, t.Atomic = List, atom.List.ElementRelationship == smd.Atomic
+		t.Keys = slices.Sorted(slices.Values(atom.List.Keys))
+		t.Elem = c.typeOf(atom.List.ElementType, goType.Elem())
+	case atom.Map != nil && kind == reflect.Map:
+		t.Kind, t.Atomic = Map, atom.Map.ElementRelationship == smd.Atomic
+		t.Elem = c.typeOf(atom.Map.ElementType, goType.Elem())
+	case atom.Map != nil && kind == reflect.Struct && len(atom.Map.Fields) > 0:
+		t.Name, t.Kind, t.Atomic = goType.Name(), Map, atom.Map.ElementRelationship == smd.Atomic
+		t.Fields = map[string]*Type{}
+		c.fillFields(t, atom.Map, goType)
+	default:
+		t.Atomic = atom.Map != nil && atom.Map.ElementRelationship == smd.Atomic
+	}
+}
+
+func (c compiler) fillFields(t *Type, definition *smd.Map, goType reflect.Type) {
+	for _, f := range jsonval.GoFields(goType) {
+		declared, ok := definition.FindField(f.Name)
+		if !ok {
+			continue
+		}
+		field := c.typeOf(declared.Type, f.Type)
+		kind := f.Type.Kind()
+		field.Implied = kind == reflect.Struct && field.Kind == Map
+		field.OmitsZero = f.OmitEmpty && kind != reflect.Pointer && kind != reflect.Struct
+		field.Default = kinds.Default(t.Name, f.Name)
+		if field.Default == nil {
+			field.Default = scalar(declared.Default)
+		}
+		t.Fields[f.Name] = field
+	}
+}
+
+// scalar returns a default from YAML as a JSON value, if it is a scalar.
+func scalar(v any) any {
+	switch v := v.(type) {
+	case int:
+		return int64(v)
+	case string, bool:
+		return v
+	default:
+		return nil
+	}
+}
+
+// shortName turns a schema's name for a built-in type into its Go name.
+func shortName(name string) string {
+	if !strings.HasPrefix(name, "io.k8s.") {
+		return ""
+	}
+	return name[strings.LastIndex(name, ".")+1:]
+}

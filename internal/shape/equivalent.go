@@ -1,0 +1,110 @@
+package shape
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/limits"
+)
+
+// Equivalent reports whether the server is known to store the two values alike.
+func (t *Type) Equivalent(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		if b, ok := b.(map[string]any); ok {
+			return t.covers(a, b) && t.addsNothing(a, b)
+		}
+	case []any:
+		if b, ok := b.([]any); ok {
+			return slices.EqualFunc(a, b, t.Item().Equivalent)
+		}
+	}
+	return jsonval.Equal(a, b) || t.Kind == Quantity && sameQuantity(a, b)
+}
+
+func (t *Type) covers(a, b map[string]any) bool {
+	for name, v := range a {
+		other, both := b[name]
+		if both && !t.Field(name).Equivalent(v, other) || !both && !t.Field(name).Unset(v) {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *Type) addsNothing(a, b map[string]any) bool {
+	for name, v := range b {
+		if _, both := a[name]; !both && !t.Field(name).Unset(v) {
+			return false
+		}
+	}
+	return true
+}
+
+// Unset reports whether the server is known to store the value as it stores no value at all.
+func (t *Type) Unset(v any) bool {
+	switch {
+	case v == nil:
+		return !t.Nullable
+	case t.OmitsZero && jsonval.IsZero(v):
+		return true
+	case t.Implied:
+		return t.Equivalent(v, map[string]any{})
+	default:
+		return t.Default != nil && t.Equivalent(v, t.Default)
+	}
+}
+
+// Contradicts reports whether writing want is sure to change have. Where neither this nor
+// Equivalent holds, a default or the server's spelling may make up the difference.
+func (t *Type) Contradicts(want, have any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		have, ok := have.(map[string]any)
+		return !ok || t.mapContradicts(want, have)
+	case []any:
+		have, ok := have.([]any)
+		return !ok || !slices.EqualFunc(want, have, func(w, h any) bool { return !t.Item().Contradicts(w, h) })
+	case bool:
+		return want != have
+	default:
+		// A zero that is dropped may come back as a default.
+		return !t.Equivalent(want, have) && !(jsonval.IsZero(want) && t.OmitsZero)
+	}
+}
+
+func (t *Type) mapContradicts(want, have map[string]any) bool {
+	for name, v := range want {
+		old, both := have[name]
+		if both && t.Field(name).Contradicts(v, old) || !both && !jsonval.IsZero(v) && !t.Field(name).Unset(v) {
+			return true
+		}
+	}
+	// Only a struct has defaults.
+	return len(t.Fields) == 0 && t.Kind == Map && len(have) > len(want)
+}
+
+func sameQuantity(a, b any) bool {
+	x, okA := canonicalQuantity(a)
+	y, okB := canonicalQuantity(b)
+	return okA && okB && x == y
+}
+
+// hugeExponent finds the quantities that would take very long to parse.
+var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
+
+func canonicalQuantity(v any) (string, bool) {
+	encoded, err := json.Marshal(v)
+	if err != nil || len(encoded) > limits.QuantityBytes || hugeExponent.Match(encoded) {
+		return "", false
+	}
+	var q resource.Quantity
+	if q.UnmarshalJSON(encoded) != nil {
+		return "", false
+	}
+	return q.String(), true
+}

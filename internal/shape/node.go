@@ -1,0 +1,182 @@
+package shape
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v4/value"
+)
+
+// Node is a value with its type and its place in its parent. A nil Node is an absent value.
+type Node struct {
+	Type  *Type
+	Value any
+	// Step leads from the parent to the node.
+	Step fieldpath.PathElement
+	// ID is the same for the nodes of two objects that stand for one another: a field's name, or
+	// an item's key.
+	ID string
+	// Declared is true for a struct's field, and false for a map's key or a list's item.
+	Declared bool
+	// repeats is the ID of an earlier item with the same key. Servers store such lists.
+	repeats string
+}
+
+// Root returns the node of a whole object, which may be absent.
+func Root(t *Type, obj map[string]any) *Node {
+	if obj == nil {
+		return nil
+	}
+	return &Node{Type: t, Value: obj}
+}
+
+// Key is the ID, except that items with the same key share it.
+func (n *Node) Key() string { return cmp.Or(n.repeats, n.ID) }
+
+// IsItem reports whether the node stands in a list.
+func (n *Node) IsItem() bool { return n.Step.Key != nil || n.Step.Value != nil }
+
+// Branch is a map or list whose children are owned one by one. Its zero value has none.
+type Branch struct {
+	IsList bool
+	// Children are a list's items in order, or a map's fields by name.
+	Children []Node
+	position map[string]int
+}
+
+// Open returns the children of a node. It is false for an absent node, and for a leaf: a scalar,
+// an atomic value, or a member of a set.
+func (n *Node) Open() (Branch, bool) {
+	if n == nil || n.Type.Atomic || n.Step.Value != nil {
+		return Branch{}, false
+	}
+	switch v := n.Value.(type) {
+	case map[string]any:
+		return n.Type.openMap(v), true
+	case []any:
+		if n.Type.Kind == List {
+			return n.Type.openList(v)
+		}
+	}
+	return Branch{}, false
+}
+
+func (t *Type) openMap(fields map[string]any) Branch {
+	children := make([]Node, 0, len(fields))
+	for name, v := range fields {
+		children = append(children, Node{Value: v, ID: name})
+	}
+	slices.SortFunc(children, func(a, b Node) int { return strings.Compare(a.ID, b.ID) })
+	for i := range children {
+		child := &children[i]
+		child.Type, child.Declared, child.Step.FieldName = t.Field(child.ID), t.Fields[child.ID] != nil, &child.ID
+	}
+	return Branch{Children: children}
+}
+
+func (t *Type) openList(items []any) (Branch, bool) {
+	b := Branch{IsList: true, Children: make([]Node, len(items)), position: make(map[string]int, len(items))}
+	repeats := map[string]int{}
+	for i, item := range items {
+		child, ok := t.identify(item)
+		if !ok {
+			return Branch{}, false
+		}
+		if _, taken := b.position[child.ID]; taken {
+			repeats[child.ID]++
+			child.repeats, child.ID = child.ID, child.ID+"#"+strconv.Itoa(repeats[child.ID])
+		}
+		b.Children[i], b.position[child.ID] = child, i
+	}
+	return b, true
+}
+
+// identify finds an item's key. It is false for an item that has none of the list's keys.
+func (t *Type) identify(item any) (Node, bool) {
+	n := Node{Type: t.Item(), Value: item}
+	if len(t.Keys) == 0 {
+		v := value.NewValueInterface(item)
+		n.Step.Value, n.ID = &v, text(item)
+		return n, true
+	}
+	fields, _ := item.(map[string]any)
+	keys := make(value.FieldList, 0, len(t.Keys))
+	for _, name := range t.Keys {
+		key := fields[name]
+		if key == nil {
+			key = n.Type.keyDefault(name)
+		}
+		if key != nil {
+			keys = append(keys, value.Field{Name: name, Value: value.NewValueInterface(key)})
+		}
+		n.ID += text(key) + ","
+	}
+	n.Step.Key = &keys
+	return n, fields != nil && len(keys) > 0
+}
+
+func text(v any) string {
+	if s, ok := v.(string); ok {
+		return strconv.Itoa(len(s)) + ":" + s
+	}
+	encoded, _ := json.Marshal(v)
+	return string(encoded)
+}
+
+// Position returns the index of the child with the ID.
+func (b Branch) Position(id string) (int, bool) {
+	if b.IsList {
+		i, ok := b.position[id]
+		return i, ok
+	}
+	return slices.BinarySearchFunc(b.Children, id, func(n Node, id string) int { return strings.Compare(n.ID, id) })
+}
+
+// Child returns the child with the ID, or nil.
+func (b Branch) Child(id string) *Node {
+	if i, ok := b.Position(id); ok {
+		return &b.Children[i]
+	}
+	return nil
+}
+
+// IsKey reports whether child is one of the fields that identify the item n.
+func (n *Node) IsKey(child *Node) bool {
+	return n.Step.Key != nil && slices.ContainsFunc(*n.Step.Key, func(key value.Field) bool { return key.Name == child.ID })
+}
+
+// Builder makes the value of a branch from children.
+type Builder struct {
+	isList bool
+	items  []any
+	fields map[string]any
+}
+
+// Builder returns an empty builder for a value like the branch's.
+func (b Branch) Builder() Builder {
+	if b.IsList {
+		return Builder{isList: true, items: make([]any, 0, len(b.Children))}
+	}
+	return Builder{fields: make(map[string]any, len(b.Children))}
+}
+
+// Add gives v the place of child.
+func (b *Builder) Add(child *Node, v any) {
+	if b.isList {
+		b.items = append(b.items, v)
+	} else {
+		b.fields[child.ID] = v
+	}
+}
+
+// Value returns the list or map.
+func (b *Builder) Value() any {
+	if b.isList {
+		return b.items
+	}
+	return b.fields
+}

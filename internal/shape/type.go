@@ -1,0 +1,99 @@
+// Package shape knows the structure of a kind: which fields it has, which lists are keyed and by
+// what, and which spellings of a value the server treats alike.
+package shape
+
+// Kind is the JSON type that a value must have.
+type Kind int
+
+// The kinds of value.
+const (
+	Any Kind = iota
+	Scalar
+	String
+	Bytes
+	Quantity
+	Number
+	Boolean
+	Map
+	List
+)
+
+// Type describes the values at one place in an object. It never changes once built.
+type Type struct {
+	// Name is the Go name of a built-in struct, such as Probe.
+	Name string
+	Kind Kind
+	// Fields are a struct's declared fields.
+	Fields map[string]*Type
+	// Elem is the type of a list's items, or of a map's undeclared keys. A struct has none.
+	Elem *Type
+	// Atomic maps and lists are owned and replaced whole.
+	Atomic bool
+	// Keys, sorted, identify the items of a list. One that is neither atomic nor keyed is a set.
+	Keys []string
+
+	// Default is what the server fills in, where that is known.
+	Default any
+	// Nullable makes null a value instead of a way to say "unset".
+	Nullable bool
+	// OmitsZero is true where the server stores a zero or empty value as absent.
+	OmitsZero bool
+	// Implied is a struct that the server shows even when it holds nothing.
+	Implied bool
+}
+
+var (
+	// freeForm is data that a schema admits without describing it.
+	freeForm = &Type{Nullable: true}
+	// unknown is data of which nothing is known. As on the server, its maps merge by key and its
+	// lists are atomic.
+	unknown = &Type{}
+)
+
+// Schemaless returns the type of a kind whose schema is not at hand.
+func Schemaless() *Type { return object(nil, unknown) }
+
+// object gives a kind's own fields the ones that every kind has.
+func object(own map[string]*Type, elem *Type) *Type {
+	fields := map[string]*Type{}
+	for name, t := range own {
+		fields[name] = t
+	}
+	fields["apiVersion"], fields["kind"], fields["metadata"] = &Type{Kind: String}, &Type{Kind: String}, objectMeta()
+	return &Type{Kind: Map, Fields: fields, Elem: elem}
+}
+
+// Field returns the type under a map's key.
+func (t *Type) Field(name string) *Type {
+	if field := t.Fields[name]; field != nil {
+		return field
+	}
+	return t.Item()
+}
+
+// Item returns the type of a list's items, or of a map's undeclared keys.
+func (t *Type) Item() *Type {
+	switch {
+	case t.Elem != nil:
+		return t.Elem
+	case t.Kind == Any && t.Nullable:
+		return freeForm
+	default:
+		return unknown
+	}
+}
+
+// IsStruct reports whether a map has declared fields only.
+func (t *Type) IsStruct() bool { return t.Kind == Map && t.Elem == nil }
+
+// keyDefault returns the value that identifies a list item which leaves the key out.
+func (t *Type) keyDefault(key string) any {
+	if value := t.Field(key).Default; value != nil {
+		return value
+	}
+	// OpenAPI v2 carries no defaults, and this is the one that keys depend on in practice.
+	if key == "protocol" {
+		return "TCP"
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package merge
+
+import (
+	"errors"
+
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/objpath"
+)
+
+// Options configures [ThreeWay].
+type Options struct {
+	// FieldManager names whose earlier fields to prune. It is required.
+	FieldManager string
+	Schema       Schema
+	// Ignore names fields that keep their live value.
+	Ignore []Path
+}
+
+// ThreeWay returns the object that live becomes when desired is merged into it, ready for an
+// update. With a nil live it returns the object to create. The result shares nothing with either.
+//
+// The third side is what the manager applied before, which live itself tells: by the record that
+// ThreeWay leaves in its result, and by the manager's server-side apply entry. Of those fields, one
+// that desired lacks goes unless another manager holds it. All other live fields stay, and keyed
+// lists merge by their keys.
+func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error) {
+	if opts.FieldManager == "" {
+		return nil, errors.New("there is no field manager; set Options.FieldManager")
+	}
+	kind, t, err := opts.Schema.typeOf(desired, live)
+	if err != nil {
+		return nil, err
+	}
+	if desired, err = jsonval.FromBuilt(desired); err != nil {
+		return nil, err
+	}
+	if err := engine.Normalize(kind, desired); err != nil {
+		return nil, err
+	}
+	desired, fault := t.Clean(desired)
+	if fault != nil {
+		return nil, fault
+	}
+	in := engine.Input{Type: t, Kind: kind, Desired: desired, Live: live, Strategy: engine.Merge, Manager: opts.FieldManager}
+	for _, path := range opts.Ignore {
+		in.Ignore = append(in.Ignore, objpath.Path(path))
+	}
+	outcome, err := engine.Compute(in)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := outcome.Object()
+	if err != nil {
+		return nil, err
+	}
+	return jsonval.Copy(merged), nil
+}

@@ -1,0 +1,160 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+func (c *call) apply(ctx context.Context, desired Object) error {
+	if _, isUnstructured := desired.(runtime.Unstructured); !isUnstructured && !isNil(desired) && desired.GetResourceVersion() != "" {
+		return terminalError{cmp.Or(c.identify(desired), errFetched)}
+	}
+	if err := c.prepare(ctx, desired); err != nil {
+		return err
+	}
+	return c.run(ctx, true, (*attempt).applyWithFallback)
+}
+
+var errFetched = errors.New("it has a resourceVersion, so it was fetched and not built, and applying it would revert others' edits; " +
+	"build a new object with only the fields that you want")
+
+// applyWithFallback decides once more when the server turns out to lack server-side apply.
+func (a *attempt) applyWithFallback(ctx context.Context) error {
+	err := a.converge(ctx)
+	if a.result.Strategy == annotations.SSA && a.result.Action == "" && apierrors.IsUnsupportedMediaType(err) {
+		a.ssaRefused.Store(a.gvk.GroupKind(), time.Now())
+		a.result = Result{Ref: a.result.Ref}
+		err = a.converge(ctx)
+	}
+	return err
+}
+
+// converge is the one path of Apply and Plan: decide, compute the write, send it and report.
+func (a *attempt) converge(ctx context.Context) error {
+	if err := a.trustForExpressions(); err != nil {
+		return err
+	}
+	state, err := a.override(ctx)
+	if err != nil {
+		return err
+	}
+	decision, err := a.directives.Decide(ctx, state)
+	if err != nil {
+		return err
+	}
+	a.result.Strategy, a.result.Reason = decision.Strategy, decision.Reason
+	if decision.Skip != 0 {
+		return a.skip(ctx, decision.Skip)
+	}
+	if err := a.checkController(); err != nil {
+		return err
+	}
+	if a.input = a.hashInput(); a.remembered() {
+		a.report(Unchanged, a.live.object, nil)
+		return nil
+	}
+	t, err := a.checkDesired(ctx)
+	if err != nil {
+		return err
+	}
+	in := a.engineInput(t)
+	if in.Live == nil {
+		return a.create(ctx, in, Created, nil)
+	}
+	return a.update(ctx, in)
+}
+
+var strategies = map[annotations.Strategy]engine.Strategy{
+	annotations.SSA: engine.SSA, annotations.Merge: engine.Merge, annotations.Replace: engine.Replace,
+}
+
+func (a *attempt) engineInput(t *shape.Type) engine.Input {
+	scaled := slices.ContainsFunc(fields.Raw(a.live.object), func(entry any) bool {
+		fields, _ := entry.(map[string]any)
+		return fields["subresource"] == "scale"
+	})
+	return engine.Input{
+		Type: t, Kind: a.gvk.GroupKind(), Desired: a.desired, Live: a.live.object,
+		Strategy: strategies[a.result.Strategy], Manager: a.opts.FieldManager,
+		Ignore: a.ignored, Adopt: a.adopt, Yields: a.yields,
+		Scalable: !a.isBuiltIn() && (a.resource.Scalable || scaled),
+	}
+}
+
+func (a *attempt) skip(ctx context.Context, why annotations.Skip) error {
+	if why != annotations.SkipTerminating {
+		a.report(Skipped, a.live.object, nil)
+		return nil
+	}
+	a.awaitDeletion()
+	manifest := map[string]any{"metadata": map[string]any{"finalizers": jsonval.Get(a.desired, "metadata", "finalizers")}}
+	return a.release(ctx, manifest, "finalizers", func(_ any, pruned bool) bool { return pruned }, Skipped, Skipped)
+}
+
+func (a *attempt) create(ctx context.Context, in engine.Input, action Action, changes []engine.Change) error {
+	outcome, err := engine.Compute(in)
+	if err != nil {
+		return err
+	}
+	w, err := outcome.Write(nil)
+	if err != nil {
+		return a.fault(err)
+	}
+	if a.plan && !a.canDryRun() {
+		a.report(action, w.Body, changes)
+		return nil
+	}
+	reply, err := a.send(ctx, w, a.plan)
+	if err != nil {
+		return a.createRefused(err)
+	}
+	a.rememberWritten(a.view(reply))
+	a.report(action, reply, changes)
+	return nil
+}
+
+// warnOfSharing says where the conflict policy or an adoption did less than was asked.
+func (a *attempt) warnOfSharing(outcome *engine.Outcome) {
+	if !outcome.Tracked() && !a.live.cached {
+		if a.fails != nil || a.yields != nil {
+			a.warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as held by "unknown"`)
+		}
+		if len(a.adopt) > 0 {
+			a.warn("the object has no managedFields, so only the records of the managers to adopt tell their fields")
+		}
+	}
+	byManager := map[string][]string{}
+	for _, c := range outcome.Yielded {
+		byManager[c.Manager] = append(byManager[c.Manager], "`"+c.Path+"`")
+	}
+	for _, manager := range slices.Sorted(maps.Keys(byManager)) {
+		a.warn(fmt.Sprintf("yielded %s to %q", brief(byManager[manager]), manager))
+	}
+}
+
+func conflictError(found []engine.Conflict) error {
+	if len(found) == 0 {
+		return nil
+	}
+	conflicts := make([]Conflict, len(found))
+	for i, c := range found {
+		conflicts[i] = Conflict{Path: c.Path, Manager: c.Manager}
+	}
+	slices.SortStableFunc(conflicts, func(a, b Conflict) int { return strings.Compare(a.Path, b.Path) })
+	return &ConflictError{conflicts}
+}

@@ -1,0 +1,178 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/objpath"
+)
+
+// prepare checks and normalises the input. Only then does it ask how the kind is served.
+func (c *call) prepare(ctx context.Context, obj Object) error {
+	if err := c.identify(obj); err != nil {
+		return terminalError{err}
+	}
+	if err := c.parseDirectives(obj); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.parseOptions(), c.normalize(obj)); err != nil {
+		return terminalError{err}
+	}
+	var err error
+	if c.resource, err = c.resources.Get(ctx, c.gvk); err != nil {
+		return err
+	}
+	if err := cmp.Or(c.place(), c.addOwner()); err != nil {
+		return terminalError{err}
+	}
+	ref := c.result.Ref
+	for _, part := range []string{c.gvk.Group, ref.Kind, ref.Namespace, ref.Name} {
+		c.key = jsonval.Mix(c.key, jsonval.HashString(part))
+	}
+	return nil
+}
+
+func isNil(v any) bool {
+	value := reflect.ValueOf(v)
+	return !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil()
+}
+
+func (c *call) identify(obj Object) error {
+	if isNil(obj) {
+		return errors.New("it is nil; pass a typed or unstructured object")
+	}
+	ref := &c.result.Ref
+	ref.Name, ref.Namespace = obj.GetName(), cmp.Or(obj.GetNamespace(), c.namespace)
+	var err error
+	if c.gvk, err = kindOf(obj, c.opts.Scheme); err != nil {
+		return err
+	}
+	ref.APIVersion, ref.Kind = c.gvk.ToAPIVersionAndKind()
+	if ref.Name == "" {
+		return errors.New("it has no name; set metadata.name to a string (with generateName, every call would make another object)")
+	}
+	if faults := rest.IsValidPathSegmentName(ref.Name); len(faults) > 0 {
+		return fmt.Errorf("its name %s; correct metadata.name", faults[0])
+	}
+	return nil
+}
+
+// The parts of an apiVersion go into URLs.
+var apiVersionForm = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*$`)
+
+func kindOf(obj Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
+	stated := obj.GetObjectKind().GroupVersionKind()
+	switch obj := obj.(type) {
+	case *metav1.PartialObjectMetadata:
+		return stated, errors.New("it has metadata only; pass the whole object, typed or unstructured")
+	case runtime.Unstructured:
+		if stated.Kind == "" || !apiVersionForm.MatchString(jsonval.String(obj.UnstructuredContent(), "apiVersion")) {
+			return stated, errors.New(`it has no kind or no valid apiVersion; set both, as in kind "Deployment" and apiVersion "apps/v1"`)
+		}
+		return stated, nil
+	}
+	known, _, err := scheme.ObjectKinds(obj)
+	switch {
+	case err != nil:
+		return stated, fmt.Errorf("the scheme does not know a %T; add its type to Options.Scheme", obj)
+	case len(known) == 1:
+		return known[0], nil
+	case slices.Contains(known, stated):
+		return stated, nil
+	default:
+		return stated, fmt.Errorf("the scheme has a %T under several kinds; set its apiVersion and kind", obj)
+	}
+}
+
+func (c *call) parseDirectives(obj Object) (err error) {
+	own, lent := c.callOptions.directives, map[string]string(nil)
+	if !c.ownDirectives {
+		if own, err = c.Applier.directives.Read(obj); err != nil {
+			return err
+		}
+	}
+	if c.parent != nil {
+		if isNil(*c.parent) {
+			return terminalf("the parent is nil; pass an object to WithParent, or leave the option out")
+		}
+		if lent, err = c.Applier.directives.Read(*c.parent); err != nil {
+			return fmt.Errorf("on its parent: %w", err)
+		}
+	}
+	c.parsed, err = c.Applier.directives.Parse(own, lent)
+	return err
+}
+
+func (c *call) parseOptions() error {
+	if len(c.ignore) > limits.Paths {
+		return fmt.Errorf("WithIgnore: more paths than the limit of %d; cover several with [*] or their parent", limits.Paths)
+	}
+	for _, text := range c.ignore {
+		path, err := objpath.Parse(text)
+		if err != nil {
+			return fmt.Errorf("WithIgnore: %w", err)
+		}
+		c.ignored = append(c.ignored, path)
+	}
+	for _, path := range c.parsed.IgnoreFields {
+		c.ignored = append(c.ignored, objpath.Path(path))
+	}
+	if slices.ContainsFunc(c.adopt, func(manager string) bool { return strings.TrimSpace(manager) == "" }) {
+		return errors.New("WithAdopt: a manager's name is empty; give it as it stands in managedFields")
+	}
+	return nil
+}
+
+func (c *call) normalize(obj Object) (err error) {
+	if c.manifest, err = jsonval.FromBuilt(contentOf(obj)); err != nil {
+		return err
+	}
+	meta := jsonval.Map(c.manifest, "metadata")
+	if meta == nil {
+		return errors.New("it serialises with no metadata; give its ObjectMeta the tag `json:\"metadata\"`")
+	}
+	if _, isString := meta["namespace"].(string); !isString && meta["namespace"] != nil {
+		return fmt.Errorf("`metadata.namespace` is %s, but must be a string; quote it", jsonval.Describe(meta["namespace"]))
+	}
+	c.manifest["apiVersion"], c.manifest["kind"] = c.result.Ref.APIVersion, c.result.Ref.Kind
+	c.Applier.directives.Strip(c.manifest)
+	return engine.Normalize(c.gvk.GroupKind(), c.manifest)
+}
+
+// contentOf returns what to convert of an object: its map, or the struct itself.
+func contentOf(obj Object) any {
+	if u, ok := obj.(runtime.Unstructured); ok {
+		return u.UnstructuredContent()
+	}
+	return obj
+}
+
+// place gives the manifest the namespace that its kind calls for.
+func (c *call) place() error {
+	ref := &c.result.Ref
+	if !c.resource.Namespaced {
+		ref.Namespace = ""
+	} else if ref.Namespace == "" {
+		return errors.New("it names no namespace; set metadata.namespace, or pass WithNamespace")
+	}
+	if faults := rest.IsValidPathSegmentName(ref.Namespace); len(faults) > 0 {
+		return fmt.Errorf("its namespace %s; correct it", faults[0])
+	}
+	(&unstructured.Unstructured{Object: c.manifest}).SetNamespace(ref.Namespace)
+	return nil
+}

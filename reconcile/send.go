@@ -1,0 +1,136 @@
+package reconcile
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/redact"
+)
+
+// requestError is a request that failed or was refused.
+type requestError struct {
+	verb  string
+	cause error
+	// race is true if the object was no longer the one that the request was made for.
+	race bool
+}
+
+func (e *requestError) Error() string { return fmt.Sprintf("cannot %s it: %v", e.verb, e.cause) }
+func (e *requestError) Unwrap() error { return e.cause }
+
+func isRace(err error) bool {
+	var failed *requestError
+	return errors.As(err, &failed) && failed.race
+}
+
+func (a *attempt) failed(verb string, err error) error {
+	return &requestError{
+		verb: verb, cause: a.redactor(a.desired, a.live.object).Error(err),
+		race: apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && a.live.object != nil,
+	}
+}
+
+func (c *call) redactor(versions ...map[string]any) redact.Redactor {
+	if c.gvk.GroupKind() != kinds.Secret {
+		return redact.New()
+	}
+	return redact.New(append(versions, c.manifest)...)
+}
+
+func (c *call) endpoint() dynamic.ResourceInterface {
+	return c.client.Resource(c.resource.GroupVersionResource).Namespace(c.result.Ref.Namespace)
+}
+
+// canDryRun is false on client-go's dynamic fake, which would store the request. Its objects have
+// no uid, and where there is no object to tell by, it is known by a method of its own.
+func (a *attempt) canDryRun() bool {
+	_, isFake := a.client.(interface{ ClearActions() })
+	return !isFake && (a.live.object == nil || a.live.uid() != "")
+}
+
+// send makes one write, and returns the object that it gives.
+func (a *attempt) send(ctx context.Context, w engine.Write, dryRun bool) (map[string]any, error) {
+	if !dryRun {
+		a.rememberSending()
+	}
+	ctx, warnings := withWarnings(ctx)
+	reply, err := a.request(ctx, w, dryRun)
+	if err != nil {
+		verb := "update"
+		if a.live.object == nil || w.Method == engine.Create {
+			verb = "create"
+		}
+		return nil, a.failed(verb, err)
+	}
+	for _, warning := range *warnings {
+		a.warn(a.redactor(a.desired, a.live.object, reply.Object).Text(warning))
+	}
+	return reply.Object, nil
+}
+
+func (c *call) request(ctx context.Context, w engine.Write, dryRun bool) (*unstructured.Unstructured, error) {
+	opts := metav1.PatchOptions{FieldManager: c.opts.FieldManager, FieldValidation: metav1.FieldValidationStrict}
+	if dryRun {
+		opts.DryRun = []string{metav1.DryRunAll}
+	}
+	body := &unstructured.Unstructured{Object: w.Body}
+	switch w.Method {
+	case engine.Create:
+		return c.endpoint().Create(ctx, body, metav1.CreateOptions{FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation, DryRun: opts.DryRun})
+	case engine.Update:
+		return c.endpoint().Update(ctx, body, metav1.UpdateOptions{FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation, DryRun: opts.DryRun})
+	}
+	patch, err := json.Marshal(w.Body)
+	if err != nil {
+		return nil, err
+	}
+	if w.Method == engine.Patch {
+		return c.endpoint().Patch(ctx, c.result.Ref.Name, types.MergePatchType, patch, opts)
+	}
+	// Conflicts were judged before. An apply refuses unknown fields anyway, and the strict mode
+	// would only parse the body a second time.
+	force := true
+	opts.Force, opts.FieldValidation = &force, ""
+	return c.endpoint().Patch(ctx, c.result.Ref.Name, types.ApplyPatchType, patch, opts)
+}
+
+// goneVersions lists the API versions in a custom resource's managedFields that are not served.
+// It asks for the object in each, since a mapper or discovery may be out of date.
+func (a *attempt) goneVersions(ctx context.Context) (gone []string, err error) {
+	if a.isBuiltIn() {
+		return nil, nil
+	}
+	ref := a.result.Ref
+	asked := []string{ref.APIVersion}
+	for _, item := range fields.Raw(a.live.object) {
+		entry, _ := item.(map[string]any)
+		apiVersion := jsonval.String(entry, "apiVersion")
+		if slices.Contains(asked, apiVersion) || !apiVersionForm.MatchString(apiVersion) {
+			continue
+		}
+		asked = append(asked, apiVersion)
+		resource := a.resource.GroupVersionResource
+		resource.Version = schema.FromAPIVersionAndKind(apiVersion, ref.Kind).Version
+		_, err := a.client.Resource(resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			gone = append(gone, apiVersion)
+		} else if err != nil {
+			return nil, a.failed("read", err)
+		}
+	}
+	return gone, nil
+}
