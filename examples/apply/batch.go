@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kconverge/kconverge/examples/apply/internal/manifest"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+const (
+	// servedTimeout is how long a run waits, in all, for the kinds of its CRDs to be served.
+	servedTimeout = time.Minute
+	servedPoll    = 200 * time.Millisecond
+)
+
+// batch applies the objects of one run.
+type batch struct {
+	applier *reconcile.Applier
+	opts    options
+	each    []reconcile.Option
+	made    prerequisites
+	waited  time.Duration
+}
+
+func newBatch(applier *reconcile.Applier, opts options) *batch {
+	return &batch{
+		applier: applier,
+		opts:    opts,
+		each:    []reconcile.Option{reconcile.WithNamespace(opts.namespace), reconcile.WithAdopt(opts.adopt...)},
+		made:    newPrerequisites(),
+	}
+}
+
+func (b *batch) run(ctx context.Context, objects []manifest.Object, report func(reconcile.Result, error) error) error {
+	slices.SortStableFunc(objects, func(x, y manifest.Object) int { return rank(x.Unstructured) - rank(y.Unstructured) })
+	do := b.apply
+	if b.opts.plan {
+		do = b.plan
+	}
+	failed := 0
+	for i, obj := range objects {
+		if ctx.Err() != nil {
+			return fmt.Errorf("interrupted after %d of %d objects", i, len(objects))
+		}
+		result, err := do(ctx, obj.Unstructured)
+		if err != nil {
+			failed++
+		} else {
+			b.made.note(obj.Unstructured, result.Action)
+		}
+		if err := report(result, err); err != nil {
+			return fmt.Errorf("writing the output: %w", err)
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %d objects failed", failed, len(objects))
+	}
+	return nil
+}
+
+// apply waits for a kind that a CRD of this run defines. Any other unknown kind fails at once.
+func (b *batch) apply(ctx context.Context, obj *unstructured.Unstructured) (reconcile.Result, error) {
+	_, expected := b.made.kinds[obj.GroupVersionKind()]
+	for {
+		result, err := b.applier.Apply(ctx, obj, b.each...)
+		if !expected || !meta.IsNoMatchError(err) || b.waited >= servedTimeout {
+			return result, err
+		}
+		select {
+		case <-ctx.Done():
+			return result, err
+		case <-time.After(servedPoll):
+			b.waited += servedPoll
+		}
+	}
+}

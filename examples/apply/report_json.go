@@ -1,0 +1,58 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/merge"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// line is what -o json prints for one object.
+type line struct {
+	reconcile.Ref
+	Action   reconcile.Action     `json:"action,omitempty"`
+	Strategy annotations.Strategy `json:"strategy,omitempty"`
+	Reason   string               `json:"reason,omitempty"`
+	Changes  []merge.Change       `json:"changes,omitempty"`
+	Warnings []string             `json:"warnings,omitempty"`
+	Error    string               `json:"error,omitempty"`
+}
+
+type jsonReporter struct{ out io.Writer }
+
+func (j jsonReporter) report(r reconcile.Result, failure error) error {
+	l := line{
+		Ref: r.Ref, Action: r.Action, Strategy: r.Strategy, Reason: r.Reason, Changes: r.Changes, Warnings: r.Warnings,
+	}
+	if failure != nil {
+		l.Error = failure.Error()
+	}
+	data, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(j.out, escapeHidden(data))
+	return err
+}
+
+// escapeHidden escapes the control characters that encoding/json leaves raw: DEL, C1 and
+// bidirectional marks.
+func escapeHidden(data []byte) string {
+	var b strings.Builder
+	for _, r := range string(data) {
+		if strconv.IsGraphic(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}

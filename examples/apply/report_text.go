@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kconverge/kconverge/internal/printable"
+	"github.com/kconverge/kconverge/merge"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// colours holds the ANSI colour of a diff's line by its first character.
+var colours = map[byte]string{'-': "31", '+': "32", '~': "33"}
+
+// textReporter prints a line for each object, and in a plan its diff. Warnings and errors go to stderr.
+type textReporter struct {
+	system
+	plan bool
+	// manager is our own field manager, which a diff need not name.
+	manager string
+}
+
+func (t textReporter) report(r reconcile.Result, failure error) error {
+	var err error
+	if failure == nil {
+		_, err = io.WriteString(t.stdout, t.describe(r))
+	} else {
+		fmt.Fprintln(t.stderr, "error:", printable.String(failure.Error()))
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(t.stderr, "warning:", printable.String(r.Ref.String()+": "+warning))
+	}
+	return err
+}
+
+func (t textReporter) describe(r reconcile.Result) string {
+	var b strings.Builder
+	b.WriteString(printable.String(r.Ref.String()+" "+t.outcome(r)) + "\n")
+	if t.plan {
+		for _, change := range r.Changes {
+			t.writeChange(&b, change)
+		}
+	}
+	return b.String()
+}
+
+func (t textReporter) outcome(r reconcile.Result) string {
+	action := string(r.Action)
+	switch {
+	case r.Action == reconcile.Unchanged:
+		return action
+	case t.plan:
+		action = "would be " + action
+	}
+	// Deleted is half of a recreate, and its reason says what holds up the rest.
+	if r.Action == reconcile.Skipped || r.Action == reconcile.Deleted {
+		return action + ": " + r.Reason
+	}
+	return action + " (" + string(r.Strategy) + ")"
+}
+
+func (t textReporter) writeChange(b *strings.Builder, change merge.Change) {
+	heading := "~ " + change.Path
+	switch {
+	case change.From == nil && change.To != nil:
+		heading = "+ " + change.Path
+	case change.From != nil && change.To == nil:
+		heading = "- " + change.Path
+	}
+	if change.Manager != "" && change.Manager != t.manager {
+		heading += " (held by " + change.Manager + ")"
+	}
+	b.WriteString("  " + t.paint(heading) + "\n")
+	for _, text := range diff(change.From, change.To) {
+		b.WriteString("      " + t.paint(text) + "\n")
+	}
+}
+
+func (t textReporter) paint(text string) string {
+	text = printable.String(text)
+	if colour := colours[text[0]]; t.colour && colour != "" {
+		return "\x1b[" + colour + "m" + text + "\x1b[0m"
+	}
+	return text
+}
