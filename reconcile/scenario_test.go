@@ -1,0 +1,220 @@
+package reconcile_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/merge"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// scenario is one story of testdata/scenarios, whose README describes the format.
+type scenario struct {
+	Name    string
+	Object  string
+	Under   []strategy
+	Settles *bool
+	Steps   []step
+}
+
+type step struct {
+	Apply, Plan, Create, SSA, Patch, Want json.RawMessage
+	Delete                                bool
+	Wait                                  float64
+
+	By, Type, Subresource string
+	Under                 strategy
+	Flags                 []string
+
+	Action       reconcile.Action
+	Strategy     annotations.Strategy
+	Changes      []merge.Change
+	Error, Hides []string
+}
+
+func TestScenarios(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *cluster) {
+		// Each story ends with a wait, so they all run at once.
+		var stories sync.WaitGroup
+		defer stories.Wait()
+		for _, file := range []string{"decide", "ownership", "drift", "rivals", "keep", "merging"} {
+			for document := range strings.SplitSeq(readScenarioFile(t, file+".yaml"), "\n---\n") {
+				var s scenario
+				require.NoError(t, yaml.UnmarshalStrict([]byte(document), &s))
+				if s.Under == nil {
+					s.Under = strategies
+				}
+				for _, under := range s.Under {
+					stories.Add(1)
+					go func() {
+						defer stories.Done()
+						t.Run(fmt.Sprintf("%s/%s/%s", file, s.Name, under), func(t *testing.T) {
+							own := *c
+							own.t = t
+							(&story{cluster: &own, scenario: s, name: freshName(), under: under}).tell()
+						})
+					}()
+				}
+			}
+		}
+	})
+}
+
+type story struct {
+	*cluster
+	scenario
+	name  string
+	under strategy
+}
+
+func (s *story) tell() {
+	var last step
+	for _, st := range s.Steps {
+		s.do(st)
+		if st.Want == nil && st.Wait == 0 {
+			last = st
+		}
+	}
+	if (s.Settles == nil || *s.Settles) && last.Apply != nil && last.Error == nil && last.Action != reconcile.Skipped {
+		s.do(step{Wait: 1.1})
+		s.do(step{Apply: last.Apply, Under: last.Under, Flags: last.Flags, Action: reconcile.Unchanged})
+	}
+}
+
+func (s *story) decode(raw json.RawMessage) (obj object) {
+	require.NoError(s.t, utiljson.Unmarshal(raw, &obj))
+	return obj
+}
+
+func (s *story) do(st step) {
+	blank, by := s.named(s.name, s.Object, nil), cmp.Or(st.By, "someone-else")
+	switch {
+	case st.Apply != nil || st.Plan != nil:
+		s.call(st)
+	case st.Create != nil:
+		s.create(s.named(s.name, s.Object, s.decode(st.Create)), by)
+	case st.SSA != nil:
+		_, err := s.endpoint(blank).Apply(s.t.Context(), s.name, s.named(s.name, s.Object, s.decode(st.SSA)), metav1.ApplyOptions{FieldManager: by, Force: true})
+		require.NoError(s.t, err)
+	case st.Patch != nil:
+		kind := map[string]types.PatchType{"strategic": types.StrategicMergePatchType, "json": types.JSONPatchType}[st.Type]
+		_, err := s.endpoint(blank).Patch(s.t.Context(), s.name, cmp.Or(kind, types.MergePatchType), st.Patch,
+			metav1.PatchOptions{FieldManager: by}, strings.Fields(st.Subresource)...)
+		require.NoError(s.t, err)
+	case st.Delete:
+		s.delete(blank)
+	case st.Wait > 0:
+		time.Sleep(time.Duration(st.Wait * float64(time.Second)))
+	case string(st.Want) == "null":
+		require.Nil(s.t, s.get(blank))
+	default:
+		require.NotNil(s.t, st.Want, "the step does nothing")
+		s.wants(blank, string(st.Want))
+	}
+}
+
+func (s *story) call(st step) {
+	under := cmp.Or(st.Under, s.under)
+	opts, callOpts := s.parseFlags(st.Flags)
+	a := s.applier(under.options(opts))
+	call, raw := a.Apply, st.Apply
+	if st.Plan != nil {
+		call, raw = a.Plan, st.Plan
+	}
+	desired := under.mark(s.named(s.name, s.Object, s.decode(raw)))
+	before, passed := s.get(desired), desired.DeepCopy()
+
+	result, err := call(s.t.Context(), passed, callOpts...)
+
+	after := s.get(desired)
+	require.Equal(s.t, desired, passed, "the argument was changed")
+	s.checkResult(st, result, err)
+	if before != nil && after != nil {
+		require.Equal(s.t, result.Action == reconcile.Recreated && st.Plan == nil, before.GetUID() != after.GetUID(), "uid")
+	}
+	if st.Plan != nil || err != nil || result.Action == reconcile.Unchanged || result.Action == reconcile.Skipped {
+		require.Equal(s.t, before, after)
+	}
+	s.checkHidden(st.Hides, result, err, after)
+}
+
+func (s *story) checkResult(st step, result reconcile.Result, err error) {
+	if st.Error == nil {
+		require.NoError(s.t, err)
+	}
+	for _, word := range st.Error {
+		require.ErrorContains(s.t, err, word)
+		require.ErrorContains(s.t, err, s.name)
+	}
+	require.Equal(s.t, cmp.Or(st.Action, result.Action), result.Action, "%+v", result.Changes)
+	require.Equal(s.t, cmp.Or(st.Strategy, result.Strategy), result.Strategy)
+	for _, want := range st.Changes {
+		require.True(s.t, slices.ContainsFunc(result.Changes, func(got merge.Change) bool {
+			return strings.Contains(got.Path, want.Path) && got.Manager == cmp.Or(want.Manager, got.Manager)
+		}), "%+v is not among %+v", want, result.Changes)
+	}
+}
+
+func (s *story) checkHidden(hidden []string, result reconcile.Result, err error, live *unstructured.Unstructured) {
+	shown := exposed(s.t, result, err)
+	if live != nil {
+		shown += fmt.Sprint(jsonval.Get(live.Object, "metadata"))
+	}
+	for _, secret := range hidden {
+		require.NotContains(s.t, shown, secret)
+	}
+}
+
+// exposed returns all that a caller could print of a call's outcome.
+func exposed(t tester, result reconcile.Result, err error) string {
+	asJSON, jsonErr := json.Marshal(result)
+	require.NoError(t, jsonErr)
+	return fmt.Sprintf("%s %v %#v %v", asJSON, result, result, result.Changes) + everyLayer(err)
+}
+
+func everyLayer(err error) string {
+	text := fmt.Sprintf(" %+v %#v", err, err)
+	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case interface{ Unwrap() error }:
+		text += everyLayer(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range err.Unwrap() {
+			text += everyLayer(inner)
+		}
+	}
+	return text
+}
+
+func (s *story) parseFlags(flags []string) (opts reconcile.Options, callOpts []reconcile.Option) {
+	opts.AllowOverrides = true
+	for pair := range slices.Chunk(flags, 2) {
+		switch flag, value := pair[0], pair[1]; {
+		case flag == "--on-both" && value == "precedence":
+			opts.OnBothReplace = annotations.Precedence
+		case flag == "--on-conflict":
+			opts.Conflicts.Default = map[string]reconcile.OnConflict{"fail": reconcile.Fail, "yield": reconcile.Yield}[value]
+		case flag == "--yield-to":
+			opts.Conflicts.ByManager = map[string]reconcile.OnConflict{value: reconcile.Yield}
+		case flag == "--adopt":
+			callOpts = append(callOpts, reconcile.WithAdopt(value))
+		default:
+			require.Fail(s.t, "unknown flag", flag)
+		}
+	}
+	return opts, callOpts
+}
