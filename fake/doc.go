@@ -1,5 +1,5 @@
 // Package fake is an in-memory Kubernetes API server for tests. It stands behind a [rest.Config],
-// with no socket, binary or goroutine, so clientsets, the dynamic client, informers and a
+// with no socket and no binary, so clientsets, the dynamic client, informers and a
 // controller-runtime manager run on it unchanged.
 //
 // It answers as kube-apiserver 1.34 does, and a conformance suite compares the two reply by reply:
@@ -13,7 +13,7 @@
 //   - The built-in behaviour that reconcilers meet: defaults, Service allocations, a Job's selector,
 //     stringData, canonical quantities, immutable and mutually exclusive fields.
 //
-// Before it answers a write, it also finishes what a cluster's controllers would do soon after:
+// Before a write returns, the fake also finishes what a cluster's controllers would do soon after:
 // it establishes a CRD, collects or orphans the dependents of a deleted owner, empties a deleted
 // namespace or CRD, and releases a deleted claim or volume that is not in use.
 //
@@ -24,7 +24,7 @@
 //   - Subresources other than status, scale and a namespace's finalize, such as exec, log, eviction and token.
 //   - Token and access reviews, autoscaling/v1, certificates.k8s.io, resource.k8s.io, Bindings,
 //     ComponentStatuses, IPAddresses and ServiceCIDRs.
-//   - Conversion webhooks, and conversion between the versions of a kind in Options.Scheme.
+//   - Conversion webhooks, and all but the preferred version of a kind that only Options.Scheme defines.
 //   - A CRD rule that calls Kubernetes' own CEL libraries, such as quantity, url or isSorted, once it has to run.
 //   - IPv6 addresses for Services.
 //   - Strategic merge patches of CRDs and APIServices.
@@ -45,5 +45,6 @@
 //     beyond their metadata. A Service may name any IPv4 address.
 //   - A CRD's rules are not type-checked or costed when it is created, they compare sets and keyed
 //     lists in order, and names that clash with another CRD's go unnoticed.
+//   - CRDs and APIServices are themselves checked more loosely, and a wrong type in one is a 422.
 //   - Reads are never stale, and watches send no periodic bookmarks.
 package fake

@@ -90,7 +90,7 @@ func ExampleCluster_ConfigAs() {
 
 	theirs := kubernetes.NewForConfigOrDie(cluster.ConfigAs("on-call")).CoreV1().ConfigMaps("default")
 	if _, err := theirs.Apply(ctx, blue, metav1.ApplyOptions{}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err := ours.Apply(ctx, red, metav1.ApplyOptions{FieldManager: "operator"})
 	fmt.Println(err)
@@ -102,11 +102,11 @@ func ExampleCluster_Requests() {
 	defer cluster.Close()
 	c, err := client.New(cluster.Config(), client.Options{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	paint := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "paint"}}
 	if err := errors.Join(c.Create(ctx, paint), c.Delete(ctx, paint, client.DryRunAll)); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	for _, r := range cluster.Requests() {
@@ -120,16 +120,19 @@ func ExampleCluster_Requests() {
 }
 
 func ExampleOptions_failingARequest() {
-	cluster := start(fake.Options{Intercept: func(r fake.Request) error {
+	cluster, err := fake.Start(fake.Options{Intercept: func(r fake.Request) error {
 		if r.IsWrite() && r.Resource == "secrets" {
 			return apierrors.NewForbidden(corev1.Resource(r.Resource), r.Name, errors.New("denied by policy"))
 		}
 		return nil
 	}})
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer cluster.Close()
 
 	secrets := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().Secrets("default")
-	_, err := secrets.Create(context.Background(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}}, metav1.CreateOptions{})
+	_, err = secrets.Create(context.Background(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "db"}}, metav1.CreateOptions{})
 	fmt.Println(err)
 	// Output: secrets "db" is forbidden: denied by policy
 }
@@ -144,16 +147,19 @@ func ExampleOptions_racingARequest() {
 		_, err := rival.Create(ctx, paint, metav1.CreateOptions{})
 		return err
 	})
-	cluster = start(fake.Options{Intercept: func(r fake.Request) error {
+	cluster, err := fake.Start(fake.Options{Intercept: func(r fake.Request) error {
 		if r.IsWrite() {
 			return race()
 		}
 		return nil
 	}})
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer cluster.Close()
 
 	ours := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().ConfigMaps("default")
-	_, err := ours.Create(ctx, paint, metav1.CreateOptions{})
+	_, err = ours.Create(ctx, paint, metav1.CreateOptions{})
 	fmt.Println(err)
 	// Output: configmaps "paint" already exists
 }

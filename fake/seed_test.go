@@ -68,8 +68,8 @@ func TestBadSeedsAreNamed(t *testing.T) {
 	gone := configMap("a")
 	gone.DeletionTimestamp = &metav1.Time{Time: time.Now()}
 	for want, objects := range map[string][]runtime.Object{
-		`Objects[1]: it is nil`:                          {configMap("a"), (*corev1.Secret)(nil)},
-		`Objects[0]: it is nil`:                          {nil},
+		`item 1 of Options.Objects: it is nil`:           {configMap("a"), (*corev1.Secret)(nil)},
+		`item 0 of Options.Objects: it is nil`:           {nil},
 		`add the type to Options.Scheme`:                 {&Widget{ObjectMeta: named("a")}},
 		`Gadget "a": test.example/v1 does not serve`:     {parse(t, `{apiVersion: test.example/v1, kind: Gadget, metadata: {name: a}}`)},
 		`unknown field "dta"`:                            {parse(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}`)},

@@ -46,7 +46,7 @@ func (n *node) celObject(value map[string]any) map[string]any {
 	for name, item := range value {
 		switch property := n.Properties[name]; {
 		case property == nil, n.Embedded && name == "metadata":
-			fields[name] = n.Additional.node.celValue(item)
+			fields[name] = n.Additional.celValue(item)
 		case item == nil:
 		case slices.Contains(celKeywords, name):
 			fields[name] = property.celValue(item)

@@ -55,7 +55,7 @@ func compile(expression string) (program cel.Program, usesOld bool, err error) {
 }
 
 func (n *node) hasRules() bool {
-	return n != nil && (len(n.Rules) > 0 || n.Items.hasRules() || n.Additional.node.hasRules() ||
+	return n != nil && (len(n.Rules) > 0 || n.Items.hasRules() || n.Additional.hasRules() ||
 		slices.ContainsFunc(slices.Collect(maps.Values(n.Properties)), (*node).hasRules))
 }
 

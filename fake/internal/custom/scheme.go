@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
@@ -33,7 +34,9 @@ func FromScheme(scheme *runtime.Scheme, skip func(group string) bool) []*kind.Ki
 		}
 		f, err := versions.add(gvk.Version, schemaOf(t, nil))
 		must(err)
-		versions.storage = min(versions.storage, gvk.Version)
+		if version.CompareKubeAwareVersionStrings(gvk.Version, versions.storage) > 0 {
+			versions.storage = gvk.Version
+		}
 		// Between different Go types only the operator's own code can convert.
 		versions.webhook = known
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)

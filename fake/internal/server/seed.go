@@ -31,7 +31,7 @@ func (s *Server) Seed(objects []runtime.Object) error {
 	for i, obj := range objects {
 		var err error
 		if seeds[i], err = s.identify(obj); err != nil {
-			return fmt.Errorf("Objects[%d]: %w", i, err)
+			return fmt.Errorf("item %d of Options.Objects: %w", i, err)
 		}
 	}
 	slices.SortStableFunc(seeds, func(a, b *unstructured.Unstructured) int { return seedRank(a) - seedRank(b) })

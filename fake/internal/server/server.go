@@ -69,7 +69,7 @@ func (s *Server) Serve(r *Request) (response *http.Response) {
 	defer func() {
 		// The patch libraries panic on some malformed input. A real server survives that too.
 		if fault := recover(); fault != nil {
-			response = Refuse(r, apierrors.NewInternalError(fmt.Errorf("%s %s: %v", r.Verb, r.Path, fault)))
+			response = Refuse(r, apierrors.NewInternalError(fmt.Errorf("%s %s: %v", r.Verb, r.Path, fault))) //nolint:bodyclose // The caller does.
 		}
 	}()
 	c := &call{Server: s, Request: r}
