@@ -55,14 +55,14 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig `path` (default: $KUBECONFIG or ~/.kube/config)")
 	flags.StringVar(&lib.FieldManager, "field-manager", "kconverge", "the `name` under which fields are owned")
 	flags.BoolVar(&lib.DisableSSA, "disable-ssa", false, "use a three-way merge instead of server-side apply")
-	flags.Func("on-both", "`fail|precedence`: what to do when replace and replace-when both have a value (default fail)",
+	flags.Func("on-both", "when replace and replace-when both have a value: `fail|precedence` (default fail)",
 		oneOf(&lib.OnBothReplace, map[string]annotations.OnBothReplace{"fail": annotations.FailClosed, "precedence": annotations.Precedence}))
-	flags.Func("on-conflict", "`force|fail|yield`: what to do with a field that another manager holds (default force)",
+	flags.Func("on-conflict", "when another manager holds a field: `force|fail|yield` (default force)",
 		oneOf(&lib.Conflicts.Default, map[string]reconcile.OnConflict{"force": reconcile.Force, "fail": reconcile.Fail, "yield": reconcile.Yield}))
 	flags.Func("yield-to", "leave the fields that this `manager` holds; repeatable", o.yieldTo)
 	flags.Func("adopt", "take over the fields of this `manager`, and prune its leftovers; repeatable", appendTo(&o.adopt))
 	flags.BoolVar(&o.plan, "plan", false, "show what would change, and write nothing")
-	flags.Func("o", "`text|json`: the output, where json is one line per object (default text)",
+	flags.Func("o", "print `text|json`, where json is one line per object (default text)",
 		oneOf(&o.json, map[string]bool{"text": false, "json": true}))
 	return flags
 }

@@ -56,7 +56,7 @@ func (b *batch) foresee(ctx context.Context, obj *unstructured.Unstructured, ref
 	result.Action, result.Strategy, result.Reason, result.Warnings = reconcile.Skipped, decision.Strategy, decision.Reason, warnings
 	if decision.Skip == 0 {
 		result.Action = reconcile.Created
-		result.Warnings = append(warnings, "the server has not checked this object, since its "+awaited+" does not exist yet")
+		result.Warnings = append(result.Warnings, "the server has not checked this object, since its "+awaited+" does not exist yet")
 	}
 	return result, nil
 }

@@ -47,17 +47,19 @@ func (t textReporter) describe(r reconcile.Result) string {
 
 func (t textReporter) outcome(r reconcile.Result) string {
 	action := string(r.Action)
-	switch {
-	case r.Action == reconcile.Unchanged:
-		return action
-	case t.plan:
+	if t.plan && r.Action != reconcile.Unchanged {
 		action = "would be " + action
 	}
-	// Deleted is half of a recreate, and its reason says what holds up the rest.
-	if r.Action == reconcile.Skipped || r.Action == reconcile.Deleted {
+	switch r.Action {
+	case reconcile.Unchanged:
+		return action
+	case reconcile.Skipped:
 		return action + ": " + r.Reason
+	case reconcile.Deleted:
+		return action + ": run again to create it anew, once the old object is gone"
+	default:
+		return action + " (" + string(r.Strategy) + ")"
 	}
-	return action + " (" + string(r.Strategy) + ")"
 }
 
 func (t textReporter) writeChange(b *strings.Builder, change merge.Change) {
