@@ -4,6 +4,15 @@
 
 cache=${KCONVERGE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kconverge}
 
+# The packages that users import.
+library=(./annotations ./cel ./fake ./merge ./reconcile)
+
+# make_scratch sets $scratch to a directory that goes when the script ends.
+make_scratch() {
+	scratch=$(mktemp -d)
+	trap 'rm -rf "$scratch"' EXIT
+}
+
 has_conda() { command -v micromamba >/dev/null; }
 
 # conda_bin NAME PACKAGE... prints the directory that holds the packages' programs.
