@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	kfake "github.com/kconverge/kconverge/fake"
+)
+
+// fixture is a reconciler on a fake cluster. There is no manager: a test calls each pass itself, and
+// the client reads the fake directly, so nothing has to be waited for.
+type fixture struct {
+	t          *testing.T
+	app        *App
+	cluster    *kfake.Cluster
+	reconciler *reconciler
+	events     *record.FakeRecorder
+	// person edits and inspects the cluster, unseen by Requests and Intercept.
+	person client.Client
+}
+
+func newFixture(t *testing.T, app *App, intercept func(kfake.Request) error) *fixture {
+	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: []runtime.Object{crd(), app}, Intercept: intercept})
+	c, err := client.New(cluster.Config(), client.Options{Scheme: scheme})
+	require.NoError(t, err)
+	events := record.NewFakeRecorder(100)
+	r, err := newReconciler(cluster.Config(), c, events, false)
+	require.NoError(t, err)
+	person, err := client.New(cluster.ConfigAs("kubectl-edit"), client.Options{Scheme: scheme})
+	require.NoError(t, err)
+	return &fixture{t: t, app: app, cluster: cluster, reconciler: r, events: events, person: person}
+}
+
+func (f *fixture) reconcile() (ctrl.Result, error) {
+	return f.reconciler.Reconcile(f.t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(f.app)})
+}
+
+// pass reconciles once, requires that to succeed, and returns the writes that it made.
+func (f *fixture) pass() (writes []string) {
+	f.t.Helper()
+	before := len(f.cluster.Requests())
+	_, err := f.reconcile()
+	require.NoError(f.t, err)
+	for _, request := range f.cluster.Requests()[before:] {
+		if request.IsWrite() {
+			writes = append(writes, request.String())
+		}
+	}
+	return writes
+}
+
+func (f *fixture) edit(obj client.Object, mergePatch string) {
+	f.t.Helper()
+	require.NoError(f.t, f.person.Patch(f.t.Context(), obj, client.RawPatch(types.MergePatchType, []byte(mergePatch))))
+}
+
+// newEvents returns the Events since the last call.
+func (f *fixture) newEvents() (events []string) {
+	for len(f.events.Events) > 0 {
+		events = append(events, <-f.events.Events)
+	}
+	return events
+}
+
+// live reads the object that named names, into a new one so that nothing of named shows through.
+func live[T any, P interface {
+	*T
+	client.Object
+}](t require.TestingT, c client.Reader, named P) P {
+	obj := P(new(T))
+	require.NoError(t, c.Get(context.Background(), client.ObjectKeyFromObject(named), obj))
+	return obj
+}
+
+func isGone(c client.Reader, named client.Object) bool {
+	return apierrors.IsNotFound(c.Get(context.Background(), client.ObjectKeyFromObject(named), named.DeepCopyObject().(client.Object)))
+}
