@@ -69,3 +69,12 @@ func (s *Server) Config() *rest.Config {
 func (s *Server) stop() error {
 	return errors.Join(s.env.Stop(), os.RemoveAll(s.certDir))
 }
+
+// Restart stops kube-apiserver and starts it again, on the same address and the same etcd.
+func (s *Server) Restart() error {
+	api := s.env.ControlPlane.APIServer
+	if err := api.Stop(); err != nil {
+		return err
+	}
+	return api.Start()
+}

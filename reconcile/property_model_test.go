@@ -1,0 +1,199 @@
+package reconcile_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"pgregory.net/rapid"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/merge"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// slot is one field that manifests and other managers may set.
+type slot struct {
+	// list and item name a list item that holds the field, and are empty for any other.
+	list, item string
+	field      string
+	values     []any
+	// unset is what the server shows when nobody sets the field.
+	unset any
+}
+
+const webContainer = `spec.template.spec.containers[name="web"]`
+
+var (
+	texts   = []any{"x", "y", "z"}
+	numbers = []any{int64(0), int64(1), int64(2)}
+)
+
+var slots = map[string][]slot{
+	"ConfigMap": {
+		{field: "data.a", values: []any{"", "y", "z"}}, {field: "data.b", values: texts}, {field: `data["c.d"]`, values: texts},
+		{field: "metadata.labels.a", values: texts}, {field: `metadata.annotations["a.example/b"]`, values: []any{"", "y"}},
+	},
+	"Scaler": {
+		{field: "spec.budget", values: numbers}, {field: "spec.cooldownPeriod", values: numbers, unset: int64(300)},
+		{field: "spec.fallback.replicas", values: numbers}, {field: "spec.values.a", values: texts},
+		{field: "spec.values.b", values: []any{[]any{"x"}, []any{"y", "x"}}}, {field: "metadata.labels.a", values: texts},
+		{list: "spec.triggers", item: "a", field: "threshold", values: numbers},
+		{list: "spec.triggers", item: "b", field: "threshold", values: numbers},
+	},
+	"Deployment": {
+		{field: "spec.revisionHistoryLimit", values: numbers, unset: int64(10)},
+		{field: "spec.template.metadata.annotations.a", values: texts},
+		{field: "spec.template.spec.nodeSelector", values: []any{object{"a": "x"}, object{"b": "x"}}},
+		{field: webContainer + ".args", values: []any{[]any{"x", "y"}, []any{"y", "x"}}},
+		{field: webContainer + ".resources.requests.cpu", values: []any{"1", "500m"}},
+		{field: webContainer + ".securityContext.runAsUser", values: numbers},
+		{list: webContainer + ".env", item: "A", field: "value", values: texts},
+		{list: webContainer + ".env", item: "B", field: "value", values: texts},
+		{list: webContainer + ".env", item: "C", field: "value", values: texts},
+	},
+}
+
+var typedKinds = map[string]reconcile.Object{"ConfigMap": &corev1.ConfigMap{}, "Deployment": &appsv1.Deployment{}}
+
+func pathOf(text string) merge.Path {
+	path, err := merge.ParsePath(text)
+	if err != nil {
+		panic(err)
+	}
+	return path
+}
+
+// whole is the path of the item, or of the field where there is none.
+func (s slot) whole() string {
+	if s.list == "" {
+		return s.field
+	}
+	return fmt.Sprintf("%s[name=%q]", s.list, s.item)
+}
+
+func (s slot) path() merge.Path {
+	if s.list == "" {
+		return pathOf(s.field)
+	}
+	return pathOf(s.whole() + "." + s.field)
+}
+
+func (s slot) in(u *unstructured.Unstructured) any {
+	if u != nil {
+		for _, v := range s.path().Get(u.Object) {
+			return v
+		}
+	}
+	return s.unset
+}
+
+// set gives the slot a value, or with nil removes it.
+func (s slot) set(t tester, u *unstructured.Unstructured, v any) {
+	switch {
+	case v == nil:
+		pathOf(s.whole()).Remove(u.Object)
+	case s.list != "" && len(pathOf(s.whole()).Get(u.Object)) == 0:
+		var items []any
+		for _, list := range pathOf(s.list).Get(u.Object) {
+			items, _ = list.([]any)
+		}
+		require.NoError(t, pathOf(s.list).Set(u.Object, append(items, object{"name": s.item, s.field: v})))
+	default:
+		require.NoError(t, s.path().Set(u.Object, v))
+	}
+}
+
+// wish is a manifest, as the values of slots by index and the order in which they are written.
+type wish struct {
+	values map[int]any
+	order  []int
+}
+
+func drawWish(t *rapid.T, kind string) wish {
+	w := wish{values: map[int]any{}}
+	for i, s := range slots[kind] {
+		if rapid.Bool().Draw(t, s.whole()) {
+			w.values[i] = rapid.SampledFrom(s.values).Draw(t, "value")
+		}
+	}
+	w.order = rapid.Permutation(slices.Sorted(maps.Keys(w.values))).Draw(t, "order")
+	return w
+}
+
+func (c *cluster) render(name, kind string, w wish) *unstructured.Unstructured {
+	// The server tracks no managers on an object that starts with no field at all.
+	u := c.named(name, kind, map[string]object{"Scaler": {"spec": object{"enabled": true}}, "ConfigMap": {"immutable": false}}[kind])
+	for _, i := range w.order {
+		if v, wanted := w.values[i]; wanted {
+			slots[kind][i].set(c.t, u, v)
+		}
+	}
+	return u
+}
+
+// meddle sets or removes one slot as another manager.
+func (c *cluster) meddle(u *unstructured.Unstructured, s slot, v any, by string) {
+	live := c.get(u)
+	s.set(c.t, live, v)
+	_, err := c.endpoint(u).Update(c.t.Context(), live, metav1.UpdateOptions{FieldManager: by})
+	require.NoError(c.t, err)
+}
+
+// essence is an object as JSON, without what servers and the library keep for themselves, and
+// without empty maps and lists.
+func essence(u *unstructured.Unstructured) string {
+	annotations := jsonval.Without(jsonval.Map(u.Object, "metadata", "annotations"))
+	maps.DeleteFunc(annotations, func(key string, _ any) bool { return strings.HasPrefix(key, "kconverge/") })
+	obj := jsonval.Without(u.Object, "status")
+	obj["metadata"] = object{"labels": jsonval.Get(u.Object, "metadata", "labels"), "annotations": annotations}
+	text, _ := json.MarshalIndent(withoutEmpty(obj), "", " ")
+	return string(text)
+}
+
+func withoutEmpty(v any) any {
+	switch v := v.(type) {
+	case object:
+		out := object{}
+		for key, child := range v {
+			if child = withoutEmpty(child); child != nil {
+				out[key] = child
+			}
+		}
+		if len(out) == 0 {
+			return nil
+		}
+		return out
+	case []any:
+		var out []any
+		for _, item := range v {
+			out = append(out, withoutEmpty(item))
+		}
+		if out == nil {
+			return nil
+		}
+		return out
+	default:
+		return v
+	}
+}
+
+// othersHoldItem reports whether another manager created the slot's list item, which is held apart
+// from the field in it.
+func (s slot) othersHoldItem(live *unstructured.Unstructured) bool {
+	if live == nil || s.list == "" {
+		return false
+	}
+	member := fmt.Sprintf(`"k:{\"name\":\"%s\"}":{".":{}`, s.item)
+	return slices.ContainsFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+		text, _ := e.FieldsV1.MarshalJSON()
+		return e.Manager != manager && strings.Contains(string(text), member)
+	})
+}
