@@ -12,8 +12,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const (
@@ -63,6 +65,8 @@ func WithoutSSA(t testing.TB) *rest.Config {
 
 // Main runs a package's tests, stops the shared servers and says what was skipped.
 func Main(m *testing.M) {
+	// Without a logger, controller-runtime prints a stack trace when envtest first logs.
+	log.SetLogger(logr.Discard())
 	code := m.Run()
 	for _, s := range []*shared{&current, &noSSA} {
 		if s.server == nil {
