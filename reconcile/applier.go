@@ -46,7 +46,7 @@ func NewForConfig(cfg *rest.Config, opts Options) (*Applier, error) {
 		return nil, errors.New("kconverge: the config is nil; pass the cluster's *rest.Config")
 	}
 	cfg = collectingWarnings(cfg)
-	httpClient, err := rest.HTTPClientFor(cfg)
+	httpClient, err := rest.HTTPClientFor(dynamic.ConfigFor(cfg))
 	if err != nil {
 		return nil, fmt.Errorf("kconverge: %w", err)
 	}

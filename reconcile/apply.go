@@ -1,17 +1,11 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
@@ -21,17 +15,17 @@ import (
 )
 
 func (c *call) apply(ctx context.Context, desired Object) error {
-	if _, isUnstructured := desired.(runtime.Unstructured); !isUnstructured && !isNil(desired) && desired.GetResourceVersion() != "" {
-		return terminalError{cmp.Or(c.identify(desired), errFetched)}
+	if err := c.identify(desired); err != nil {
+		return terminalError{err}
+	}
+	if err := checkBuilt(desired); err != nil {
+		return terminalError{err}
 	}
 	if err := c.prepare(ctx, desired); err != nil {
 		return err
 	}
 	return c.run(ctx, true, (*attempt).applyWithFallback)
 }
-
-var errFetched = errors.New("it has a resourceVersion, so it was fetched and not built, and applying it would revert others' edits; " +
-	"build a new object with only the fields that you want")
 
 // applyWithFallback decides once more when the server turns out to lack server-side apply.
 func (a *attempt) applyWithFallback(ctx context.Context) error {
@@ -126,35 +120,4 @@ func (a *attempt) create(ctx context.Context, in engine.Input, action Action, ch
 	a.rememberWritten(a.view(reply))
 	a.report(action, reply, changes)
 	return nil
-}
-
-// warnOfSharing says where the conflict policy or an adoption did less than was asked.
-func (a *attempt) warnOfSharing(outcome *engine.Outcome) {
-	if !outcome.Tracked() && !a.live.cached {
-		if a.fails != nil || a.yields != nil {
-			a.warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as held by "unknown"`)
-		}
-		if len(a.adopt) > 0 {
-			a.warn("the object has no managedFields, so only the records of the managers to adopt tell their fields")
-		}
-	}
-	byManager := map[string][]string{}
-	for _, c := range outcome.Yielded {
-		byManager[c.Manager] = append(byManager[c.Manager], "`"+c.Path+"`")
-	}
-	for _, manager := range slices.Sorted(maps.Keys(byManager)) {
-		a.warn(fmt.Sprintf("yielded %s to %q", brief(byManager[manager]), manager))
-	}
-}
-
-func conflictError(found []engine.Conflict) error {
-	if len(found) == 0 {
-		return nil
-	}
-	conflicts := make([]Conflict, len(found))
-	for i, c := range found {
-		conflicts[i] = Conflict{Path: c.Path, Manager: c.Manager}
-	}
-	slices.SortStableFunc(conflicts, func(a, b Conflict) int { return strings.Compare(a.Path, b.Path) })
-	return &ConflictError{conflicts}
 }

@@ -1,10 +1,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -31,6 +33,9 @@ type cachedKind struct {
 	gvk schema.GroupVersionKind
 	// goType is nil for unstructured objects.
 	goType reflect.Type
+	// strips is set once the cache is seen to drop managedFields. Until then, an object that has
+	// none may really have lost them.
+	strips *atomic.Bool
 }
 
 func (c Cache) index(scheme *runtime.Scheme) (map[schema.GroupVersionKind]cachedKind, error) {
@@ -43,10 +48,10 @@ func (c Cache) index(scheme *runtime.Scheme) (map[schema.GroupVersionKind]cached
 			return nil, fmt.Errorf("Options.Cache.Kinds[%d] is nil; give an empty object of the kind", i)
 		}
 		gvk, err := kindOf(obj, scheme)
-		if err != nil {
+		if err = cmp.Or(checkWhole(obj), err); err != nil {
 			return nil, fmt.Errorf("Options.Cache.Kinds[%d]: %w", i, err)
 		}
-		kind := cachedKind{gvk: gvk}
+		kind := cachedKind{gvk: gvk, strips: &atomic.Bool{}}
 		if _, isUnstructured := obj.(runtime.Unstructured); !isUnstructured {
 			kind.goType = reflect.TypeOf(obj).Elem()
 		}

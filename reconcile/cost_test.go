@@ -236,6 +236,17 @@ func TestACacheWithoutManagedFieldsStillSavesRequests(t *testing.T) {
 	})
 }
 
+func TestManagedFieldsThatWereWipedAreClaimedAgain(t *testing.T) {
+	withCachedConfigMap(t, func(t *testing.T, c *cluster, m cachedConfigMap) {
+		c.patch(m.a, "on-call", `metadata: {managedFields: [{}]}`)
+		m.cache.sync()
+		_, err := m.Apply(t.Context(), m.a)
+		require.NoError(t, err)
+		m.must(reconcile.Updated, m.b)
+		c.wants(m.a, `data: {dropped: null}`)
+	})
+}
+
 func TestAGoTypeThatHidesFields(t *testing.T) {
 	underEach(t, func(t *testing.T, c *cluster, s strategy) {
 		desired := c.manifest("Scaler", `spec: {budget: 0, cooldownPeriod: 300, target: a, fallback: {replicas: 1}}`)
@@ -285,4 +296,17 @@ func TestTheCacheIsAskedOnlyForItsKinds(t *testing.T) {
 	a := c.applier(reconcile.Options{Cache: cache.as(&corev1.ConfigMap{})})
 	a.must(reconcile.Created, secret)
 	assert.Equal(t, []string{"GET", "APPLY"}, a.requests())
+}
+
+func TestAnIgnoredValueThatChangesCostsNothing(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		secret := s.mark(annotated(c.manifest("Secret", `{}`), "ignore-fields", "data.token"))
+		cache := c.snapshot(secret)
+		a := c.applier(s.options(reconcile.Options{Cache: cache.as(&corev1.Secret{})}))
+		a.must(reconcile.Created, with(secret, freshName(), "stringData", "token"))
+		cache.sync()
+		a.requests()
+		a.must(reconcile.Unchanged, with(secret, freshName(), "stringData", "token"))
+		assert.Empty(t, a.requests())
+	})
 }

@@ -2,7 +2,7 @@ package reconcile
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +14,9 @@ import (
 )
 
 func (c *call) delete(ctx context.Context, obj Object) error {
+	if err := c.identify(obj); err != nil {
+		return terminalError{err}
+	}
 	if err := c.prepare(ctx, obj); err != nil {
 		return err
 	}
@@ -42,7 +45,7 @@ func (a *attempt) delete(ctx context.Context, uid string) error {
 	case a.directives.DeletionStrategy == annotations.Orphan:
 		return a.orphan(ctx)
 	case a.ownerUID != "" && controllerOf(a.live.object) == nil:
-		return errors.New("the owner does not control it; delete it without WithOwner if it is yours to delete")
+		return fmt.Errorf("%w; delete it without WithOwner if it is yours to delete", ErrNotControlled)
 	case a.live.terminating():
 		a.awaitDeletion()
 		return a.leave(Skipped, "the object is already being deleted")

@@ -62,15 +62,17 @@ func TestWithOwner(t *testing.T) {
 		child := s.mark(c.manifest("ConfigMap", `data: {a: "1"}`))
 		c.create(c.edit(child, `{}`), "someone")
 		_, err := a.Delete(t.Context(), child, reconcile.WithOwner(owner))
-		require.ErrorContains(t, err, "does not control")
+		require.ErrorIs(t, err, reconcile.ErrNotControlled)
 
-		live := a.must(reconcile.Updated, child, reconcile.WithOwner(owner)).Object
+		result := a.must(reconcile.Updated, child, reconcile.WithOwner(owner))
+		assert.Len(t, result.Warnings, 1, "the object was not the owner's before")
+		live := result.Object
 		assert.True(t, metav1.IsControlledBy(live, owner))
 		a.must(reconcile.Unchanged, child, reconcile.WithOwner(owner))
 
 		assert.False(t, reconcile.IsTerminal(a.refuses(child, words("controlled by", owner.GetName()), reconcile.WithOwner(other))))
 		_, err = a.Delete(t.Context(), child, reconcile.WithOwner(other))
-		require.ErrorContains(t, err, "controlled by")
+		require.ErrorIs(t, err, reconcile.ErrNotControlled)
 		require.Equal(t, live, c.get(child))
 		a.deletes(reconcile.Deleted, child, reconcile.WithOwner(owner))
 	})

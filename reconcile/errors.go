@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,10 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/printable"
 )
+
+// ErrNotControlled is wrapped by the error of a call with [WithOwner] whose live object is not that
+// owner's: for Apply one that another controls, and for Delete also one that nobody does.
+var ErrNotControlled = errors.New("the owner does not control it")
 
 // Conflict is a field that a write would change or remove, and another manager that holds it.
 type Conflict struct {

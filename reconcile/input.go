@@ -22,11 +22,8 @@ import (
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// prepare checks and normalises the input. Only then does it ask how the kind is served.
+// prepare checks and normalises an identified object. Only then does it ask how the kind is served.
 func (c *call) prepare(ctx context.Context, obj Object) error {
-	if err := c.identify(obj); err != nil {
-		return terminalError{err}
-	}
 	if err := c.parseDirectives(obj); err != nil {
 		return err
 	}
@@ -75,16 +72,37 @@ func (c *call) identify(obj Object) error {
 // The parts of an apiVersion go into URLs.
 var apiVersionForm = regexp.MustCompile(`^([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*$`)
 
+func checkKind(apiVersion, kind string) error {
+	if kind == "" || !apiVersionForm.MatchString(apiVersion) {
+		return errors.New(`it has no kind or no valid apiVersion; set both, as in kind "Deployment" and apiVersion "apps/v1"`)
+	}
+	return nil
+}
+
+// checkWhole refuses the form of an object that is enough to name it, but not to compare it.
+func checkWhole(obj Object) error {
+	if _, partial := obj.(*metav1.PartialObjectMetadata); partial {
+		return errors.New("it has metadata only; pass the whole object, typed or unstructured")
+	}
+	return nil
+}
+
+// checkBuilt refuses a struct that is no manifest.
+func checkBuilt(obj Object) error {
+	if _, isUnstructured := obj.(runtime.Unstructured); !isUnstructured && obj.GetResourceVersion() != "" {
+		return errors.New("it has a resourceVersion, so it was fetched and not built, and applying it would revert others' edits; " +
+			"build a new object with only the fields that you want")
+	}
+	return checkWhole(obj)
+}
+
 func kindOf(obj Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
 	stated := obj.GetObjectKind().GroupVersionKind()
 	switch obj := obj.(type) {
 	case *metav1.PartialObjectMetadata:
-		return stated, errors.New("it has metadata only; pass the whole object, typed or unstructured")
+		return stated, checkKind(obj.APIVersion, obj.Kind)
 	case runtime.Unstructured:
-		if stated.Kind == "" || !apiVersionForm.MatchString(jsonval.String(obj.UnstructuredContent(), "apiVersion")) {
-			return stated, errors.New(`it has no kind or no valid apiVersion; set both, as in kind "Deployment" and apiVersion "apps/v1"`)
-		}
-		return stated, nil
+		return stated, checkKind(jsonval.String(obj.UnstructuredContent(), "apiVersion"), stated.Kind)
 	}
 	known, _, err := scheme.ObjectKinds(obj)
 	switch {

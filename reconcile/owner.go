@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -42,9 +41,7 @@ func (c *call) checkOwner(owner Object) (gvk schema.GroupVersionKind, err error)
 	if isNil(owner) {
 		return gvk, errors.New("the owner is nil; pass an object, or leave the option out")
 	}
-	if partial, ok := owner.(*metav1.PartialObjectMetadata); ok && partial.Kind != "" && partial.APIVersion != "" {
-		gvk = partial.GroupVersionKind()
-	} else if gvk, err = kindOf(owner, c.opts.Scheme); err != nil {
+	if gvk, err = kindOf(owner, c.opts.Scheme); err != nil {
 		return gvk, err
 	}
 	ref := c.result.Ref
@@ -69,7 +66,7 @@ func (c *call) isOwner(reference any) bool {
 // checkController refuses a live object that another owner controls.
 func (a *attempt) checkController() error {
 	if other := controllerOf(a.live.object); a.ownerUID != "" && other != nil && !a.isOwner(other) {
-		return fmt.Errorf("it is controlled by %s; use another name, or remove that owner reference", describeOwner(other))
+		return fmt.Errorf("%w: it is controlled by %s; use another name, or remove that owner reference", ErrNotControlled, describeOwner(other))
 	}
 	return nil
 }

@@ -128,7 +128,7 @@ func TestRecreateSparesWhatALiveValueMakesInvalid(t *testing.T) {
 
 		if s != "replace" {
 			rival := with(sample, object{"zone": "east", "b": "x"}, "spec")
-			_ = c.survives(s, rival, words("exclude each other", "eno.azure.io/replace-when"))
+			_ = c.survives(s, rival, words("exclude each other", "eno.azure.io/replace-when"), ignore)
 			c.applier(reconcile.Options{}).must(reconcile.Updated, annotated(rival, "replace-when", "has(self.spec.a)"))
 		}
 	})
@@ -241,5 +241,16 @@ func TestRecreateWaitsForFinalizers(t *testing.T) {
 
 		c.patch(job, "someone", `metadata: {finalizers: null}`)
 		a.must(reconcile.Created, desired)
+	})
+}
+
+func TestRecreateSparesAnObjectWhoseMetadataIsInTheWay(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		controlledBy := func(uid string) string {
+			return `metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: ` + uid + `, controller: true}]}`
+		}
+		desired := c.manifest("ConfigMap", controlledBy("ours"))
+		c.create(c.edit(desired, controlledBy("theirs")), "someone")
+		_ = c.survives(s, desired, words("ownerReferences"))
 	})
 }

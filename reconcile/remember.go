@@ -7,11 +7,16 @@ import (
 )
 
 func (a *attempt) hashInput() uint64 {
-	h := jsonval.Mix(jsonval.Hash(a.desired), jsonval.HashString(string(a.result.Strategy)))
+	desired, h := a.desired, jsonval.HashString(string(a.result.Strategy))
 	for _, path := range a.ignored {
 		h = jsonval.Mix(h, jsonval.HashString(path.String()))
+		// An ignored value, such as a token that is drawn anew for each call, is no input. Inside
+		// a list it can be, as an item's key.
+		if keys, plain := path.Fields(); plain && jsonval.Get(desired, keys...) != nil {
+			desired = jsonval.With(desired, nil, keys...)
+		}
 	}
-	h = jsonval.Mix(h, uint64(len(a.adopt)))
+	h = jsonval.Mix(h, jsonval.Hash(desired))
 	for _, manager := range a.adopt {
 		h = jsonval.Mix(h, jsonval.HashString(manager))
 	}
@@ -24,21 +29,28 @@ func (a *attempt) remembered() bool {
 	if !ok || known.Input != a.input || a.live.uid() == "" || !a.matches(known.State) {
 		return false
 	}
-	if a.live.cached && known.Superseded == memory.Absent {
+	switch version := memory.Version(a.live.object); {
+	case a.live.cached && known.Superseded == memory.Absent:
 		// The cache has caught up with our create, so from now on "not found" means deleted.
 		known.Superseded = 0
+		a.remember(known)
+	case !a.live.cached && known.Version != version:
+		known.Version, known.Confirmed = version, true
 		a.remember(known)
 	}
 	return true
 }
 
 func (a *attempt) matches(known memory.State) bool {
+	bare := a.live.cached && len(fields.Raw(a.live.object)) == 0
 	if known.Version == memory.Version(a.live.object) {
+		if bare && known.Owners != 0 && !a.cached[a.gvk].strips.Load() {
+			a.cached[a.gvk].strips.Store(true)
+		}
 		return true
 	}
 	now := a.liveState()
-	stripped := a.live.cached && len(fields.Raw(a.live.object)) == 0
-	return now.Content == known.Content && (now.Owners == known.Owners || stripped)
+	return now.Content == known.Content && (now.Owners == known.Owners || bare && a.cached[a.gvk].strips.Load())
 }
 
 func (a *attempt) liveState() memory.State {

@@ -51,14 +51,18 @@ func TestCorpus(t *testing.T) {
 		t.Run(string(strategy), func(t *testing.T) {
 			cfg := testenv.Start(t).Config()
 			onServer(t, cfg).one("{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}")
-			total := 0
+			total, free := 0, new(int)
 			for project, files := range releases(paths) {
-				c := corpusRun{onServer(t, cfg), cfg, strategy, cmp.Or(corpusNamespaces[project], "default")}
+				c := corpusRun{onServer(t, cfg), cfg, strategy, cmp.Or(corpusNamespaces[project], "default"), free}
 				for i, file := range files {
 					total += c.installAndRepeat(file, project == "ingress-nginx" && i > 0)
 				}
 			}
 			assert.Equal(t, corpusObjects, total)
+			if strategy != annotations.Replace {
+				t.Logf("after a restart, %d of %d objects need no request", *free, total)
+				assert.GreaterOrEqual(t, *free*10, total*9)
+			}
 		})
 	}
 }
@@ -86,6 +90,8 @@ type corpusRun struct {
 	cfg       *rest.Config
 	strategy  annotations.Strategy
 	namespace string
+	// free counts the objects that cost no request after a restart.
+	free *int
 }
 
 // installAndRepeat returns the number of objects in the file.
@@ -109,6 +115,9 @@ func (c corpusRun) installAndRepeat(file string, changesJobs bool) int {
 	c.repeat(file, lines, false)
 	if changesJobs {
 		c.recreateJobs(file, lines)
+	}
+	if c.strategy != annotations.Replace {
+		*c.free += c.freeAfterRestart(file)
 	}
 	return len(lines)
 }

@@ -109,6 +109,38 @@ func (m *merger) settleAlias(alias kinds.Alias, g merging) {
 	}
 }
 
+// rivalItems finds, by ID, the live items that cannot stand beside the manifest's, such as a port
+// that someone renumbered.
+func (m *merger) rivalItems(list *shape.Type, wants, haves shape.Branch, s scope) map[string]bool {
+	unique := kinds.RulesOf(list.Item().Name).Unique
+	if unique == nil || !haves.IsList || m.asServer || len(wants.Children) == 0 {
+		return nil
+	}
+	nameOf := func(item *shape.Node) string {
+		fields, _ := item.Value.(map[string]any)
+		return jsonval.String(fields, unique.Field)
+	}
+	byName := map[string]*shape.Node{}
+	for i := range wants.Children {
+		if want := &wants.Children[i]; nameOf(want) != "" || unique.OrAlone && haves.Child(want.ID) == nil {
+			byName[nameOf(want)] = want
+		}
+	}
+	rivals := map[string]bool{}
+	for i := range haves.Children {
+		have := &haves.Children[i]
+		ours := either(byName[nameOf(have)], byName[""])
+		if ours == nil && unique.OrAlone && nameOf(have) == "" {
+			ours = &wants.Children[0]
+		}
+		if ours != nil && wants.Child(have.Key()) == nil && !s.pinned.Child(have.Step).Member {
+			rivals[have.ID] = true
+			m.ties = append(m.ties, []fieldpath.Path{append(m.path.Copy(), have.Step), append(m.path.Copy(), ours.Step)})
+		}
+	}
+	return rivals
+}
+
 func (m *merger) tie(names ...string) {
 	group := make([]fieldpath.Path, len(names))
 	for i := range names {

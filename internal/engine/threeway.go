@@ -68,9 +68,12 @@ func (m *merger) node(want, have *shape.Node, s scope) (any, bool) {
 }
 
 func (m *merger) branch(want, have *shape.Node, wants, haves shape.Branch, s scope) (any, bool) {
-	out := haves.Builder()
+	out, rivals := haves.Builder(), m.rivalItems(have.Type, wants, haves, s)
 	for w, h := range interleave(wants, haves) {
 		child := either(w, h)
+		if rivals[child.ID] {
+			continue
+		}
 		if w == nil && have.IsKey(h) {
 			out.Add(h, h.Value)
 			continue

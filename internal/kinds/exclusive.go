@@ -5,6 +5,7 @@ type Rules struct {
 	Union  *Union
 	Switch *Switch
 	Alias  *Alias
+	Unique *Unique
 }
 
 // Union is a group of fields of which at most one may be set.
@@ -27,6 +28,13 @@ type Switch struct {
 
 // Alias is a deprecated second name of a field. The server copies each to the other.
 type Alias struct{ Field, Deprecated string }
+
+// Unique is a field of a list item that is not its key, and that no two items may share.
+type Unique struct {
+	Field string
+	// OrAlone is true if an item may lack the field only as the list's one item.
+	OrAlone bool
+}
 
 // RulesOf returns the rules of a struct by its Go name, so they hold wherever it stands.
 func RulesOf(goType string) Rules { return rules[goType] }
@@ -56,6 +64,9 @@ var rules = map[string]Rules{
 
 	// The server itself clears the other fields that go with a Service's type or affinity.
 	"ServiceSpec": {Switch: &Switch{Field: "type", Default: "ClusterIP", Members: []string{"loadBalancerSourceRanges"}, Allows: "LoadBalancer"}},
+
+	"ServicePort":   {Unique: &Unique{Field: "name", OrAlone: true}},
+	"ContainerPort": {Unique: &Unique{Field: "name"}},
 
 	"PodDisruptionBudgetSpec":  oneOf("minAvailable", "maxUnavailable"),
 	"IngressBackend":           oneOf("service", "resource"),

@@ -30,6 +30,17 @@ func Of(elements fieldpath.Path) Path {
 // Steps returns the steps, which the caller must not change.
 func (p Path) Steps() []Step { return p.steps }
 
+// Fields returns the names of a path that is nothing but fields.
+func (p Path) Fields() (names []string, ok bool) {
+	for _, s := range p.steps {
+		if s.Kind != Field {
+			return nil, false
+		}
+		names = append(names, s.Name)
+	}
+	return names, len(names) > 0
+}
+
 // Keys returns the fields that a Match compares.
 func (s Step) Keys() []string {
 	if s.Kind != Match {

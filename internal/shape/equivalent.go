@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -23,7 +24,7 @@ func (t *Type) Equivalent(a, b any) bool {
 			return slices.EqualFunc(a, b, t.Item().Equivalent)
 		}
 	}
-	return jsonval.Equal(a, b) || t.Kind == Quantity && sameQuantity(a, b)
+	return jsonval.Equal(a, b) || t.Kind == Quantity && sameQuantity(a, b, resource.Nano) || t.Kind == Bytes && sameBytes(a, b)
 }
 
 func (t *Type) covers(a, b map[string]any) bool {
@@ -72,8 +73,9 @@ func (t *Type) Contradicts(want, have any) bool {
 	case bool:
 		return want != have
 	default:
-		// A zero that is dropped may come back as a default.
-		return !t.Equivalent(want, have) && !(jsonval.IsZero(want) && t.OmitsZero)
+		// A zero that is dropped may come back as a default, and some quantities are rounded.
+		mayBecome := t.OmitsZero && jsonval.IsZero(want) || t.Kind == Quantity && sameQuantity(want, have, resource.Milli)
+		return !mayBecome && !t.Equivalent(want, have)
 	}
 }
 
@@ -88,16 +90,25 @@ func (t *Type) mapContradicts(want, have map[string]any) bool {
 	return len(t.Fields) == 0 && t.Kind == Map && len(have) > len(want)
 }
 
-func sameQuantity(a, b any) bool {
-	x, okA := canonicalQuantity(a)
-	y, okB := canonicalQuantity(b)
+// sameBytes ignores the line breaks that base64 may have.
+func sameBytes(a, b any) bool {
+	x, okA := a.(string)
+	y, okB := b.(string)
+	return okA && okB && lineBreaks.Replace(x) == lineBreaks.Replace(y)
+}
+
+var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
+
+func sameQuantity(a, b any, precision resource.Scale) bool {
+	x, okA := canonicalQuantity(a, precision)
+	y, okB := canonicalQuantity(b, precision)
 	return okA && okB && x == y
 }
 
 // hugeExponent finds the quantities that would take very long to parse.
 var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
 
-func canonicalQuantity(v any) (string, bool) {
+func canonicalQuantity(v any, precision resource.Scale) (string, bool) {
 	encoded, err := json.Marshal(v)
 	if err != nil || len(encoded) > limits.QuantityBytes || hugeExponent.Match(encoded) {
 		return "", false
@@ -106,5 +117,6 @@ func canonicalQuantity(v any) (string, bool) {
 	if q.UnmarshalJSON(encoded) != nil {
 		return "", false
 	}
+	q.RoundUp(precision)
 	return q.String(), true
 }

@@ -163,3 +163,30 @@ steps:
   - apply: {spec: {triggers: [{name: cpu}], values: {a: {b: 1}}}}
   - apply: {spec: {triggers: [], values: {a: {}}}}
   - want: {spec: {triggers: [], values: {a: {b: null}}}}
+---
+name: a-renumbered-port-goes-back
+object: Service
+steps:
+  - apply: &m {spec: {ports: [{name: http, port: 80}, {name: admin, port: 9090}]}}
+  - {patch: [{op: replace, path: /spec/ports/0/port, value: 81}], type: json, by: on-call}
+  - {apply: *m, flags: [--yield-to, on-call], action: unchanged}
+  - {apply: *m, action: updated}
+  - want: *m
+---
+name: an-unnamed-port-stands-alone
+object: Service
+steps:
+  - {create: {spec: {ports: [{port: 81}]}}, by: helm}
+  - apply: {spec: {ports: [{port: 80}]}}
+  - want: {spec: {ports: [{port: 80}]}}
+  - {patch: [{op: replace, path: /spec/ports/0/port, value: 82}], type: json}
+  - apply: {spec: {ports: [{name: http, port: 80}]}}
+  - want: {spec: {ports: [{port: 80}]}}
+---
+name: only-a-container-port-of-the-same-name-is-a-rival
+object: Deployment
+under: [ssa, merge]
+steps:
+  - {create: {container: {ports: [{name: http, containerPort: 81}, {containerPort: 9090}]}}, by: helm}
+  - apply: {container: {ports: [{name: http, containerPort: 80}, {containerPort: 443}]}}
+  - want: {spec: {template: {spec: {containers: [{ports: [{containerPort: 9090}, {containerPort: 80}, {containerPort: 443}]}]}}}}
