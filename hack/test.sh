@@ -9,4 +9,5 @@ use_servers
 if [ -n "${CI:-}" ]; then
 	export KCONVERGE_REQUIRE_SERVERS=1
 fi
-exec go test -timeout 60m "${@:-./...}"
+# As a default in GOFLAGS, the timeout leaves the first place to -C.
+GOFLAGS="-timeout=60m $(go env GOFLAGS)" exec go test "${@:-./...}"
