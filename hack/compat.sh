@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Checks the library against releases other than the ones that go.mod and hack/test.sh name.
+#
+#   hack/compat.sh client   vet and test, without servers, on a recent client-go and controller-runtime
+#   hack/compat.sh next     build the library and run its main tests on the newest client-go, with the Go that it needs
+#   hack/compat.sh server   run the scenarios on an old kube-apiserver; further arguments go to `go test`
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. hack/tools.sh
+
+# upgrade KUBERNETES CONTROLLER_RUNTIME makes later go commands use an upgraded copy of go.mod.
+upgrade() {
+	make_scratch
+	cp go.mod go.sum "$scratch"
+	GOFLAGS="$(go env GOFLAGS) -modfile=$scratch/go.mod"
+	export GOFLAGS
+	go get k8s.io/{api,apiextensions-apiserver,apimachinery,client-go}@"$1" "sigs.k8s.io/controller-runtime@$2"
+	go mod tidy
+	go list -m k8s.io/client-go sigs.k8s.io/controller-runtime
+	unset KUBEBUILDER_ASSETS KCONVERGE_NO_SSA_ASSETS KCONVERGE_REQUIRE_SERVERS
+}
+
+case ${1:-} in
+client)
+	upgrade v0.37.2 v0.25.3
+	go build ./...
+	go vet ./...
+	go test -timeout 30m ./...
+	;;
+next)
+	export GOTOOLCHAIN=go1.27.3
+	upgrade v0.38.0 v0.25.3
+	go build "${library[@]}"
+	echo "the library builds with $(go env GOVERSION)"
+	go test -timeout 30m ./merge ./fake
+	go test -timeout 30m ./reconcile -run TestScenarios/fake
+	;;
+server)
+	KUBEBUILDER_ASSETS=$(server_bin 1.30.3)
+	export KUBEBUILDER_ASSETS
+	"$KUBEBUILDER_ASSETS/kube-apiserver" --version
+	# Before 1.31, a pod's resource claim has other fields than that scenario sets.
+	hack/test.sh ./reconcile -run TestScenarios/real -skip TestScenarios/real/rivals/a-resource-claim-changes-its-source "${@:2}"
+	;;
+*)
+	echo "usage: hack/compat.sh client|next|server" >&2
+	exit 2
+	;;
+esac
