@@ -179,7 +179,7 @@ func TestACacheThatLagsBehindOurWrites(t *testing.T) {
 }
 
 func TestACacheThatShowsADeletedObject(t *testing.T) {
-	withCachedConfigMap(t, func(t *testing.T, c *cluster, m cachedConfigMap) {
+	withCachedConfigMap(t, func(_ *testing.T, c *cluster, m cachedConfigMap) {
 		c.patch(m.a, "on-call", `metadata: {finalizers: [scenarios.example/stale]}`)
 		m.cache.sync()
 		c.patch(m.a, "on-call", `metadata: {finalizers: null}`)
@@ -190,7 +190,7 @@ func TestACacheThatShowsADeletedObject(t *testing.T) {
 }
 
 func TestAnObjectThatWasDeletedAndMadeAgain(t *testing.T) {
-	withCachedConfigMap(t, func(t *testing.T, c *cluster, m cachedConfigMap) {
+	withCachedConfigMap(t, func(_ *testing.T, c *cluster, m cachedConfigMap) {
 		c.delete(m.a)
 		c.create(c.edit(m.a, `data: {key: theirs}`), "on-call")
 		m.cache.sync()
@@ -210,7 +210,7 @@ func TestCachesThatShowLessThanThereIs(t *testing.T) {
 		"without a version":     func(s *snapshot) { s.shown.SetResourceVersion("") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			underEach(t, func(t *testing.T, c *cluster, s strategy) {
+			underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 				desired := c.manifest("ConfigMap", `data: {key: a, dropped: a, ignored: a}`)
 				c.applier(reconcile.Options{DisableSSA: true}).must(reconcile.Created, desired)
 				c.patch(desired, "on-call", `metadata: {finalizers: [scenarios.example/theirs]}`)

@@ -94,7 +94,7 @@ func TestOwnersThatKubernetesForbids(t *testing.T) {
 }
 
 func TestOrphanLeavesTheObject(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		a, owner, theirs := c.applier(s.options(reconcile.Options{})), c.owner(), c.owner()
 		for _, opts := range [][]reconcile.Option{{reconcile.WithOwner(owner)}, nil} {
 			child := s.mark(annotated(c.manifest("ConfigMap", `data: {a: "1"}`), "deletion-strategy", "orphan"))

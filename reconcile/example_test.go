@@ -40,10 +40,7 @@ func ExampleNewForConfig() {
 	cluster := must(fake.Start(fake.Options{}))
 	defer cluster.Close()
 
-	applier, err := reconcile.NewForConfig(cluster.Config(), reconcile.Options{FieldManager: "shop"})
-	if err != nil {
-		log.Fatal(err)
-	}
+	applier := must(reconcile.NewForConfig(cluster.Config(), reconcile.Options{FieldManager: "shop"}))
 	fmt.Println(applier.Apply(ctx, settings(map[string]string{"colour": "red"})))
 	// Output: ConfigMap default/settings created (ssa) <nil>
 }

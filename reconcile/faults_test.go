@@ -172,7 +172,7 @@ func (e errand) failAt(c *cluster, s strategy, n int, f fault, arrives bool) boo
 }
 
 func TestALostReplyIsNotForgotten(t *testing.T) {
-	withCachedConfigMap(t, func(t *testing.T, c *cluster, m cachedConfigMap) {
+	withCachedConfigMap(t, func(_ *testing.T, c *cluster, m cachedConfigMap) {
 		m.cache.sync()
 		m.around = func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
 			reply, err := server.RoundTrip(r)

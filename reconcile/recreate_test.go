@@ -92,7 +92,7 @@ func TestRecreateSparesDataAndNamespaces(t *testing.T) {
 }
 
 func TestRecreateSparesAServiceThatHoldsItsOwnPort(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		service := c.manifest("Service", `spec: {type: LoadBalancer, loadBalancerClass: a.example/a, ports: [{port: 80}]}`)
 		port := pathOf("spec.ports[0].nodePort").Get(c.create(service, "someone").Object)[0]
 		_ = c.survives(s, c.edit(service, fmt.Sprintf(`spec: {type: LoadBalancer, loadBalancerClass: a.example/b, ports: [{port: 80, nodePort: %d}]}`, port)),
@@ -117,7 +117,7 @@ properties:
       zone: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}`
 
 func TestRecreateSparesWhatALiveValueMakesInvalid(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		sample := c.installKind(ranged, "v1")
 		c.create(with(sample, object{"min": int64(5), "max": int64(9), "zone": "east", "a": "x"}, "spec"), "someone")
 		ignore := reconcile.WithIgnore("spec.min", "spec.zone")
@@ -245,7 +245,7 @@ func TestRecreateWaitsForFinalizers(t *testing.T) {
 }
 
 func TestRecreateSparesAnObjectWhoseMetadataIsInTheWay(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		controlledBy := func(uid string) string {
 			return `metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: ` + uid + `, controller: true}]}`
 		}

@@ -79,7 +79,7 @@ func TestObserveAndLog(t *testing.T) {
 }
 
 func TestOverridesKnowWhatWeHold(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		a := c.applier(s.options(reconcile.Options{AllowOverrides: true}))
 		const image = `self.spec.template.spec.containers[name='web'].image`
 		desired := func(from *unstructured.Unstructured, tag string) *unstructured.Unstructured {
@@ -131,7 +131,7 @@ stringData: {password: hunter2-live, theirs: hunter2-theirs}`)
 }
 
 func TestNoSecretValueShows(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		desired := c.plantedSecret()
 		a := c.applier(s.options(reconcile.Options{AllowOverrides: true}))
 		for _, bad := range []*unstructured.Unstructured{

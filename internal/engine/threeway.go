@@ -58,6 +58,8 @@ func (m *merger) node(want, have *shape.Node, s scope) (any, bool) {
 		return have.Value, true
 	case want == nil:
 		return m.prune(have, s)
+	case jsonval.Equal(want.Value, have.Value):
+		return have.Value, true
 	}
 	wants, wantOpens := want.Open()
 	haves, haveOpens := have.Open()

@@ -52,7 +52,7 @@ func keyAt(text string) (key, rest string, ok bool) {
 		switch text[i] {
 		case '\\':
 			// Go and JSON agree on these escapes alone.
-			if i++; i == len(text) || !strings.Contains(`"\u`, text[i:i+1]) {
+			if i++; i == len(text) || strings.IndexByte(`"\u`, text[i]) < 0 {
 				return "", "", false
 			}
 			escaped = true

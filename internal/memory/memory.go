@@ -9,8 +9,8 @@ import (
 const (
 	// Capacity is the most objects that one Memory holds.
 	Capacity = 1 << 18
-	// An entry lasts between Lifetime and twice that, so that a fleet that was written together
-	// is not checked again together. Webhooks and defaults can change meanwhile.
+	// Lifetime is the least that an entry lasts, since webhooks and defaults can change. Each lasts
+	// up to twice as long, so that a fleet that was written together is not checked again together.
 	Lifetime = 30 * time.Minute
 
 	shards = 256

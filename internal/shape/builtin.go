@@ -107,12 +107,12 @@ func (c compiler) fill(t *Type, atom smd.Atom, goType reflect.Type) {
 		t.Kind = map[smd.Scalar]Kind{smd.String: String, smd.Numeric: Number, smd.Boolean: Boolean, smd.Untyped: Scalar}[*atom.Scalar]
 	case atom.List != nil && kind == reflect.Slice:
 		t.Kind, t.Atomic = List, atom.List.ElementRelationship == smd.Atomic
-		t.Keys = slices.Sorted(slices.Values(atom.List.Keys))
+		t.Keys = slices.Sorted(slices.Values(atom.Keys))
 		t.Elem = c.typeOf(atom.List.ElementType, goType.Elem())
 	case atom.Map != nil && kind == reflect.Map:
 		t.Kind, t.Atomic = Map, atom.Map.ElementRelationship == smd.Atomic
 		t.Elem = c.typeOf(atom.Map.ElementType, goType.Elem())
-	case atom.Map != nil && kind == reflect.Struct && len(atom.Map.Fields) > 0:
+	case atom.Map != nil && kind == reflect.Struct && len(atom.Fields) > 0:
 		t.Name, t.Kind, t.Atomic = goType.Name(), Map, atom.Map.ElementRelationship == smd.Atomic
 		t.Fields = map[string]*Type{}
 		c.fillFields(t, atom.Map, goType)
