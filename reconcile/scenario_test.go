@@ -150,6 +150,9 @@ func (s *story) call(st step) {
 	if st.Plan != nil || err != nil || result.Action == reconcile.Unchanged || result.Action == reconcile.Skipped {
 		require.Equal(s.t, before, after)
 	}
+	if st.Plan != nil || result.Action == reconcile.Unchanged {
+		require.Empty(s.t, a.writes())
+	}
 	s.checkHidden(st.Hides, result, err, after)
 }
 

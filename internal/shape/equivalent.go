@@ -14,6 +14,9 @@ import (
 
 // Equivalent reports whether the server is known to store the two values alike.
 func (t *Type) Equivalent(a, b any) bool {
+	if (a == nil) != (b == nil) {
+		return t.Unset(a) && t.Unset(b)
+	}
 	switch a := a.(type) {
 	case map[string]any:
 		if b, ok := b.(map[string]any); ok {
@@ -63,6 +66,9 @@ func (t *Type) Unset(v any) bool {
 // Contradicts reports whether writing want is sure to change have. Where neither this nor
 // Equivalent holds, a default or the server's spelling may make up the difference.
 func (t *Type) Contradicts(want, have any) bool {
+	if have == nil {
+		return !t.Equivalent(want, have)
+	}
 	switch want := want.(type) {
 	case map[string]any:
 		have, ok := have.(map[string]any)
