@@ -35,8 +35,9 @@ func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 			a.reserve(obj.(*corev1.Service))
 		}
 	}
-	if c.DryRun {
-		// A real dry run notices a node port that is taken, and not an address.
+	if c.DryRun || old != nil && hasClusterIP(old) {
+		// A real dry run notices a node port that is taken, and not an address. Nor does an update
+		// that may not change the address anyway.
 		delete(a.ips, s.Spec.ClusterIP)
 	}
 	if hasClusterIP(s) {

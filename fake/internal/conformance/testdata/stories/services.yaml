@@ -21,6 +21,8 @@ steps:
   - {do: create services/f, body: {spec: {type: LoadBalancer, allocateLoadBalancerNodePorts: false}}}
   - {do: create services/g, body: {spec: {clusterIP: 10.0.0.99}}}
   - {do: create services/h, body: {spec: {clusterIP: 10.0.0.99}}, code: 422}
+  - {do: create services/i, body: {spec: {clusterIP: 10.0.0.98}}}
+  - {do: merge services/i, body: {spec: {clusterIP: 10.0.0.99}}, code: 422}
   - {do: delete services/g}
 ---
 name: invalid-services
