@@ -2,14 +2,12 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
 )
@@ -24,18 +22,31 @@ func (c *call) apply(ctx context.Context, desired Object) error {
 	if err := c.prepare(ctx, desired); err != nil {
 		return err
 	}
+	if !c.takeFingerprint() {
+		if err := c.buildManifest(); err != nil {
+			return err
+		}
+	}
 	return c.run(ctx, true, (*attempt).applyWithFallback)
 }
 
 // applyWithFallback decides once more when the server turns out to lack server-side apply.
 func (a *attempt) applyWithFallback(ctx context.Context) error {
 	err := a.converge(ctx)
-	if a.result.Strategy == annotations.SSA && a.result.Action == "" && apierrors.IsUnsupportedMediaType(err) {
-		a.ssaRefused.Store(a.gvk.GroupKind(), time.Now())
+	if a.result.Action == "" && a.learnsNoSSA(err) {
 		a.result = Result{Ref: a.result.Ref}
 		err = a.converge(ctx)
 	}
 	return err
+}
+
+// learnsNoSSA reports whether an apply was refused as such, and remembers that for the kind.
+func (a *attempt) learnsNoSSA(err error) bool {
+	refused := a.result.Strategy == annotations.SSA && apierrors.IsUnsupportedMediaType(err)
+	if refused {
+		a.ssaRefused.Store(a.gvk.GroupKind(), time.Now())
+	}
+	return refused
 }
 
 // converge is the one path of Apply and Plan: decide, compute the write, send it and report.
@@ -62,6 +73,9 @@ func (a *attempt) converge(ctx context.Context) error {
 		a.report(Unchanged, a.live.object, nil)
 		return nil
 	}
+	if err := a.needManifest(); err != nil {
+		return err
+	}
 	t, err := a.checkDesired(ctx)
 	if err != nil {
 		return err
@@ -69,6 +83,9 @@ func (a *attempt) converge(ctx context.Context) error {
 	in := a.engineInput(t)
 	if in.Live == nil {
 		return a.create(ctx, in, Created, nil)
+	}
+	if in.Scalable, err = a.isScalable(ctx); err != nil {
+		return err
 	}
 	return a.update(ctx, in)
 }
@@ -78,15 +95,10 @@ var strategies = map[annotations.Strategy]engine.Strategy{
 }
 
 func (a *attempt) engineInput(t *shape.Type) engine.Input {
-	scaled := slices.ContainsFunc(fields.Raw(a.live.object), func(entry any) bool {
-		fields, _ := entry.(map[string]any)
-		return fields["subresource"] == "scale"
-	})
 	return engine.Input{
 		Type: t, Kind: a.gvk.GroupKind(), Desired: a.desired, Live: a.live.object,
 		Strategy: strategies[a.result.Strategy], Manager: a.opts.FieldManager,
 		Ignore: a.ignored, Adopt: a.adopt, Yields: a.yields,
-		Scalable: !a.isBuiltIn() && (a.resource.Scalable || scaled),
 	}
 }
 
@@ -94,6 +106,9 @@ func (a *attempt) skip(ctx context.Context, why annotations.Skip) error {
 	if why != annotations.SkipTerminating {
 		a.report(Skipped, a.live.object, nil)
 		return nil
+	}
+	if err := a.needManifest(); err != nil {
+		return err
 	}
 	a.awaitDeletion()
 	manifest := map[string]any{"metadata": map[string]any{"finalizers": jsonval.Get(a.desired, "metadata", "finalizers")}}

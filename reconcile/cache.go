@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
@@ -99,10 +100,13 @@ func (k cachedKind) view(obj map[string]any) map[string]any {
 		return obj
 	}
 	typed := k.newObject()
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(obj, typed) == nil {
-		if seen, err := k.convert(typed); err == nil {
-			return seen
-		}
+	// managedFields come through unchanged, and would take half of the time.
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(jsonval.With(obj, nil, "metadata", "managedFields"), typed) != nil {
+		return obj
 	}
-	return obj
+	seen, err := k.convert(typed)
+	if err != nil {
+		return obj
+	}
+	return jsonval.With(seen, fields.Raw(obj), "metadata", "managedFields")
 }

@@ -29,12 +29,16 @@ type call struct {
 
 	gvk      schema.GroupVersionKind
 	resource catalog.Resource
-	// manifest is the desired object, normalised, before overrides.
-	manifest map[string]any
-	parsed   annotations.Directives
-	ignored  []objpath.Path
+	// passed is the caller's object, and manifest is that normalised, before overrides. A struct
+	// that has a fingerprint is normalised only if the memory does not know that.
+	passed      Object
+	manifest    map[string]any
+	fingerprint uint64
+	parsed      annotations.Directives
+	ignored     []objpath.Path
 	// ownerUID is "" without WithOwner.
-	ownerUID string
+	ownerUID  string
+	ownerKind schema.GroupVersionKind
 	// key is the object's place in the memory.
 	key uint64
 

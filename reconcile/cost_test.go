@@ -310,3 +310,16 @@ func TestAnIgnoredValueThatChangesCostsNothing(t *testing.T) {
 		assert.Empty(t, a.requests())
 	})
 }
+
+func TestACacheThatHidesAListLosesNoItem(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		desired := c.manifest("ConfigMap", `{}`)
+		c.create(c.edit(desired, `metadata: {finalizers: [scenarios.example/theirs]}`), "on-call")
+		cache := c.snapshot(desired)
+		cache.transform = func(u *unstructured.Unstructured) { u.SetFinalizers(nil) }
+		cache.sync()
+		c.applier(s.options(reconcile.Options{Cache: cache.as(desired)})).
+			must(reconcile.Updated, s.mark(c.edit(desired, `metadata: {finalizers: [scenarios.example/ours]}`)))
+		assert.Len(t, c.get(desired).GetFinalizers(), 2)
+	})
+}

@@ -20,6 +20,9 @@ func (c *call) delete(ctx context.Context, obj Object) error {
 	if err := c.prepare(ctx, obj); err != nil {
 		return err
 	}
+	if err := c.normalize(); err != nil {
+		return err
+	}
 	// A cache that is filtered or behind would say that the object is gone, and it would stay for good.
 	return c.run(ctx, false, func(a *attempt, ctx context.Context) error { return a.delete(ctx, string(obj.GetUID())) })
 }
@@ -57,7 +60,7 @@ func (a *attempt) delete(ctx context.Context, uid string) error {
 	if err := a.deleteLive(ctx, propagation); err != nil {
 		return err
 	}
-	if propagation == metav1.DeletePropagationForeground || !jsonval.IsZero(jsonval.Get(a.live.object, "metadata", "finalizers")) {
+	if propagation == metav1.DeletePropagationForeground || a.live.hasFinalizers() {
 		a.awaitDeletion()
 	}
 	a.result.Reason = "propagation is " + string(propagation)

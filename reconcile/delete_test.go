@@ -71,7 +71,7 @@ func TestWithOwner(t *testing.T) {
 		a.must(reconcile.Unchanged, child, reconcile.WithOwner(owner))
 
 		assert.False(t, reconcile.IsTerminal(a.refuses(child, words("controlled by", owner.GetName()), reconcile.WithOwner(other))))
-		_, err = a.Delete(t.Context(), child, reconcile.WithOwner(other))
+		_, err = a.Delete(t.Context(), live, reconcile.WithOwner(other))
 		require.ErrorIs(t, err, reconcile.ErrNotControlled)
 		require.Equal(t, live, c.get(child))
 		a.deletes(reconcile.Deleted, child, reconcile.WithOwner(owner))

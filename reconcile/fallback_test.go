@@ -79,6 +79,16 @@ func TestSharingWithoutManagedFields(t *testing.T) {
 	policy(reconcile.Yield).must(reconcile.Unchanged, web)
 }
 
+func TestADroppedStructKeepsOthersFieldsWithoutManagedFields(t *testing.T) {
+	c := onRealWithoutSSA(t)
+	a := c.applier(reconcile.Options{DisableSSA: true})
+	web := c.manifest("Deployment", `pod: {securityContext: {runAsUser: 1}, volumes: [{name: a, configMap: {name: a}}]}`)
+	a.must(reconcile.Created, web)
+	c.patch(web, "on-call", `spec: {template: {spec: {securityContext: {fsGroup: 2}}}}`)
+	a.must(reconcile.Updated, c.edit(web, `pod: {volumes: [{name: a}]}`))
+	c.wants(web, `spec: {template: {spec: {securityContext: {runAsUser: null, fsGroup: 2}, volumes: [{configMap: null}]}}}`)
+}
+
 func TestOnlyA415CausesTheFallback(t *testing.T) {
 	c := onFake(t)
 	for _, err := range []*apierrors.StatusError{

@@ -11,30 +11,28 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/limits"
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// prepare checks and normalises an identified object. Only then does it ask how the kind is served.
+// prepare checks the directives and options of an identified object, and asks how its kind is served.
 func (c *call) prepare(ctx context.Context, obj Object) error {
 	if err := c.parseDirectives(obj); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.parseOptions(), c.normalize(obj)); err != nil {
+	if err := c.parseOptions(); err != nil {
 		return terminalError{err}
 	}
 	var err error
 	if c.resource, err = c.resources.Get(ctx, c.gvk); err != nil {
 		return err
 	}
-	if err := cmp.Or(c.place(), c.addOwner()); err != nil {
+	if err := cmp.Or(c.place(), c.readOwner()); err != nil {
 		return terminalError{err}
 	}
 	ref := c.result.Ref
@@ -53,6 +51,7 @@ func (c *call) identify(obj Object) error {
 	if isNil(obj) {
 		return errors.New("it is nil; pass a typed or unstructured object")
 	}
+	c.passed = obj
 	ref := &c.result.Ref
 	ref.Name, ref.Namespace = obj.GetName(), cmp.Or(obj.GetNamespace(), c.namespace)
 	var err error
@@ -156,33 +155,15 @@ func (c *call) parseOptions() error {
 	return nil
 }
 
-func (c *call) normalize(obj Object) (err error) {
-	if c.manifest, err = jsonval.FromBuilt(contentOf(obj)); err != nil {
-		return err
-	}
-	meta := jsonval.Map(c.manifest, "metadata")
-	if meta == nil {
-		return errors.New("it serialises with no metadata; give its ObjectMeta the tag `json:\"metadata\"`")
-	}
-	if _, isString := meta["namespace"].(string); !isString && meta["namespace"] != nil {
-		return fmt.Errorf("`metadata.namespace` is %s, but must be a string; quote it", jsonval.Describe(meta["namespace"]))
-	}
-	c.manifest["apiVersion"], c.manifest["kind"] = c.result.Ref.APIVersion, c.result.Ref.Kind
-	c.Applier.directives.Strip(c.manifest)
-	return engine.Normalize(c.gvk.GroupKind(), c.manifest)
-}
-
-// contentOf returns what to convert of an object: its map, or the struct itself.
-func contentOf(obj Object) any {
-	if u, ok := obj.(runtime.Unstructured); ok {
-		return u.UnstructuredContent()
-	}
-	return obj
-}
-
-// place gives the manifest the namespace that its kind calls for.
+// place gives the object the namespace that its kind calls for.
 func (c *call) place() error {
 	ref := &c.result.Ref
+	if u, ok := c.passed.(runtime.Unstructured); ok {
+		stated := jsonval.Get(u.UnstructuredContent(), "metadata", "namespace")
+		if _, isString := stated.(string); !isString && stated != nil {
+			return fmt.Errorf("`metadata.namespace` is %s, but must be a string; quote it", jsonval.Describe(stated))
+		}
+	}
 	if !c.resource.Namespaced {
 		ref.Namespace = ""
 	} else if ref.Namespace == "" {
@@ -191,6 +172,5 @@ func (c *call) place() error {
 	if faults := rest.IsValidPathSegmentName(ref.Namespace); len(faults) > 0 {
 		return fmt.Errorf("its namespace %s; correct it", faults[0])
 	}
-	(&unstructured.Unstructured{Object: c.manifest}).SetNamespace(ref.Namespace)
 	return nil
 }

@@ -166,6 +166,18 @@ func TestAStructMeansOnlyWhatItsAuthorSet(t *testing.T) {
 	})
 }
 
+func TestAStructIsRememberedWithAllThatShapesIt(t *testing.T) {
+	c := onFake(t)
+	a, owner := c.applier(reconcile.Options{}), c.owner()
+	desired := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.ns, Name: "typed"}, Data: map[string]string{"a": "1"}}
+	a.must(reconcile.Created, desired)
+	desired.Data["a"] = "2"
+	a.must(reconcile.Updated, desired)
+	a.must(reconcile.Updated, desired, reconcile.WithOwner(owner))
+	a.must(reconcile.Unchanged, desired, reconcile.WithOwner(owner))
+	assert.Empty(t, a.must(reconcile.Updated, desired).Object.GetOwnerReferences())
+}
+
 func TestAnExportedObjectIsAManifest(t *testing.T) {
 	underEach(t, func(t *testing.T, c *cluster, s strategy) {
 		for _, kind := range []string{"Job", "Deployment"} {

@@ -151,10 +151,13 @@ func TestAScalableCustomResourceKeepsItsReplicas(t *testing.T) {
 		require.NoError(t, pathOf("spec.versions[0].subresources.scale").Set(crd, object{"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}))
 		c.install(crd)
 		widget := s.mark(c.widget(group + "/v1"))
-		a := c.applier(s.options(reconcile.Options{}))
-		a.must(reconcile.Created, with(widget, object{"replicas": int64(5), "image": "a"}, "spec"))
-		a.must(reconcile.Updated, with(widget, object{"image": "b"}, "spec"))
-		c.wants(widget, `spec: {replicas: 5, image: b}`)
+		for _, a := range []*applier{c.applier(s.options(reconcile.Options{})), c.withMapper(s.options(reconcile.Options{}))} {
+			widget.SetName(freshName())
+			first := with(widget, object{"replicas": int64(5), "image": "a"}, "spec")
+			require.Eventually(t, func() bool { _, err := a.Apply(t.Context(), first); return err == nil }, patience, tick)
+			a.must(reconcile.Updated, with(widget, object{"image": "b"}, "spec"))
+			c.wants(widget, `spec: {replicas: 5, image: b}`)
+		}
 	})
 }
 
@@ -172,6 +175,9 @@ func TestEntriesOfARemovedVersionAreRepaired(t *testing.T) {
 			_, err := c.endpoint(widget).Apply(t.Context(), "one", widget, metav1.ApplyOptions{FieldManager: "probe", DryRun: []string{metav1.DryRunAll}})
 			return apierrors.IsInternalError(err)
 		}, patience, tick, "the server refuses every apply")
+
+		_, err := a.Delete(t.Context(), old)
+		require.True(t, meta.IsNoMatchError(err), "the object is not absent: %v", err)
 
 		desired := s.mark(with(widget, object{"a": "2"}, "spec"))
 		planned, err := a.Plan(t.Context(), desired)
@@ -201,4 +207,23 @@ func TestABrokenGroupStopsNoOther(t *testing.T) {
 	assert.True(t, apierrors.IsServiceUnavailable(a.refuses(c.manifest("Job", `{}`), words("batch/v1"))))
 	a.must(reconcile.Created, c.manifest("Deployment", `{}`))
 	a.must(reconcile.Created, c.manifest("Scaler", `{}`))
+}
+
+func TestAConflictInAnotherVersionIsSeen(t *testing.T) {
+	c := onReal(t)
+	for _, s := range strategies {
+		hpa := &unstructured.Unstructured{Object: parse(t, `
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  maxReplicas: 5
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]`)}
+		hpa.SetNamespace(c.ns)
+		hpa.SetName(freshName())
+		a := c.applier(s.options(reconcile.Options{Conflicts: reconcile.ConflictPolicy{Default: reconcile.Fail}}))
+		a.must(reconcile.Created, s.mark(hpa))
+		c.patch(with(hpa, "autoscaling/v1", "apiVersion"), "on-call", `spec: {targetCPUUtilizationPercentage: 90}`)
+		_ = a.refuses(s.mark(hpa), words("targetCPUUtilizationPercentage", "on-call"))
+	}
 }

@@ -25,6 +25,10 @@ func (l live) terminating() bool {
 	return jsonval.Get(l.object, "metadata", "deletionTimestamp") != nil
 }
 
+func (l live) hasFinalizers() bool {
+	return !jsonval.IsZero(jsonval.Get(l.object, "metadata", "finalizers"))
+}
+
 func (c *call) read(ctx context.Context, useCache bool) (live, error) {
 	if err := ctx.Err(); err != nil {
 		return live{}, err
@@ -38,10 +42,19 @@ func (c *call) read(ctx context.Context, useCache bool) (live, error) {
 	obj, err := c.endpoint().Get(ctx, c.result.Ref.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return live{}, nil
+		return live{}, c.checkStillServed(ctx, err)
 	case err != nil:
 		return live{}, &requestError{verb: "read", cause: c.redactor().Error(err)}
 	default:
 		return live{object: obj.Object}, nil
 	}
+}
+
+// checkStillServed tells an absent object from a kind or version that is gone, which is a 404 too.
+func (c *call) checkStillServed(ctx context.Context, notFound error) (err error) {
+	if details := statusOf(notFound).Details; details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(notFound) {
+		c.resources.Forget(c.gvk)
+		c.resource, err = c.resources.Get(ctx, c.gvk)
+	}
+	return err
 }

@@ -10,17 +10,22 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
+func (c *call) readOwner() (err error) {
+	if c.owner == nil {
+		return nil
+	}
+	if c.ownerKind, err = c.checkOwner(*c.owner); err != nil {
+		return fmt.Errorf("WithOwner: %w", err)
+	}
+	c.ownerUID = string((*c.owner).GetUID())
+	return nil
+}
+
 // addOwner puts WithOwner's controller reference into the manifest.
 func (c *call) addOwner() error {
 	if c.owner == nil {
 		return nil
 	}
-	owner := *c.owner
-	gvk, err := c.checkOwner(owner)
-	if err != nil {
-		return fmt.Errorf("WithOwner: %w", err)
-	}
-	c.ownerUID = string(owner.GetUID())
 	if other := controllerOf(c.manifest); other != nil && !c.isOwner(other) {
 		return fmt.Errorf("WithOwner: the manifest already names the controller %s; remove one of the two", describeOwner(other))
 	}
@@ -30,7 +35,7 @@ func (c *call) addOwner() error {
 		return errors.New("`metadata.ownerReferences` must be a list; correct it")
 	}
 	meta["ownerReferences"] = append(slices.DeleteFunc(refs, c.isOwner), map[string]any{
-		"apiVersion": gvk.GroupVersion().String(), "kind": gvk.Kind, "name": owner.GetName(), "uid": c.ownerUID,
+		"apiVersion": c.ownerKind.GroupVersion().String(), "kind": c.ownerKind.Kind, "name": (*c.owner).GetName(), "uid": c.ownerUID,
 		"controller": true, "blockOwnerDeletion": true,
 	})
 	return nil

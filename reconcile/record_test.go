@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/merge"
 	"github.com/kconverge/kconverge/reconcile"
@@ -53,4 +55,19 @@ func TestAdoptingAnEarlierName(t *testing.T) {
 	}
 	underEach(t, story)
 	t.Run("without managedFields", func(t *testing.T) { story(t, onRealWithoutSSA(t), "merge") })
+}
+
+func TestOurFieldsStayOursAmongManyManagers(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		desired := c.manifest("ConfigMap", `data: {a: "1", b: "1"}`)
+		c.applier(reconcile.Options{DisableSSA: true}).must(reconcile.Created, desired)
+		var live *unstructured.Unstructured
+		for i := range 11 {
+			live = c.patch(desired, fmt.Sprint("writer-", i), fmt.Sprintf(`data: {key-%d: "1"}`, i))
+		}
+		require.Contains(t, fmt.Sprint(live.Object), "ancient-changes")
+		policy := reconcile.ConflictPolicy{ByManager: map[string]reconcile.OnConflict{"ancient-changes": reconcile.Yield}}
+		c.applier(s.options(reconcile.Options{Conflicts: policy})).must(reconcile.Updated, s.mark(c.edit(desired, `data: {a: "2"}`)))
+		c.wants(desired, `data: {a: "2", b: null}`)
+	})
 }

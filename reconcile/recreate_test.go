@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -189,7 +190,8 @@ func TestRecreateSparesWhatAPolicyProtects(t *testing.T) {
 
 func TestRecreateSparesWhatAWebhookProtects(t *testing.T) {
 	c := onFake(t)
-	desired := c.manifest("ConfigMap", `data: {a: "1"}`)
+	// Hiding this value changes the words by which a webhook's refusal is known.
+	desired := c.manifest("Secret", `stringData: {user: webhook}`)
 	c.create(desired, "someone")
 	denial := apierrors.NewInvalid(desired.GroupVersionKind().GroupKind(), desired.GetName(), nil)
 	denial.ErrStatus.Message = `admission webhook "guard.example" denied the request: data: field is immutable`
@@ -202,7 +204,7 @@ func TestRecreateSparesWhatAWebhookProtects(t *testing.T) {
 			}
 			return server.RoundTrip(r)
 		}
-		_ = a.refuses(s.mark(recreatable(c.edit(desired, `data: {a: "2"}`))), words("guard.example"))
+		_ = a.refuses(s.mark(recreatable(c.edit(desired, `stringData: {user: other}`))), words("guard.example"))
 		assert.NotContains(t, a.requests(), "DELETE")
 	}
 }
@@ -233,7 +235,10 @@ func TestRecreateWaitsForFinalizers(t *testing.T) {
 		desired := s.mark(recreatable(c.edit(job, `container: {image: "task:2"}`)))
 		a := c.applier(s.options(reconcile.Options{}))
 
+		planned, err := a.Plan(t.Context(), desired)
+		require.NoError(t, err)
 		assert.Positive(t, a.must(reconcile.Deleted, desired).RequeueAfter)
+		assert.Equal(t, reconcile.Deleted, planned.Action)
 		c.wants(job, `metadata: {finalizers: [scenarios.example/theirs]}`)
 		a.requests()
 		assert.Positive(t, a.must(reconcile.Skipped, desired).RequeueAfter)
@@ -253,4 +258,43 @@ func TestRecreateSparesAnObjectWhoseMetadataIsInTheWay(t *testing.T) {
 		c.create(c.edit(desired, controlledBy("theirs")), "someone")
 		_ = c.survives(s, desired, words("ownerReferences"))
 	})
+}
+
+func TestRecreateSparesWhatADryRunCannotCheck(t *testing.T) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
+		ours, theirs := c.manifest("Service", `spec: {ports: [{port: 80}]}`), c.manifest("Service", `spec: {ports: [{port: 80}]}`)
+		c.create(ours, "someone")
+		address := pathOf("spec.clusterIP").Get(c.create(theirs, "someone").Object)[0]
+		ours = with(ours, address, "spec", "clusterIP")
+		_ = c.survives(s, ours, words("is taken"))
+		c.delete(theirs)
+		c.applier(s.options(reconcile.Options{})).must(reconcile.Recreated, s.mark(recreatable(ours)))
+
+		job := c.manifest("Job", `{}`)
+		c.create(job, "someone")
+		_ = c.survives(s, c.edit(job, `container: {args: [`+strings.Repeat("x", 1700<<10)+`]}`), words("too large"))
+	})
+}
+
+func TestRecreateSparesWhatAdmissionWouldChangeAgain(t *testing.T) {
+	c := onReal(t)
+	class := &unstructured.Unstructured{Object: parse(t, `{apiVersion: node.k8s.io/v1, kind: RuntimeClass, handler: a, scheduling: {nodeSelector: {sandbox: a}}}`)}
+	class.SetName(freshName())
+	c.create(class, "admin")
+	for _, s := range strategies {
+		pod := s.mark(recreatable(c.manifest("Pod", `spec: {nodeSelector: {zone: a}, runtimeClassName: `+class.GetName()+`}`)))
+		fresh := func() *applier { return c.applier(s.options(reconcile.Options{})) }
+		fresh().must(reconcile.Created, pod)
+		c.wants(pod, `spec: {nodeSelector: {zone: a, sandbox: a}}`)
+		fresh().must(reconcile.Unchanged, pod)
+		fresh().must(reconcile.Updated, with(pod, "1", "metadata", "labels", "a"))
+		fresh().must(reconcile.Recreated, with(pod, "b", "spec", "nodeSelector", "zone"))
+	}
+}
+
+func TestRecreateLearnsOfTheFallbackInTime(t *testing.T) {
+	c := onRealWithoutSSA(t)
+	job := c.manifest("Job", `container: {env: [{name: A}]}`)
+	c.applier(reconcile.Options{}).must(reconcile.Created, job)
+	c.applier(reconcile.Options{}).must(reconcile.Recreated, recreatable(c.edit(job, `{}`)))
 }

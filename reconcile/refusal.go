@@ -33,28 +33,45 @@ func refusedFields(err error) []string {
 	return slices.Compact(names)
 }
 
-// byAdmission reports whether a policy or a webhook refused. Either may use any status code.
-func byAdmission(err error) bool {
-	message := statusOf(err).Message
-	return strings.Contains(message, "admission webhook ") || strings.Contains(message, "AdmissionPolicy '")
+// refusalCause sorts the refusals that the status code does not tell apart.
+type refusalCause int
+
+const (
+	otherCause refusalCause = iota
+	// malformed is an object that the server cannot read as its kind.
+	malformed
+	// invalid is an object that the kind's own validation refuses.
+	invalid
+	// taken is an object that asks for a port or an address which another holds.
+	taken
+)
+
+func classify(err error) refusalCause {
+	says := func(words string) bool { return strings.Contains(statusOf(err).Message, words) }
+	switch {
+	case says("admission webhook "), says("AdmissionPolicy '"):
+		// Either may use any status code.
+		return otherCause
+	case says("failed to create typed patch object"),
+		apierrors.IsBadRequest(err) && (says("cannot be handled as") || says("decoding")),
+		apierrors.IsInvalid(err) && slices.Contains(refusedFields(err), "patch"):
+		return malformed
+	case !apierrors.IsInvalid(err) || len(refusedFields(err)) == 0:
+		return otherCause
+	case says("already allocated"):
+		return taken
+	default:
+		return invalid
+	}
 }
 
-// byValidation reports whether the kind's own validation refused.
-func byValidation(err error) bool {
-	return apierrors.IsInvalid(err) && !byAdmission(err) && len(refusedFields(err)) > 0
+func causeOf(err error) refusalCause {
+	var failed *requestError
+	if errors.As(err, &failed) {
+		return failed.why
+	}
+	return otherCause
 }
-
-// isMalformed reports whether the server could not read the object as its kind. Each method says
-// so in its own way, and an apply with a 500.
-func isMalformed(err error) bool {
-	message := statusOf(err).Message
-	return !byAdmission(err) && (strings.Contains(message, "failed to create typed patch object") ||
-		apierrors.IsBadRequest(err) && (strings.Contains(message, "cannot be handled as") || strings.Contains(message, "decoding")) ||
-		apierrors.IsInvalid(err) && slices.Contains(refusedFields(err), "patch"))
-}
-
-// isTaken reports whether a Service asks for a port or an address that another holds.
-func isTaken(err error) bool { return strings.Contains(statusOf(err).Message, "already allocated") }
 
 // createRefused adds the way out to the error of a create.
 func (a *attempt) createRefused(err error) error {
@@ -62,7 +79,7 @@ func (a *attempt) createRefused(err error) error {
 	switch {
 	case a.live.cached && mayBeStale(err):
 		return err
-	case isMalformed(err), byValidation(err) && !isTaken(err):
+	case causeOf(err) == malformed, causeOf(err) == invalid:
 		return a.fault(fmt.Errorf("%w; correct the manifest", err))
 	case apierrors.IsNotFound(err) && status.Details != nil && status.Details.Kind == "namespaces":
 		return fmt.Errorf("%w; create the namespace first", err)
@@ -77,14 +94,22 @@ func (a *attempt) createRefused(err error) error {
 // refused explains the error of an update, or recreates the object if that is asked for and safe.
 func (u *update) refused(ctx context.Context, err error) error {
 	switch {
-	case isMalformed(err):
+	case causeOf(err) == malformed:
 		return u.fault(fmt.Errorf("%w; correct the manifest", err))
-	case u.live.cached || !byValidation(err) || !u.canDryRun():
+	case u.live.cached || causeOf(err) != invalid || !u.canDryRun():
 		return err
 	}
 	fields, err := u.proveImmutable(ctx, err)
 	if fields == nil {
 		return err
 	}
-	return u.recreate(ctx, &ImmutableError{Fields: fields, refusal: errors.Unwrap(err)})
+	immutable := &ImmutableError{Fields: fields, refusal: errors.Unwrap(err)}
+	if u.in.Admitted == nil {
+		if in, err := u.withAdmitted(ctx); err != nil {
+			return err
+		} else if in.Admitted != nil {
+			return u.attempt.update(ctx, in)
+		}
+	}
+	return u.recreate(ctx, immutable)
 }

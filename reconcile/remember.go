@@ -16,7 +16,11 @@ func (a *attempt) hashInput() uint64 {
 			desired = jsonval.With(desired, nil, keys...)
 		}
 	}
-	h = jsonval.Mix(h, jsonval.Hash(desired))
+	if a.fingerprint != 0 {
+		h = jsonval.Mix(h, a.fingerprint)
+	} else {
+		h = jsonval.Mix(h, jsonval.Hash(desired))
+	}
 	for _, manager := range a.adopt {
 		h = jsonval.Mix(h, jsonval.HashString(manager))
 	}

@@ -124,7 +124,9 @@ func (s *story) do(st step) {
 		require.Nil(s.t, s.get(blank))
 	default:
 		require.NotNil(s.t, st.Want, "the step does nothing")
-		s.wants(blank, string(st.Want))
+		live := s.get(blank)
+		require.NotNil(s.t, live)
+		requireSubset(s.t, s.decode(st.Want), live.Object, "")
 	}
 }
 

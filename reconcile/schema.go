@@ -56,11 +56,11 @@ func (a *attempt) checkDesired(ctx context.Context) (*shape.Type, error) {
 }
 
 func (a *attempt) withoutSchema() *shape.Type {
-	if a.result.Strategy != annotations.Merge {
+	if a.result.Strategy == annotations.SSA {
 		return a.orLearned(nil)
 	}
 	isList := func(v any) bool { _, ok := v.([]any); return ok }
-	if jsonval.Contains(jsonval.Without(a.desired, "metadata"), isList) {
+	if a.result.Strategy == annotations.Merge && jsonval.Contains(jsonval.Without(a.desired, "metadata"), isList) {
 		a.warn("there is no schema for this kind, so its lists are replaced whole, as atomic; use NewForConfig or set Options.OpenAPI")
 	}
 	return shape.Schemaless()

@@ -1,22 +1,20 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"unicode/utf8"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/fields"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/redact"
 )
@@ -27,6 +25,8 @@ type requestError struct {
 	cause error
 	// race is true if the object was no longer the one that the request was made for.
 	race bool
+	// why is read from the server's words before a Secret's values are taken out of them.
+	why refusalCause
 }
 
 func (e *requestError) Error() string { return fmt.Sprintf("cannot %s it: %v", e.verb, e.cause) }
@@ -39,7 +39,7 @@ func isRace(err error) bool {
 
 func (a *attempt) failed(verb string, err error) error {
 	return &requestError{
-		verb: verb, cause: a.redactor(a.desired, a.live.object).Error(err),
+		verb: verb, cause: a.redactor(a.desired, a.live.object).Error(err), why: classify(err),
 		race: apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && a.live.object != nil,
 	}
 }
@@ -105,32 +105,23 @@ func (c *call) request(ctx context.Context, w engine.Write, dryRun bool) (*unstr
 	// would only parse the body a second time.
 	force := true
 	opts.Force, opts.FieldValidation = &force, ""
-	return c.endpoint().Patch(ctx, c.result.Ref.Name, types.ApplyPatchType, patch, opts)
+	return c.endpoint().Patch(ctx, c.result.Ref.Name, types.ApplyPatchType, escapeForYAML(patch), opts)
 }
 
-// goneVersions lists the API versions in a custom resource's managedFields that are not served.
-// It asks for the object in each, since a mapper or discovery may be out of date.
-func (a *attempt) goneVersions(ctx context.Context) (gone []string, err error) {
-	if a.isBuiltIn() {
-		return nil, nil
+// escapeForYAML escapes the characters that JSON allows raw, and that the server's YAML parser
+// refuses or, like U+0085, turns into a space.
+func escapeForYAML(text []byte) []byte {
+	awkward := func(r rune) bool { return 0x7f <= r && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff }
+	if !bytes.ContainsFunc(text, awkward) {
+		return text
 	}
-	ref := a.result.Ref
-	asked := []string{ref.APIVersion}
-	for _, item := range fields.Raw(a.live.object) {
-		entry, _ := item.(map[string]any)
-		apiVersion := jsonval.String(entry, "apiVersion")
-		if slices.Contains(asked, apiVersion) || !apiVersionForm.MatchString(apiVersion) {
-			continue
-		}
-		asked = append(asked, apiVersion)
-		resource := a.resource.GroupVersionResource
-		resource.Version = schema.FromAPIVersionAndKind(apiVersion, ref.Kind).Version
-		_, err := a.client.Resource(resource).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
-			gone = append(gone, apiVersion)
-		} else if err != nil {
-			return nil, a.failed("read", err)
+	var out []byte
+	for _, r := range string(text) {
+		if awkward(r) {
+			out = fmt.Appendf(out, `\u%04x`, r)
+		} else {
+			out = utf8.AppendRune(out, r)
 		}
 	}
-	return gone, nil
+	return out
 }

@@ -31,6 +31,24 @@ func (a *attempt) warnOfSharing(outcome *engine.Outcome) {
 	}
 }
 
+// respects reports whether a manager's fields must not be taken.
+func (a *Applier) respects(manager string) bool {
+	return a.fails != nil && a.fails(manager) || a.yields != nil && a.yields(manager)
+}
+
+// conflicts judges by a dry run's reply, or with nil by the target.
+func (u *update) conflicts(reply map[string]any) error {
+	var found []engine.Conflict
+	if u.fails != nil {
+		found = u.outcome.Conflicts(reply, u.fails)
+	}
+	// A field that is known only by another version's path cannot be yielded, so that fails too.
+	if len(found) == 0 && reply != nil {
+		found = u.outcome.ConflictsAcrossVersions(reply, u.respects)
+	}
+	return conflictError(found)
+}
+
 func conflictError(found []engine.Conflict) error {
 	if len(found) == 0 {
 		return nil

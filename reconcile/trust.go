@@ -3,7 +3,6 @@ package reconcile
 import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // A write carries the cached object's resourceVersion, so the server catches a stale one. It cannot
@@ -17,31 +16,38 @@ func (a *attempt) hidesUnknownFields() bool { return a.live.typed && !a.isBuiltI
 // type no longer has.
 func (a *attempt) trustForExpressions() error {
 	return askServerIf(a.parsed.HasExpressions() && a.live.object != nil && a.hidesUnknownFields() &&
-		engine.LacksManaged(shape.Schemaless(), a.live.object))
+		engine.LacksManaged(a.live.object))
 }
 
 func (u *update) trustVerdict() error {
-	if !u.live.cached {
+	switch same := u.outcome.Verdict == engine.Same; {
+	case !u.live.cached:
 		return nil
+	case same && u.cacheMayLag():
+		return errAskServer
+	case !u.outcome.Tracked():
+		// Without managedFields, only a record that already matches settles anything.
+		return askServerIf(!same || len(u.adopt) > 0)
+	case u.hidesUnknownFields():
+		return askServerIf(same && u.outcome.InventsApplied() || u.outcome.LacksManaged())
+	default:
+		// A field that is hidden is no drift, unless a replace would remove it.
+		return askServerIf(u.result.Strategy == annotations.Replace && u.outcome.LacksManaged())
 	}
-	same := u.outcome.Verdict == engine.Same
-	return askServerIf(same && u.cacheMayLag() ||
-		!same && !u.outcome.Tracked() ||
-		same && u.hidesUnknownFields() && u.outcome.InventsApplied() ||
-		(u.hidesUnknownFields() || u.result.Strategy == annotations.Replace) && u.lacksManaged())
 }
 
 func (u *update) trustWrite() error {
-	if !u.live.cached {
+	switch {
+	case !u.live.cached:
 		return nil
+	case u.live.typed && u.write.Rebuilds:
+		// Fields that admission added have no manager, so nothing shows that the Go type lost them.
+		return errAskServer
+	default:
+		return askServerIf(u.outcome.LacksDropped() || u.outcome.LacksManaged() ||
+			u.hidesUnknownFields() && u.write.Method == engine.Patch && u.outcome.InventsApplied())
 	}
-	return askServerIf(u.outcome.LacksDropped() ||
-		u.live.typed && u.write.Rebuilds ||
-		u.hidesUnknownFields() && u.write.Method != engine.Apply ||
-		(u.write.Rebuilds || u.parsed.HasExpressions() || len(u.ignored) > 0 || u.fails != nil || u.yields != nil) && u.lacksManaged())
 }
-
-func (u *update) lacksManaged() bool { return engine.LacksManaged(u.in.Type, u.live.object) }
 
 func askServerIf(doubt bool) error {
 	if doubt {

@@ -53,7 +53,7 @@ func (u *update) run(ctx context.Context) (err error) {
 	}
 	conflict := u.conflicts(nil)
 	switch {
-	case u.canDryRun() && (u.plan || u.outcome.Verdict == engine.Unsure || conflict != nil):
+	case u.canDryRun() && (u.plan || u.outcome.Verdict == engine.Unsure || conflict != nil || u.outcome.SharedAcrossVersions(u.respects)):
 		return u.rehearse(ctx, conflict)
 	case conflict != nil:
 		return conflict
@@ -132,13 +132,6 @@ func (u *update) reportReply(reply, seen map[string]any) {
 	if u.write.Detour != "" {
 		u.result.Reason += "; this write is a merge, because " + u.write.Detour
 	}
-}
-
-func (u *update) conflicts(reply map[string]any) error {
-	if u.fails == nil {
-		return nil
-	}
-	return conflictError(u.outcome.Conflicts(reply, u.fails))
 }
 
 func (u *update) probeVersions(ctx context.Context) (err error) {

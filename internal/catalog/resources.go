@@ -20,8 +20,8 @@ import (
 type Resource struct {
 	schema.GroupVersionResource
 	Namespaced bool
-	// Scalable is true if discovery shows a scale subresource.
-	Scalable bool
+	// Scalable says whether there is a scale subresource. It is nil where a mapper cannot tell.
+	Scalable *bool
 }
 
 // Resources finds the resource of a kind. It remembers only what it found, so a kind that is
@@ -68,7 +68,7 @@ func find(served []metav1.APIResource, gvk schema.GroupVersionKind) (Resource, e
 	for _, r := range served {
 		if r.Kind == gvk.Kind && !strings.Contains(r.Name, "/") {
 			scalable := slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/scale" })
-			return Resource{gvk.GroupVersion().WithResource(r.Name), r.Namespaced, scalable}, nil
+			return Resource{gvk.GroupVersion().WithResource(r.Name), r.Namespaced, &scalable}, nil
 		}
 	}
 	return Resource{}, &meta.NoKindMatchError{GroupKind: gvk.GroupKind(), SearchedVersions: []string{gvk.Version}}
@@ -87,6 +87,11 @@ func (r *Resources) Get(ctx context.Context, gvk schema.GroupVersionKind) (Resou
 		r.known.Store(gvk, found)
 	}
 	return found, err
+}
+
+// Amend stores what was learned of a kind in another way.
+func (r *Resources) Amend(gvk schema.GroupVersionKind, resource Resource) {
+	r.known.Store(gvk, resource)
 }
 
 // Forget drops what is known of a kind that the server no longer serves that way.

@@ -42,6 +42,8 @@ type Input struct {
 	Yields func(manager string) bool
 	// Scalable is true for a custom kind with a scale subresource.
 	Scalable bool
+	// Admitted are paths to leave alone, from Outcome.AlreadyAs.
+	Admitted []fieldpath.Path
 }
 
 // Outcome is what an object should become.
@@ -58,9 +60,9 @@ type Outcome struct {
 	// pinned paths keep their live value. kept ones are the cluster's unless we applied them.
 	pinned, kept *fieldpath.Set
 	// sent is desired without the pinned paths, and applied is what we hold after the write.
-	sent    *shape.Node
-	applied *fieldpath.Set
-	changes []change
+	sent                *shape.Node
+	sentFields, applied *fieldpath.Set
+	changes             []change
 }
 
 // Compute merges one object.
@@ -81,10 +83,16 @@ func Compute(in Input) (*Outcome, error) {
 	if o.owners, err = readOwners(in, o.kept); err != nil {
 		return nil, err
 	}
-	if err := o.mergeYielding(append(pins, o.pickIgnored()...)); err != nil {
+	if err := o.mergeYielding(slices.Concat(pins, o.pickIgnored(), in.Admitted)); err != nil {
 		return nil, err
 	}
-	o.applied = fields.Of(o.sent).Union(fields.Within(o.owners.before, o.pinned))
+	o.sentFields = fields.Of(o.sent)
+	o.applied = o.sentFields
+	for _, more := range []*fieldpath.Set{fields.Within(o.owners.before, o.pinned), o.owners.shared()} {
+		if !more.Empty() {
+			o.applied = o.applied.Union(more)
+		}
+	}
 	o.Verdict = o.judge()
 	return o, nil
 }

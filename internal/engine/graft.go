@@ -6,13 +6,48 @@ import (
 
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
 )
+
+// graftInto copies the ignored parts of a live atomic value into the desired object. It is true if
+// the value is better left alone as a whole.
+func (o *Outcome) graftInto(p place) (pin bool) {
+	holds := o.owners.holds(p.path)
+	if p.want == nil && !holds && o.in.Strategy != Replace {
+		return false
+	}
+	n := either(p.want, p.have)
+	grafted := graft(p.rest, valueOf(p.want), valueOf(p.have))
+	switch {
+	case p.want == nil && jsonval.IsZero(grafted):
+		return false
+	case p.have == nil && jsonval.IsZero(grafted) && !jsonval.IsZero(p.want.Value), p.parent == nil:
+		return true
+	case n.IsItem():
+		item, _ := n.Value.(map[string]any)
+		if fields, isMap := grafted.(map[string]any); isMap && p.want != nil {
+			clear(item)
+			maps.Copy(item, fields)
+		}
+	default:
+		p.parent.Value.(map[string]any)[n.ID] = grafted
+	}
+	// With nothing else to change, a write would only take the value back from whoever edited it.
+	return p.have != nil && !holds && n.Type.Equivalent(grafted, p.have.Value)
+}
+
+func valueOf(n *shape.Node) any {
+	if n == nil {
+		return nil
+	}
+	return n.Value
+}
 
 // graft returns an atomic value with the parts that the steps name as they are in have.
 // It changes neither value.
 func graft(steps []objpath.Step, want, have any) any {
-	if wantItems, ok := want.([]any); ok {
-		haveItems, _ := have.([]any)
+	wantItems, wantIsList := want.([]any)
+	if haveItems, haveIsList := have.([]any); wantIsList || want == nil && haveIsList {
 		return graftItems(steps, wantItems, haveItems)
 	}
 	wantFields, wantIsMap := want.(map[string]any)

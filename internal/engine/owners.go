@@ -11,12 +11,14 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
-const (
-	// unknownManager holds, where the server keeps no managedFields, whatever we did not apply.
-	unknownManager = "unknown"
-	// firstApply is the server's own name for whoever wrote an object before it tracked managers.
-	firstApply = "before-first-apply"
-)
+// unknownManager holds, where the server keeps no managedFields, whatever we did not apply.
+const unknownManager = "unknown"
+
+// isAnonymous is true of the entries in which the server pools writers that it cannot name: those
+// from before it tracked managers, and the oldest of too many. We may be among them.
+func isAnonymous(e fields.Entry) bool {
+	return e.Manager == "before-first-apply" || e.Manager == "ancient-changes"
+}
 
 // owners is who holds which field of the live object.
 type owners struct {
@@ -53,8 +55,8 @@ func readOwners(in Input, kept *fieldpath.Set) (*owners, error) {
 			return nil, err
 		}
 	}
-	o.others = fields.Union(o.entries, func(e fields.Entry) bool { return !o.isOurs(e) && e.Manager != firstApply }).
-		Union(fields.Union(o.entries, func(e fields.Entry) bool { return e.Manager == firstApply }).Difference(o.before))
+	o.others = fields.Union(o.entries, func(e fields.Entry) bool { return !o.isOurs(e) && !isAnonymous(e) }).
+		Union(fields.Union(o.entries, isAnonymous).Difference(o.before))
 	return o, nil
 }
 
@@ -99,6 +101,16 @@ func (o *owners) adopt(live map[string]any, manager string, kept *fieldpath.Set)
 		o.before = o.before.Union(theirs.RecursiveDifference(kept))
 	}
 	return nil
+}
+
+// shared returns the recorded fields that our Update entry holds together with another manager. The
+// server will not remove them when that one lets go, so they stay in the record until we can.
+func (o *owners) shared() *fieldpath.Set {
+	if o.record == nil {
+		return &fieldpath.Set{}
+	}
+	updated := fields.Union(o.entries, func(e fields.Entry) bool { return e.Manager == o.manager && !o.isOurApply(e) })
+	return o.record.Intersection(o.others).Intersection(updated)
 }
 
 func (o *owners) tracked() bool { return len(o.entries) > 0 }

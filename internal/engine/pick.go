@@ -131,17 +131,7 @@ func (o *Outcome) dropPlaceholders(rules []kinds.Keep) {
 func (o *Outcome) pickIgnored() (pins []fieldpath.Path) {
 	for _, path := range o.in.Ignore {
 		for _, p := range pick(path, o.desired, o.live) {
-			if len(p.rest) == 0 {
-				pins = append(pins, p.path)
-				continue
-			}
-			if p.want == nil || p.have == nil || p.want.IsItem() {
-				continue
-			}
-			grafted := graft(p.rest, p.want.Value, p.have.Value)
-			p.parent.Value.(map[string]any)[p.want.ID] = grafted
-			// With nothing else to change, a write would only take the value back from whoever edited it.
-			if p.want.Type.Equivalent(grafted, p.have.Value) && !o.owners.holds(p.path) {
+			if len(p.rest) == 0 || o.graftInto(p) {
 				pins = append(pins, p.path)
 			}
 		}

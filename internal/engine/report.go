@@ -36,6 +36,31 @@ func (o *Outcome) Conflicts(reply map[string]any, test func(manager string) bool
 	return o.conflicts(diff(o.live, o.content(reply)), test)
 }
 
+// SharedAcrossVersions reports whether a manager who passes the test wrote in another API version,
+// where a field may have another path. Only a dry run shows what a write takes from it.
+func (o *Outcome) SharedAcrossVersions(test func(manager string) bool) bool {
+	return slices.ContainsFunc(o.owners.entries, func(e fields.Entry) bool { return o.inOtherVersion(e) && test(e.Manager) })
+}
+
+func (o *Outcome) inOtherVersion(e fields.Entry) bool {
+	return !o.owners.isOurs(e) && !isAnonymous(e) && e.Subresource != "status" && e.APIVersion != o.in.Desired["apiVersion"]
+}
+
+// ConflictsAcrossVersions lists the fields, by their paths there, that such managers lose in a reply.
+func (o *Outcome) ConflictsAcrossVersions(reply map[string]any, test func(manager string) bool) []Conflict {
+	after, _ := fields.Entries(reply)
+	var found []Conflict
+	for _, e := range o.owners.entries {
+		if o.inOtherVersion(e) && test(e.Manager) {
+			left := fields.Union(after, func(other fields.Entry) bool { return other.Manager == e.Manager })
+			e.Set.Leaves().Difference(left).Iterate(func(path fieldpath.Path) {
+				found = append(found, Conflict{Path: objpath.Of(path).String(), Manager: e.Manager})
+			})
+		}
+	}
+	return found
+}
+
 func (o *Outcome) conflicts(changes []change, test func(manager string) bool) []Conflict {
 	var found []Conflict
 	for _, c := range changes {
@@ -80,7 +105,7 @@ func Diff(t *shape.Type, kind schema.GroupKind, from, to map[string]any) ([]Chan
 	if err != nil {
 		return nil, err
 	}
-	holders := &owners{entries: entries, others: fields.Union(entries, func(fields.Entry) bool { return true })}
+	holders := &owners{entries: entries, others: allHeld(entries)}
 	return report(kind, holders, diff(content(t, from, ""), content(t, to, ""))), nil
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -13,19 +14,19 @@ type scope struct {
 	before, others, pinned, kept fields.Cursor
 	// replace is true while whatever the manifest lacks is to go.
 	replace bool
+	// whole is true inside a list that we applied as atomic, before its keys were known.
+	whole bool
 }
 
-func (s scope) child(parent, child *shape.Node) scope {
+func (s scope) child(child *shape.Node) scope {
 	next := scope{
 		before: s.before.Child(child.Step), others: s.others.Child(child.Step),
 		pinned: s.pinned.Child(child.Step), kept: s.kept.Child(child.Step),
 	}
 	// The cluster's fields are merged, not replaced.
 	next.replace = s.replace && !next.kept.Member
-	// A list that we applied whole, before its keys were known, is ours item by item.
-	if child.IsItem() && s.before.Member && !s.before.Below() && !parent.IsItem() {
-		next.before.Member = true
-	}
+	next.whole = s.whole || child.IsItem() && s.before.Member && !s.before.Below()
+	next.before.Member = next.before.Member || next.whole
 	return next
 }
 
@@ -63,6 +64,10 @@ func (m *merger) node(want, have *shape.Node, s scope) (any, bool) {
 	}
 	wants, wantOpens := want.Open()
 	haves, haveOpens := have.Open()
+	if m.asServer && want.Value == nil && haveOpens {
+		// To an apply, null over a map or list says nothing of what others hold in it.
+		return m.branch(want, have, shape.Branch{IsList: haves.IsList}, haves, s)
+	}
 	if !wantOpens || !haveOpens || wants.IsList != haves.IsList {
 		return want.Value, true
 	}
@@ -81,7 +86,7 @@ func (m *merger) branch(want, have *shape.Node, wants, haves shape.Branch, s sco
 			continue
 		}
 		m.path = append(m.path, child.Step)
-		if v, stays := m.node(w, h, s.child(have, child)); stays {
+		if v, stays := m.node(w, h, s.child(child)); stays {
 			out.Add(child, v)
 		}
 		m.path = m.path[:len(m.path)-1]
@@ -127,23 +132,24 @@ func (m *merger) goesWhole(have *shape.Node, haves shape.Branch, s scope) bool {
 		return false
 	case m.asServer:
 		return have.Type.IsStruct() || sheltered
-	case m.untracked && (len(m.path) == 1 || hasForeignEntries(have, haves, s)):
+	case m.untracked && (len(m.path) == 1 || hasForeignFields(have, haves, s)):
 		return false
 	default:
 		return have.Type.IsStruct() && !sheltered
 	}
 }
 
-// hasForeignEntries looks for map keys and list items that we did not apply. Without managedFields
-// a default cannot be told from another's field, but these are never defaults.
-func hasForeignEntries(have *shape.Node, haves shape.Branch, s scope) bool {
+// hasForeignFields looks, where there are no managedFields to ask, for a field that we did not
+// apply and that is no default.
+func hasForeignFields(have *shape.Node, haves shape.Branch, s scope) bool {
 	for i := range haves.Children {
 		child := &haves.Children[i]
-		at := s.child(have, child)
-		if !child.Declared && !at.before.Any() {
+		at := s.child(child)
+		isDefault := child.Declared && (kinds.HasDefaults(have.Type.Name) || child.Type.Unset(child.Value))
+		if !at.before.Any() && !isDefault {
 			return true
 		}
-		if below, opens := child.Open(); opens && !child.IsItem() && hasForeignEntries(child, below, at) {
+		if below, opens := child.Open(); opens && at.before.Any() && !child.IsItem() && hasForeignFields(child, below, at) {
 			return true
 		}
 	}

@@ -52,6 +52,9 @@ func (o *Outcome) isCertain(c change) bool {
 	case c.reordered:
 		return true
 	case c.from == nil:
+		if items, isList := c.to.Value.([]any); isList && len(items) == 0 {
+			return false
+		}
 		// What we hold but do not find, the server or a webhook drops.
 		return !fields.At(o.owners.before, c.path).Any() || !jsonval.IsZero(c.to.Value) && !fields.At(o.owners.apply, c.path).Any()
 	case c.to == nil:

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -13,7 +15,7 @@ import (
 // LacksDropped reports whether the live object lacks our record, or a field that we applied and
 // no longer send. A write could then forget the field, or remove one that is to stay.
 func (o *Outcome) LacksDropped() bool {
-	dropped := o.owners.before.Difference(fields.Of(o.sent))
+	dropped := o.owners.before.Difference(o.sentFields)
 	for _, e := range o.owners.entries {
 		if o.owners.record == nil && e.Set.Has(recordPath(o.in.Manager)) {
 			return true
@@ -25,34 +27,68 @@ func (o *Outcome) LacksDropped() bool {
 // InventsApplied reports whether the live object shows a field of ours that nobody holds, as a Go
 // type does with a zero that the stored object lacks.
 func (o *Outcome) InventsApplied() bool {
-	held := fields.Union(o.owners.entries, func(fields.Entry) bool { return true })
-	invented := false
-	fields.Of(o.sent).Leaves().Iterate(func(path fieldpath.Path) { invented = invented || !fields.At(held, path).Any() })
-	return invented && o.owners.tracked()
-}
-
-// LacksManaged reports whether an object lacks a field that some manager holds.
-func LacksManaged(t *shape.Type, live map[string]any) bool {
-	entries, err := fields.Entries(live)
-	if err != nil {
-		return true
-	}
-	lacks := false
-	held := fields.Union(entries, func(fields.Entry) bool { return true })
-	held.Difference(fields.Everything(shape.Root(t, live))).Iterate(func(path fieldpath.Path) {
-		// A zero can be held though it is not stored.
-		lacks = lacks || !typeAt(t, path).OmitsZero
+	held, invented := allHeld(o.owners.entries), false
+	o.sentFields.Leaves().Intersection(fields.Everything(o.live)).Iterate(func(path fieldpath.Path) {
+		invented = invented || !fields.At(held, path).Any()
 	})
-	return lacks
+	return invented
 }
 
-func typeAt(t *shape.Type, path fieldpath.Path) *shape.Type {
-	for _, step := range path {
-		if step.FieldName != nil {
-			t = t.Field(*step.FieldName)
-		} else {
-			t = t.Item()
+// LacksManaged reports whether the live object lacks a field that some manager holds.
+func (o *Outcome) LacksManaged() bool { return lacks(o.in.Type, o.in.Live, o.owners.entries) }
+
+// LacksManaged is the same test before any merge.
+func LacksManaged(live map[string]any) bool {
+	entries, err := fields.Entries(live)
+	return err != nil || lacks(shape.Learn(allHeld(entries)), live, entries)
+}
+
+func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {
+	return slices.ContainsFunc(entries, func(e fields.Entry) bool { return lacksFields(t, live, e.Set) })
+}
+
+func lacksFields(t *shape.Type, v any, held *fieldpath.Set) (lacking bool) {
+	if _, isList := v.([]any); isList {
+		return lacksItems(&shape.Node{Type: t, Value: v}, held)
+	}
+	values, _ := v.(map[string]any)
+	visit := func(step fieldpath.PathElement) {
+		if lacking = lacking || step.FieldName == nil; lacking {
+			return
+		}
+		field := t.Field(*step.FieldName)
+		child, exists := values[*step.FieldName]
+		below, hasChildren := held.Children.Get(step)
+		// A zero can be held though it is not stored.
+		lacking = !exists && !field.OmitsZero || hasChildren && lacksFields(field, child, below)
+	}
+	held.Children.Iterate(visit)
+	held.Members.Iterate(func(step fieldpath.PathElement) {
+		if _, visited := held.Children.Get(step); !visited {
+			visit(step)
+		}
+	})
+	return lacking
+}
+
+func lacksItems(list *shape.Node, held *fieldpath.Set) bool {
+	missing := held.Members.Size()
+	held.Children.Iterate(func(fieldpath.PathElement) { missing++ })
+	items, _ := list.Open()
+	for _, item := range items.Children {
+		if item.ID != item.Key() {
+			continue
+		}
+		if held.Members.Has(item.Step) {
+			missing--
+		}
+		if below, hasChildren := held.Children.Get(item.Step); hasChildren && !lacksFields(item.Type, item.Value, below) {
+			missing--
 		}
 	}
-	return t
+	return missing > 0
+}
+
+func allHeld(entries []fields.Entry) *fieldpath.Set {
+	return fields.Union(entries, func(fields.Entry) bool { return true })
 }

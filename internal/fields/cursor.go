@@ -38,3 +38,14 @@ func (c Cursor) Below() bool { return c.below != nil && !c.below.Empty() }
 
 // Any reports whether the set has this path or one under it.
 func (c Cursor) Any() bool { return c.Member || c.Below() }
+
+// Touches reports whether a set has the path, one under it or one above it.
+func Touches(set *fieldpath.Set, path fieldpath.Path) bool {
+	c := Top(set)
+	for _, step := range path {
+		if c = c.Child(step); c.Member {
+			return true
+		}
+	}
+	return c.Below()
+}

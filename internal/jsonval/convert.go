@@ -23,8 +23,10 @@ var (
 // FromBuilt copies an object that a program built, typed or not, within the limits. It leaves out
 // what serialising a Go struct would invent: nil fields, and optional structs that hold nothing.
 func FromBuilt(obj any) (map[string]any, error) {
-	return (&converter{built: true, room: limits.ObjectBytes}).object(obj)
+	return newBuiltConverter().object(obj)
 }
+
+func newBuiltConverter() *converter { return &converter{built: true, room: limits.ObjectBytes} }
 
 // FromStored converts an object that came from a server, as runtime.DefaultUnstructuredConverter
 // would. That converter takes several times as long as all the rest of a call that finds nothing
@@ -144,8 +146,7 @@ func (c *converter) list(length int, item func(int) any) any {
 }
 
 func (c *converter) value(v reflect.Value) any {
-	// Only a named type has methods, and only one from a package has a path.
-	if t := v.Type(); (t.PkgPath() != "" || t.Kind() == reflect.Struct) && typeOf(t).marshals {
+	if marshalsItself(v.Type()) {
 		return c.marshalled(v)
 	}
 	return c.plain(v)

@@ -21,9 +21,8 @@ func (c *converter) structure(v reflect.Value) any {
 	fields := typeOf(v.Type()).fields
 	for i := range fields {
 		f := &fields[i]
-		// The error is an embedded pointer that is nil.
-		field, err := v.FieldByIndexErr(f.index)
-		if err != nil || c.omits(f, field) {
+		field, exists := f.in(v)
+		if !exists || c.omits(f, field) {
 			continue
 		}
 		child := c.field(f, field)

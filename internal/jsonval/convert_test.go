@@ -142,3 +142,29 @@ func FuzzManagedFieldsReadAsJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestFingerprintsDifferWhereverObjectsDo(t *testing.T) {
+	seen := map[uint64]map[string]any{}
+	// Sparse objects of few values differ in little, which is where a careless hash would collide.
+	filler := randfill.NewWithSeed(1).NilChance(0.9).NumElements(0, 2).Funcs(
+		func(v *string, c randfill.Continue) { *v = []string{"a", ""}[min(c.Intn(12), 1)] },
+		func(v *int32, c randfill.Continue) { *v = int32(c.Intn(12) / 11) },
+		func(v *bool, c randfill.Continue) { *v = c.Intn(12) == 0 },
+		func(v *resource.Quantity, c randfill.Continue) { v.Set(int64(c.Intn(2))) },
+	)
+	for range 20_000 {
+		var container corev1.Container
+		filler.Fill(&container)
+		h, ok := jsonval.Fingerprint(&container)
+		require.True(t, ok)
+		again, _ := jsonval.Fingerprint(container.DeepCopy())
+		require.Equal(t, h, again)
+		obj, err := jsonval.FromBuilt(&container)
+		require.NoError(t, err)
+		if earlier, collides := seen[h]; collides {
+			require.Equal(t, earlier, obj)
+		}
+		seen[h] = obj
+	}
+	assert.Greater(t, len(seen), 1000)
+}

@@ -20,6 +20,15 @@ type GoField struct {
 	marshals bool
 }
 
+// in returns the field of a struct, and false if it is behind an embedded pointer that is nil.
+func (f *GoField) in(v reflect.Value) (reflect.Value, bool) {
+	if len(f.index) == 1 {
+		return v.Field(f.index[0]), true
+	}
+	field, err := v.FieldByIndexErr(f.index)
+	return field, err == nil
+}
+
 // goType is what conversion needs to know of a type, worked out once.
 type goType struct {
 	fields   []GoField
@@ -42,6 +51,11 @@ func typeOf(t reflect.Type) *goType {
 	}
 	goTypes.Store(t, info)
 	return info
+}
+
+func marshalsItself(t reflect.Type) bool {
+	// Only a named type has methods, and only one from a package has a path.
+	return (t.Kind() == reflect.Struct || t.PkgPath() != "") && typeOf(t).marshals
 }
 
 func marshals(t reflect.Type) bool {

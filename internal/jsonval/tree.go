@@ -15,23 +15,24 @@ func parseTree(text string) (map[string]any, bool) {
 	if !utf8.ValidString(text) {
 		return nil, false
 	}
-	tree, rest := treeAt(text, 0)
+	tree, rest := treeAt(text, 0, map[string]any{})
 	return tree, tree != nil && rest == ""
 }
 
-// treeAt returns the object that text starts with, or nil, and what follows it.
-func treeAt(text string, depth int) (map[string]any, string) {
-	tree := map[string]any{}
+// treeAt returns the object that text starts with, or nil, and what follows it. The leaves of
+// one tree share an empty map.
+func treeAt(text string, depth int, leaf map[string]any) (map[string]any, string) {
 	if rest, empty := strings.CutPrefix(text, "{}"); empty {
-		return tree, rest
+		return leaf, rest
 	}
+	tree := map[string]any{}
 	for opener := "{"; depth < limits.ObjectNesting && strings.HasPrefix(text, opener); opener = "," {
 		key, rest, ok := keyAt(text[1:])
 		if !ok {
 			break
 		}
 		var child map[string]any
-		if child, text = treeAt(rest, depth+1); child == nil {
+		if child, text = treeAt(rest, depth+1, leaf); child == nil {
 			break
 		}
 		tree[key] = child

@@ -49,6 +49,8 @@ var keeps = map[schema.GroupKind][]Keep{
 	{Kind: "ReplicationController"}:      {replicas},
 	job: {
 		annotations("batch.kubernetes.io/job-tracking", "batch.kubernetes.io/cronjob-scheduled-timestamp"),
+		// A Job with no labels gets its template's.
+		{Paths: paths("metadata.labels"), When: func(job map[string]any) bool { return jsonval.IsZero(jsonval.Get(job, "metadata", "labels")) }},
 		{
 			Paths: slices.Concat(paths("spec.selector"),
 				under("spec.template.metadata.labels", jobLabels...), under("metadata.labels", jobLabels...)),
@@ -57,7 +59,7 @@ var keeps = map[schema.GroupKind][]Keep{
 		},
 	},
 	// Admission and the scheduler add to a pod's spec, and none of it can be taken back.
-	{Kind: "Pod"}: {{Paths: paths("spec")}},
+	{Kind: "Pod"}: {{Paths: paths("spec")}, annotations("kubernetes.io/limit-ranger")},
 	{Kind: "Service"}: {
 		{Placeholder: true, Paths: paths("spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy",
 			"spec.ports[*].nodePort", "spec.healthCheckNodePort")},
@@ -89,6 +91,7 @@ var keeps = map[schema.GroupKind][]Keep{
 	namespace: {{Paths: paths("spec.finalizers", `metadata.labels["kubernetes.io/metadata.name"]`)}},
 	{Kind: "Node"}: {
 		{Paths: paths("spec.podCIDR", "spec.podCIDRs", "spec.providerID"), Placeholder: true},
+		{Paths: paths("spec.taints")},
 		annotations("node.alpha.kubernetes.io/ttl", "volumes.kubernetes.io/controller-managed-attach-detach", "csi.volume.kubernetes.io/nodeid"),
 	},
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {{Paths: paths("rules"), Placeholder: true, When: has(nil, "aggregationRule")}},

@@ -2,8 +2,12 @@
 package kinds
 
 import (
+	"regexp"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
@@ -33,12 +37,27 @@ var neverRecreated = map[schema.GroupKind]string{
 // LostOnDelete names what rules out recreating an object of the kind, or is "".
 func LostOnDelete(gk schema.GroupKind) string { return neverRecreated[gk] }
 
-var nodePorts = paths("spec.ports[*].nodePort", "spec.healthCheckNodePort")
+// Pool is the fields that take their values from one pool of the whole cluster.
+type Pool []objpath.Path
 
-// NodePorts lists the node ports of a Service.
-func NodePorts(service map[string]any) []any {
-	return append(nodePorts[0].Get(service), nodePorts[1].Get(service)...)
+// In lists the values that an object takes from the pool.
+func (p Pool) In(obj map[string]any) (values []any) {
+	for _, path := range p {
+		values = append(values, path.Get(obj)...)
+	}
+	return slices.DeleteFunc(values, func(v any) bool { return jsonval.IsZero(v) || v == "None" })
 }
+
+// Pools are what a kind allocates. A dry-run create finds a taken port, but not a taken address.
+type Pools struct{ Ports, Addresses Pool }
+
+var pools = map[schema.GroupKind]Pools{{Kind: "Service"}: {
+	Ports:     paths("spec.ports[*].nodePort", "spec.healthCheckNodePort"),
+	Addresses: paths("spec.clusterIP", "spec.clusterIPs[*]"),
+}}
+
+// PoolsOf returns what a kind allocates, which is mostly nothing.
+func PoolsOf(gk schema.GroupKind) Pools { return pools[gk] }
 
 // counters are annotations that the cluster counts up. In a manifest they can only be leftovers
 // of an export, which would start a fight, and in a diff they are noise.
@@ -68,6 +87,13 @@ var defaults = map[[2]string]any{
 
 // Default returns the constant that the server gives a field of a built-in type, or nil.
 func Default(goType, field string) any { return defaults[[2]string{goType, field}] }
+
+// defaulted matches the optional built-in structs that the server adds fields to.
+var defaulted = regexp.MustCompile(`(Probe|Handler|Action|VolumeSource|Strategy|Behavior|ScalingRules|Selector|ServiceReference|AffinityConfig|Conversion)$|^RollingUpdate`)
+
+// HasDefaults reports whether a field that nobody is known to have set, in a struct of that Go
+// type, is likely the server's.
+func HasDefaults(goType string) bool { return defaulted.MatchString(goType) }
 
 func paths(texts ...string) []objpath.Path {
 	parsed := make([]objpath.Path, len(texts))

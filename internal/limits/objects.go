@@ -5,6 +5,9 @@ const (
 	// ObjectBytes bounds a desired object, counted about as JSON. The API server takes no larger
 	// request, and etcd by default stores half as much.
 	ObjectBytes = 3 << 20
+	// SafeToStoreBytes bounds an object that is recreated larger than it was. A dry run does not
+	// ask etcd, whose limit is 1.5 MiB unless it was changed.
+	SafeToStoreBytes = 1 << 20
 	// ObjectNesting bounds how deep the maps and lists of a desired object nest.
 	ObjectNesting = 200
 	// AnnotationBytes is what the API server allows for all of an object's annotations. It bounds

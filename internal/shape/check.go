@@ -98,12 +98,24 @@ func (c *checker) items(t *Type, items []any) []any {
 	for i, item := range items {
 		c.path = append(c.path, fieldpath.PathElement{Index: &i})
 		if t.Kind == List && !t.Atomic {
+			item = t.withoutEmptyKeys(item)
 			c.identity(t, item, seen)
 		}
 		out[i] = c.value(t.Item(), item)
 		c.path = c.path[:len(c.path)-1]
 	}
 	return out
+}
+
+// withoutEmptyKeys drops a key such as protocol: "". The server would store its default, but an
+// apply would take it for the key of another item.
+func (t *Type) withoutEmptyKeys(item any) any {
+	for _, key := range t.Keys {
+		if fields, _ := item.(map[string]any); fields[key] == "" && t.Item().Field(key).OmitsZero && !jsonval.IsZero(t.Item().keyDefault(key)) {
+			item = jsonval.Without(fields, key)
+		}
+	}
+	return item
 }
 
 // identity checks that an item has a key of its own, and names it by that in the path.

@@ -33,7 +33,7 @@ func (t *Type) Equivalent(a, b any) bool {
 func (t *Type) covers(a, b map[string]any) bool {
 	for name, v := range a {
 		other, both := b[name]
-		if both && !t.Field(name).Equivalent(v, other) || !both && !t.Field(name).Unset(v) {
+		if both && !t.Field(name).Equivalent(v, other) || !both && !t.isUnsetField(name, v) {
 			return false
 		}
 	}
@@ -42,11 +42,16 @@ func (t *Type) covers(a, b map[string]any) bool {
 
 func (t *Type) addsNothing(a, b map[string]any) bool {
 	for name, v := range b {
-		if _, both := a[name]; !both && !t.Field(name).Unset(v) {
+		if _, both := a[name]; !both && !t.isUnsetField(name, v) {
 			return false
 		}
 	}
 	return true
+}
+
+// isUnsetField is false for a map's key, which counts whatever its value.
+func (t *Type) isUnsetField(name string, v any) bool {
+	return t.Fields[name] != nil && t.Fields[name].Unset(v)
 }
 
 // Unset reports whether the server is known to store the value as it stores no value at all.
@@ -66,34 +71,40 @@ func (t *Type) Unset(v any) bool {
 // Contradicts reports whether writing want is sure to change have. Where neither this nor
 // Equivalent holds, a default or the server's spelling may make up the difference.
 func (t *Type) Contradicts(want, have any) bool {
-	if have == nil {
-		return !t.Equivalent(want, have)
+	if _, isBool := want.(bool); !isBool && t.OmitsZero && jsonval.IsZero(want) {
+		// A zero that is dropped may come back as a default.
+		return false
 	}
-	switch want := want.(type) {
-	case map[string]any:
-		have, ok := have.(map[string]any)
-		return !ok || t.mapContradicts(want, have)
-	case []any:
-		have, ok := have.([]any)
-		return !ok || !slices.EqualFunc(want, have, func(w, h any) bool { return !t.Item().Contradicts(w, h) })
-	case bool:
-		return want != have
+	wantFields, wantIsMap := want.(map[string]any)
+	haveFields, haveIsMap := have.(map[string]any)
+	wantItems, wantIsList := want.([]any)
+	haveItems, haveIsList := have.([]any)
+	switch {
+	case wantIsMap && haveIsMap:
+		return t.mapContradicts(wantFields, haveFields)
+	case wantIsList && haveIsList:
+		return !slices.EqualFunc(wantItems, haveItems, func(w, h any) bool { return !t.Item().Contradicts(w, h) })
 	default:
-		// A zero that is dropped may come back as a default, and some quantities are rounded.
-		mayBecome := t.OmitsZero && jsonval.IsZero(want) || t.Kind == Quantity && sameQuantity(want, have, resource.Milli)
-		return !mayBecome && !t.Equivalent(want, have)
+		// Some quantities are rounded.
+		return !t.Equivalent(want, have) && (t.Kind != Quantity || !sameQuantity(want, have, resource.Milli))
 	}
 }
 
 func (t *Type) mapContradicts(want, have map[string]any) bool {
 	for name, v := range want {
 		old, both := have[name]
-		if both && t.Field(name).Contradicts(v, old) || !both && !jsonval.IsZero(v) && !t.Field(name).Unset(v) {
+		if both && t.Field(name).Contradicts(v, old) || !both && !jsonval.IsZero(v) && !t.isUnsetField(name, v) {
 			return true
 		}
 	}
-	// Only a struct has defaults.
-	return len(t.Fields) == 0 && t.Kind == Map && len(have) > len(want)
+	for name, v := range have {
+		// Only a struct has defaults, and those that we do not know are no lists.
+		_, isList := v.([]any)
+		if _, both := want[name]; !both && t.Kind == Map && (len(t.Fields) == 0 || isList && !t.isUnsetField(name, v)) {
+			return true
+		}
+	}
+	return false
 }
 
 // sameBytes ignores the line breaks that base64 may have.

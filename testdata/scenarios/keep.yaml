@@ -106,3 +106,16 @@ steps:
       spec: {selector: {matchLabels: {tier: a}}, template: {metadata: {labels: {tier: a}}}}
     action: recreated
   - want: {spec: {replicas: 8}}
+---
+name: a-recreated-workload-keeps-ignored-replicas
+object: StatefulSet
+steps:
+  - apply: {metadata: &m {annotations: {eno.azure.io/recreate: "true", eno.azure.io/ignore-fields: spec.replicas}}, spec: {replicas: 1, serviceName: a}}
+  - {patch: {spec: {replicas: 7}}, subresource: scale, by: keda}
+  - {apply: {metadata: *m, spec: {replicas: 1, serviceName: b}}, action: recreated}
+  - want: {spec: {replicas: 7}}
+---
+name: a-job-keeps-the-labels-that-it-got-from-its-template
+object: Job
+steps:
+  - apply: {spec: {template: {metadata: {labels: {app: task}}}}}

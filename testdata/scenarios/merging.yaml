@@ -126,3 +126,59 @@ steps:
   - want: {spec: {template: {spec: {containers: [{env: [{name: A, value: "2"}]}]}}}}
   - apply: {}
   - want: {spec: {template: {spec: {containers: [{env: null}]}}}}
+---
+name: characters-that-yaml-would-change-arrive-whole
+object: ConfigMap
+steps:
+  - apply: &m {data: {a: "x\u0085y", b: "\u007f\u0092\ufeff\ufffe"}}
+  - want: *m
+---
+name: an-empty-key-is-its-default
+object: Deployment
+steps:
+  - apply: &m {container: {ports: [{containerPort: 80, protocol: ""}]}}
+  - {apply: *m, action: unchanged}
+---
+name: an-empty-list-may-come-back-as-a-default
+object: NetworkPolicy
+steps:
+  - apply: {spec: {ingress: [], policyTypes: []}}
+---
+name: a-field-goes-once-the-other-holder-lets-go
+object: ConfigMap
+under: [ssa, merge]
+steps:
+  - {apply: {data: {a: "1", b: "1"}}, under: merge}
+  - ssa: {data: {b: "1"}}
+  - apply: {data: {a: "1"}}
+  - want: {data: {b: "1"}}
+  - ssa: {data: {c: "1"}}
+  - apply: {data: {a: "1"}}
+  - want: {data: {b: null}}
+---
+name: a-null-that-another-filled-is-restored
+object: Scaler
+steps:
+  - apply: &m {spec: {values: {k: null}}}
+  - patch: {spec: {values: {k: {z: 1}}}}
+  - {apply: *m, action: updated}
+  - want: {spec: {values: {k: {z: null}}}}
+---
+name: ignored-parts-of-atomic-values-stay-as-they-are-when-one-side-has-none
+object: Deployment
+steps:
+  - apply: &m
+      metadata: &ignore {annotations: {eno.azure.io/ignore-fields: "spec.template.spec.nodeSelector.zone, spec.template.spec.tolerations[key='gpu']"}}
+      pod: {nodeSelector: {zone: a}}
+  - patch: {spec: {template: {spec: {nodeSelector: null, tolerations: [{key: gpu, operator: Exists}]}}}}
+  - {apply: *m, action: unchanged}
+  - patch: {spec: {template: {spec: {nodeSelector: {zone: b}}}}}
+  - apply: {metadata: *ignore, container: {image: "web:2"}}
+  - want: {spec: {template: {spec: {nodeSelector: {zone: b}, tolerations: [{key: gpu}]}}}}
+---
+name: an-ignored-part-outlives-the-atomic-map-that-we-drop
+object: Service
+steps:
+  - apply: {spec: {ports: [{port: 80}], selector: {app: web, colour: blue}}}
+  - apply: {metadata: {annotations: {eno.azure.io/ignore-fields: spec.selector.colour}}, spec: {ports: [{port: 80}]}}
+  - want: {spec: {selector: {app: null, colour: blue}}}
