@@ -9,6 +9,7 @@ import (
 	"github.com/fluxcd/pkg/ssa"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,11 +37,12 @@ var (
 	underMerge   = &contender{name: "kconverge, merge", start: startKconverge(annotations.Merge)}
 	underReplace = &contender{name: "kconverge, replace", start: startKconverge(annotations.Replace)}
 	bareSSA      = &contender{name: "bare SSA", start: startBareSSA}
+	jsonSSA      = &contender{name: "bare SSA, JSON reply", start: startJSONSSA}
 	flux         = &contender{name: "Flux ssa", start: startFlux, wantsUnstructured: true}
 	cachedFlux   = &contender{name: "Flux ssa with a cache", start: startCachedFlux, wantsUnstructured: true}
 	handTuned    = &contender{name: "hand-tuned CreateOrUpdate", start: startCreateOrUpdate}
 
-	contenders = []*contender{underSSA, underMerge, underReplace, bareSSA, flux, cachedFlux, handTuned}
+	contenders = []*contender{underSSA, underMerge, underReplace, bareSSA, jsonSSA, flux, cachedFlux, handTuned}
 )
 
 func startKconverge(strategy annotations.Strategy) func(testing.TB, *rest.Config, client.Reader) converge {
@@ -78,6 +80,12 @@ func startBareSSA(tb testing.TB, cfg *rest.Config, _ client.Reader) converge {
 		}
 		return c.Patch(ctx, desired, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner(fieldManager), client.ForceOwnership)
 	}
+}
+
+// startJSONSSA takes the reply in JSON, as any client must that serves custom resources alike.
+func startJSONSSA(tb testing.TB, cfg *rest.Config, cache client.Reader) converge {
+	cfg.ContentType = runtime.ContentTypeJSON
+	return startBareSSA(tb, cfg, cache)
 }
 
 func startFlux(tb testing.TB, cfg *rest.Config, _ client.Reader) converge {

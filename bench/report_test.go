@@ -20,6 +20,7 @@ var targets = []target{
 	{afterStatus, cachedFlux, 1.0 / 50},
 	{afterStatus, handTuned, 1},
 	{change, bareSSA, 1.15},
+	{change, jsonSSA, 1.15},
 }
 
 type rounds []round
