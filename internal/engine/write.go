@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -75,6 +76,8 @@ func (o *Outcome) detour(body *shape.Node, goneVersions []string) string {
 		return "it takes over another manager's fields"
 	case len(goneVersions) > 0:
 		return "it repairs managedFields of a version that is no longer served"
+	case o.onlyEditsValues():
+		return ""
 	}
 	s := o.scope()
 	s.before = fields.Top(o.owners.apply)
@@ -89,6 +92,12 @@ func (o *Outcome) detour(body *shape.Node, goneVersions []string) string {
 	default:
 		return ""
 	}
+}
+
+// onlyEditsValues is the common case, in which an apply removes nothing and so needs no foretelling.
+func (o *Outcome) onlyEditsValues() bool {
+	removes := func(c change) bool { return c.to == nil || c.to.Value == nil || c.reordered }
+	return o.pinned.Empty() && !slices.ContainsFunc(o.changes, removes) && o.owners.apply.Difference(o.sentFields).Empty()
 }
 
 // rewrite returns the patch or full update that makes the live object's content the target.
