@@ -87,7 +87,7 @@ func (a *attempt) converge(ctx context.Context) error {
 	if in.Scalable, err = a.isScalable(ctx); err != nil {
 		return err
 	}
-	return a.update(ctx, in)
+	return a.updateLive(ctx, in)
 }
 
 var strategies = map[annotations.Strategy]engine.Strategy{

@@ -104,12 +104,15 @@ func (u *update) refused(ctx context.Context, err error) error {
 		return err
 	}
 	immutable := &ImmutableError{Fields: fields, refusal: errors.Unwrap(err)}
-	if u.in.Admitted == nil {
-		if in, err := u.withAdmitted(ctx); err != nil {
-			return err
-		} else if in.Admitted != nil {
-			return u.attempt.update(ctx, in)
-		}
+	if u.in.Admitted != nil {
+		return u.recreate(ctx, immutable)
 	}
-	return u.recreate(ctx, immutable)
+	switch in, err := u.withAdmitted(ctx); {
+	case err != nil:
+		return err
+	case in.Admitted != nil:
+		return u.updateLive(ctx, in)
+	default:
+		return u.recreate(ctx, immutable)
+	}
 }

@@ -19,7 +19,7 @@ type update struct {
 	probed bool
 }
 
-func (a *attempt) update(ctx context.Context, in engine.Input) error {
+func (a *attempt) updateLive(ctx context.Context, in engine.Input) error {
 	outcome, err := engine.Compute(in)
 	if err != nil {
 		return err
