@@ -98,7 +98,8 @@ func (m *merger) branch(want, have *shape.Node, wants, haves shape.Branch, s sco
 	if !jsonval.IsZero(merged) || len(haves.Children) == 0 && want != nil || len(m.path) == 0 {
 		return merged, true
 	}
-	stays := want != nil || s.others.Member && !s.replace
+	// The server keeps a field for any manager that held something inside it.
+	stays := want != nil || s.others.Member && !s.replace || m.asServer && s.others.Any()
 	if stays && m.emptied == nil && len(haves.Children) > 0 && !have.Type.Unset(merged) {
 		m.emptied = m.path.Copy()
 	}

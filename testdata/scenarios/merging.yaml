@@ -182,3 +182,11 @@ steps:
   - apply: {spec: {ports: [{port: 80}], selector: {app: web, colour: blue}}}
   - apply: {metadata: {annotations: {eno.azure.io/ignore-fields: spec.selector.colour}}, spec: {ports: [{port: 80}]}}
   - want: {spec: {selector: {app: null, colour: blue}}}
+---
+name: the-last-item-goes-though-another-edited-it
+object: Scaler
+steps:
+  - apply: {spec: {budget: 1, triggers: [{name: cpu, threshold: 1}]}}
+  - {patch: [{op: replace, path: /spec/triggers/0/threshold, value: 2}], type: json}
+  - apply: {spec: {budget: 1}}
+  - want: {spec: {triggers: null}}
