@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"go.yaml.in/yaml/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,12 +48,10 @@ func BuiltIn(gvk schema.GroupVersionKind) *Type {
 		return nil
 	}
 	// client-go's structured-merge-diff changes its major version from release to release. Its
-	// type definitions cross into ours as YAML, and only those that the kind needs.
+	// type definitions are copied into ours by field name, and only those that the kind needs.
 	c := compiler{definition: func(name string) (def smd.TypeDef) {
 		theirs, _ := typed.Schema().FindNamedType(name)
-		if text, err := yaml.Marshal(theirs); err != nil || yaml.Unmarshal(text, &def) != nil {
-			return smd.TypeDef{}
-		}
+		copyExported(reflect.ValueOf(&def).Elem(), reflect.ValueOf(theirs))
 		return def
 	}}
 	compiled.Lock()
@@ -62,6 +59,34 @@ func BuiltIn(gvk schema.GroupVersionKind) *Type {
 	t := c.typeOf(smd.TypeRef{NamedType: typed.TypeRef().NamedType}, goType)
 	compiled.kinds.Store(gvk, t)
 	return t
+}
+
+// copyExported copies between like-shaped types. Marshalling would also read the unexported fields,
+// which other users of client-go's schema write to.
+func copyExported(dst, src reflect.Value) {
+	if dst.Kind() != src.Kind() {
+		return
+	}
+	switch dst.Kind() {
+	case reflect.Struct:
+		for i := range dst.NumField() {
+			if field := dst.Type().Field(i); field.IsExported() {
+				copyExported(dst.Field(i), src.FieldByName(field.Name))
+			}
+		}
+	case reflect.Pointer:
+		if !src.IsNil() {
+			dst.Set(reflect.New(dst.Type().Elem()))
+			copyExported(dst.Elem(), src.Elem())
+		}
+	case reflect.Slice:
+		dst.Set(reflect.MakeSlice(dst.Type(), src.Len(), src.Len()))
+		for i := range src.Len() {
+			copyExported(dst.Index(i), src.Index(i))
+		}
+	default:
+		dst.Set(src.Convert(dst.Type()))
+	}
 }
 
 func objectMeta() *Type {
@@ -140,12 +165,12 @@ func (c compiler) fillFields(t *Type, definition *smd.Map, goType reflect.Type) 
 	}
 }
 
-// scalar returns a default from YAML as a JSON value, if it is a scalar.
+// scalar returns a default of the compiled schema as a JSON value, if it is a scalar.
 func scalar(v any) any {
 	switch v := v.(type) {
 	case int:
 		return int64(v)
-	case string, bool:
+	case int64, string, bool:
 		return v
 	default:
 		return nil
