@@ -28,7 +28,7 @@ func (a *attempt) orLearned(t *shape.Type) *shape.Type {
 	}
 	// The merge reports entries that cannot be read.
 	entries, _ := fields.Entries(a.live.object)
-	return shape.Learn(fields.Union(entries, func(fields.Entry) bool { return true }))
+	return shape.Learn(fields.Held(entries))
 }
 
 // checkDesired cleans the desired object by its kind's type, and returns the type to merge it by.

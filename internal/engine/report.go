@@ -105,7 +105,7 @@ func Diff(t *shape.Type, kind schema.GroupKind, from, to map[string]any) ([]Chan
 	if err != nil {
 		return nil, err
 	}
-	holders := &owners{entries: entries, others: allHeld(entries)}
+	holders := &owners{entries: entries, others: fields.Held(entries)}
 	return report(kind, holders, diff(content(t, from, ""), content(t, to, ""))), nil
 }
 

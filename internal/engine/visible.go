@@ -27,7 +27,7 @@ func (o *Outcome) LacksDropped() bool {
 // InventsApplied reports whether the live object shows a field of ours that nobody holds, as a Go
 // type does with a zero that the stored object lacks.
 func (o *Outcome) InventsApplied() bool {
-	held, invented := allHeld(o.owners.entries), false
+	held, invented := fields.Held(o.owners.entries), false
 	o.sentFields.Leaves().Intersection(fields.Everything(o.live)).Iterate(func(path fieldpath.Path) {
 		invented = invented || !fields.At(held, path).Any()
 	})
@@ -40,7 +40,7 @@ func (o *Outcome) LacksManaged() bool { return lacks(o.in.Type, o.in.Live, o.own
 // LacksManaged is the same test before any merge.
 func LacksManaged(live map[string]any) bool {
 	entries, err := fields.Entries(live)
-	return err != nil || lacks(shape.Learn(allHeld(entries)), live, entries)
+	return err != nil || lacks(shape.Learn(fields.Held(entries)), live, entries)
 }
 
 func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {
@@ -87,8 +87,4 @@ func lacksItems(list *shape.Node, held *fieldpath.Set) bool {
 		}
 	}
 	return missing > 0
-}
-
-func allHeld(entries []fields.Entry) *fieldpath.Set {
-	return fields.Union(entries, func(fields.Entry) bool { return true })
 }

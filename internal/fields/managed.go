@@ -57,6 +57,9 @@ func Union(entries []Entry, test func(Entry) bool) *fieldpath.Set {
 	return set
 }
 
+// Held returns the fields that any of the entries holds.
+func Held(entries []Entry) *fieldpath.Set { return Union(entries, func(Entry) bool { return true }) }
+
 // Encode returns entries as managedFields. It joins those that the server would take for one,
 // since it keeps only the last of them.
 func Encode(entries []Entry) ([]any, error) {
