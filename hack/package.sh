@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 . hack/tools.sh
 
 module=$(go list -m)
+controller_runtime='^sigs\.k8s\.io/controller-runtime(/|$)'
+server_code='^k8s\.io/(apiextensions-apiserver|apiserver)(/|$)'
 
 fail() {
 	echo "$*" >&2
@@ -28,9 +30,26 @@ check_dependencies() {
 	if grep -E '^\s*replace\b' go.mod >&2; then
 		fail "go.mod has a replace, which does not hold for the module's users"
 	fi
-	forbid '^sigs\.k8s\.io/controller-runtime(/|$)' "${library[@]}"
-	# The fake checks these, so it must not share their faults.
-	forbid "^$module/(merge|reconcile)(/|\$)" ./fake
+	local listed pkg imports
+	listed=$(go list "${library[@]/%//...}")
+	for pkg in $listed; do
+		case ${pkg#"$module"/} in
+		fake | fake/*)
+			forbid "$controller_runtime" "$pkg"
+			# The fake checks the library, so it must share none of its code, and so none of its faults.
+			forbid "^$module/(annotations|cel|merge|reconcile|internal)(/|\$)" "$pkg"
+			;;
+		reconcile/ctrlruntime)
+			# controller-runtime itself links the Go types of a CRD, and nothing else of the server.
+			forbid '^k8s\.io/(apiserver/|apiextensions-apiserver/pkg/(apiserver|apis/apiextensions/validation))' "$pkg"
+			imports=$(go list -f '{{join .Imports "\n"}}' "$pkg")
+			if grep -E "$server_code" <<<"$imports" >&2; then
+				fail "$pkg must not import the packages above"
+			fi
+			;;
+		*) forbid "$controller_runtime|$server_code" "$pkg" ;;
+		esac
+	done
 	echo "ok: dependencies"
 }
 

@@ -14,8 +14,6 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/ext"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/kconverge/kconverge/internal/celenv"
 )
 
 // ruleCostLimit is a real server's limit on one evaluation.
@@ -37,7 +35,9 @@ type rule struct {
 }
 
 var ruleEnv = sync.OnceValue(func() *cel.Env {
-	env, err := celenv.New(cel.Variable("self", cel.DynType), cel.Variable("oldSelf", cel.DynType), ext.TwoVarComprehensions())
+	env, err := cel.NewEnv(cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
+		ext.Strings(), ext.Lists(), ext.Sets(), ext.Encoders(),
+		cel.Variable("self", cel.DynType), cel.Variable("oldSelf", cel.DynType), ext.TwoVarComprehensions())
 	must(err)
 	return env
 })
