@@ -22,11 +22,10 @@
 // These get a 501 that says that they are not modelled:
 //
 //   - Subresources other than status, scale and a namespace's finalize, such as exec, log, eviction and token.
-//   - Token and access reviews, autoscaling/v1, certificates.k8s.io, resource.k8s.io, Bindings,
+//   - Token and access reviews, certificates.k8s.io, resource.k8s.io, Bindings,
 //     ComponentStatuses, IPAddresses and ServiceCIDRs.
 //   - Conversion webhooks, and all but the preferred version of a kind that only Options.Scheme defines.
 //   - A CRD rule that calls Kubernetes' own CEL libraries, such as quantity, url or isSorted, once it has to run.
-//   - IPv6 addresses for Services.
 //   - Strategic merge patches of CRDs and APIServices.
 //   - Tables, YAML replies, OpenAPI v2, OpenAPI for the kinds that client-go has types for,
 //     and paths such as /healthz and /metrics.
@@ -37,8 +36,7 @@
 //     no ServiceAccount, and there is no "kubernetes" Service or default role. A pod goes with no
 //     grace period. A reference to an owner that never existed is left alone.
 //   - There is no authentication or authorisation. Webhook configurations, admission policies, quotas,
-//     limit ranges, pod security labels and APIServices are stored and have no effect;
-//     Options.Intercept can play their part.
+//     limit ranges, pod security labels and APIServices are stored and have no effect.
 //   - Built-in kinds are checked for the common faults, so the fake accepts some objects that a server
 //     refuses, and sends fewer warnings. Their status is not validated. Nodes, quotas, Leases, CSI and
 //     flow-control objects, admission policies and in-tree cloud volumes get no defaults or checks

@@ -35,14 +35,12 @@ func TestWhatIsNotModelledSaysSo(t *testing.T) {
 		"pods/log":                c.Get().AbsPath(core, "pods/a/log"),
 		"serviceaccounts/token":   c.Post().AbsPath(core, "serviceaccounts/a/token"),
 		"subjectaccessreviews":    c.Post().AbsPath("/apis/authorization.k8s.io/v1/subjectaccessreviews"),
-		"autoscaling/v1":          c.Get().AbsPath("/apis/autoscaling/v1/horizontalpodautoscalers"),
 		"as=Table":                c.Get().AbsPath(core, "pods").SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1"),
 		"/openapi/v2":             c.Get().AbsPath("/openapi/v2"),
 		"OpenAPI for the kinds":   c.Get().AbsPath("/openapi/v3/apis/apps/v1"),
 		"conversion webhook":      c.Get().AbsPath(strings.Replace(custom, "v1", "v2", 1)),
 		"isQuantity":              c.Patch(types.MergePatchType).AbsPath(custom).Body([]byte(`{"spec":{"size":"1Gi"}}`)),
 		"strategic merge patches": c.Patch(types.StrategicMergePatchType).AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd.GetName()).Body([]byte(`{}`)),
-		"IPv6":                    c.Post().AbsPath(core, "services").Body([]byte(`{"metadata":{"name":"a"},"spec":{"ipFamilies":["IPv6"]}}`)),
 	} {
 		var status *apierrors.StatusError
 		require.ErrorAs(t, request.Do(t.Context()).Error(), &status, what)

@@ -21,10 +21,6 @@ const (
 )
 
 func prepareService(c kind.Cluster, s, old *corev1.Service) error {
-	if !isHeadless(s) && (slices.Contains(s.Spec.IPFamilies, corev1.IPv6Protocol) ||
-		ptr.Deref(s.Spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyRequireDualStack) {
-		return kind.NotModelled("IPv6 addresses for Services")
-	}
 	if old != nil {
 		keepAllocations(s, old)
 		dropUnneeded(s, old)
@@ -41,6 +37,7 @@ func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 		delete(a.ips, s.Spec.ClusterIP)
 	}
 	if hasClusterIP(s) {
+		a.ipFamilies(s, old)
 		a.clusterIP(s)
 	} else if s.Spec.InternalTrafficPolicy = nil; s.Spec.ClusterIP != "" {
 		s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
@@ -145,17 +142,6 @@ func (a *allocator) clusterIP(s *corev1.Service) {
 		a.invalid(specPath.Child("clusterIPs"), spec.ClusterIPs,
 			fmt.Sprintf("failed to allocate IP %s: provided IP is already allocated", spec.ClusterIP))
 	}
-	if isHeadless(s) && len(spec.Selector) == 0 {
-		// Nothing ties its endpoints to the cluster's families.
-		fillPointer(&spec.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack)
-		if len(spec.IPFamilies) == 0 && *spec.IPFamilyPolicy != corev1.IPFamilyPolicySingleStack {
-			spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
-		}
-	}
-	if len(spec.IPFamilies) == 0 {
-		spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
-	}
-	fillPointer(&spec.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
 }
 
 func (a *allocator) nodePorts(s *corev1.Service) {

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"crypto/tls"
 	"maps"
 	"slices"
 
@@ -79,6 +80,15 @@ var secretRules = rules[*corev1.Secret]{
 			_, ok := s.Data[key]
 			f.require(ok, dataPath.Key(key), "")
 		}
+	},
+	warn: func(s *corev1.Secret) []string {
+		if s.Type != corev1.SecretTypeTLS {
+			return nil
+		}
+		if _, err := tls.X509KeyPair(s.Data[corev1.TLSCertKey], s.Data[corev1.TLSPrivateKeyKey]); err != nil {
+			return []string{err.Error()}
+		}
+		return nil
 	},
 }
 

@@ -1,10 +1,14 @@
 package builtin
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/kconverge/kconverge/fake/internal/kind"
 )
 
 var (
@@ -17,12 +21,6 @@ var (
 		"source": "deprecatedSource", "count": "deprecatedCount",
 		"firstTimestamp": "deprecatedFirstTimestamp", "lastTimestamp": "deprecatedLastTimestamp",
 	}
-
-	// conversions holds, for two kinds that show the same objects, the top-level fields to rename.
-	conversions = map[[2]schema.GroupVersionKind]map[string]string{
-		{coreEvent, newEvent}: eventFields,
-		{newEvent, coreEvent}: inverse(eventFields),
-	}
 )
 
 func inverse(names map[string]string) map[string]string {
@@ -33,15 +31,23 @@ func inverse(names map[string]string) map[string]string {
 	return inverted
 }
 
-func renamed(content map[string]any, names map[string]string) map[string]any {
-	result := map[string]any{}
-	for name, value := range content {
-		if other, ok := names[name]; ok {
-			name = other
+// renaming returns a conversion to a type that has the same top-level fields under other names.
+func renaming[To any, Pointer interface {
+	*To
+	runtime.Object
+}](names map[string]string) conversion {
+	return func(obj runtime.Object) (runtime.Object, error) {
+		content, err := kind.Content(obj)
+		if err != nil {
+			return nil, err
 		}
-		result[name] = value
+		renamed := map[string]any{}
+		for name, value := range content {
+			renamed[cmp.Or(names[name], name)] = value
+		}
+		converted := Pointer(new(To))
+		return converted, runtime.DefaultUnstructuredConverter.FromUnstructured(renamed, converted)
 	}
-	return result
 }
 
 var coreEventRules = rules[*corev1.Event]{

@@ -7,6 +7,9 @@ import (
 	"sync"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -70,30 +73,54 @@ func (f *format) Default(obj runtime.Object) {
 	}
 }
 
+// conversion gives a Go struct as the type of another version.
+type conversion func(runtime.Object) (runtime.Object, error)
+
+// conversions holds, by source and target, those of the kinds that are served in two versions.
+var conversions = map[[2]schema.GroupVersionKind]conversion{
+	{coreEvent, newEvent}: renaming[eventsv1.Event](eventFields),
+	{newEvent, coreEvent}: renaming[corev1.Event](inverse(eventFields)),
+	{autoscalerV1, autoscalerV2}: func(obj runtime.Object) (runtime.Object, error) {
+		return autoscalerToV2(obj.(*autoscalingv1.HorizontalPodAutoscaler)), nil
+	},
+	{autoscalerV2, autoscalerV1}: func(obj runtime.Object) (runtime.Object, error) {
+		return autoscalerToV1(obj.(*autoscalingv2.HorizontalPodAutoscaler)), nil
+	},
+}
+
 func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Object, error) {
-	from := obj.GetObjectKind().GroupVersionKind()
-	if _, loose := obj.(runtime.Unstructured); !loose && from.GroupVersion() == to {
-		return obj, nil
-	}
-	target := to.WithKind(f.gvk.Kind)
-	renames, ok := conversions[[2]schema.GroupVersionKind{from, target}]
-	if !ok && from != target {
+	from, target := obj.GetObjectKind().GroupVersionKind(), to.WithKind(f.gvk.Kind)
+	convert, convertible := conversions[[2]schema.GroupVersionKind{from, target}]
+	if from != target && !convertible {
 		// The field manager drops an entry whose version gives this error.
 		return nil, runtime.NewNotRegisteredErrForKind(Scheme().Name(), target)
 	}
-	content, err := kind.Content(obj)
+	obj, err := asStruct(obj)
+	if err != nil || from == target {
+		return obj, err
+	}
+	if obj, err = convert(obj); err != nil {
+		return nil, err
+	}
+	obj.GetObjectKind().SetGroupVersionKind(target)
+	return obj, nil
+}
+
+func asStruct(obj runtime.Object) (runtime.Object, error) {
+	loose, ok := obj.(runtime.Unstructured)
+	if !ok {
+		return obj, nil
+	}
+	gvk := obj.GetObjectKind().GroupVersionKind()
+	typed, err := Scheme().New(gvk)
 	if err != nil {
 		return nil, err
 	}
-	converted, err := Scheme().New(target)
-	if err != nil {
-		return nil, err
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), typed); err != nil {
+		return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", gvk, err)
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(renamed(content, renames), converted); err != nil {
-		return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", target, err)
-	}
-	converted.GetObjectKind().SetGroupVersionKind(target)
-	return converted, nil
+	typed.GetObjectKind().SetGroupVersionKind(gvk)
+	return typed, nil
 }
 
 // message is a type that a real server stores as protobuf.
@@ -109,8 +136,16 @@ func (f *format) Store(obj kind.Object) (kind.Object, error) {
 		return nil, err
 	}
 	stored := f.New()
-	err = stored.(message).Unmarshal(data)
-	return stored, err
+	if err := stored.(message).Unmarshal(data); err != nil {
+		return nil, err
+	}
+	if old, ok := stored.(*autoscalingv1.HorizontalPodAutoscaler); ok {
+		// An autoscaler is stored as v2, so a reader of either version sees the defaults of v2.
+		current := autoscalerToV2(old)
+		defaultAutoscaler(current)
+		return current, nil
+	}
+	return stored, nil
 }
 
 func (f *format) Load(stored kind.Object) (kind.Object, error) {

@@ -88,6 +88,20 @@ func setFields(union any) (names []string) {
 
 // podWarnings names the duplicates that a server lets through.
 func podWarnings(path *field.Path, spec *corev1.PodSpec) (warnings []string) {
+	for i, alias := range spec.HostAliases {
+		if slices.ContainsFunc(spec.HostAliases[:i], func(other corev1.HostAlias) bool { return other.IP == alias.IP }) {
+			warnings = append(warnings, fmt.Sprintf("%s: duplicate ip %q", path.Child("hostAliases").Index(i).Child("ip"), alias.IP))
+		}
+	}
+	for i, secret := range spec.ImagePullSecrets {
+		at := path.Child("imagePullSecrets").Index(i).Child("name")
+		if slices.Contains(spec.ImagePullSecrets[:i], secret) {
+			warnings = append(warnings, fmt.Sprintf("%s: duplicate name %q", at, secret.Name))
+		}
+		if secret.Name == "" {
+			warnings = append(warnings, fmt.Sprintf("%s: invalid empty name %q", at, secret.Name))
+		}
+	}
 	for i, container := range spec.Containers {
 		at := path.Child("containers").Index(i)
 		for j, env := range container.Env {

@@ -19,6 +19,9 @@ type rules[T kind.Object] struct {
 	validate func(f *faults, obj, old T)
 	admit    func(c kind.Cluster, obj, old T) error
 	warn     func(obj T) []string
+
+	prepareStatus  func(obj, old T)
+	validateStatus func(f *faults, obj, old T)
 }
 
 // ruleSet hides the Go type of a rules, so that one table can hold them all.
@@ -40,18 +43,34 @@ func (r rules[T]) install(into *kind.Rules, f *format) {
 	if r.changed != nil {
 		into.Changed = func(obj, old kind.Object) bool { return r.changed(typed(obj), typed(old)) }
 	}
-	if r.validate != nil {
-		into.Validate = func(obj, old kind.Object) field.ErrorList {
+	validator := func(validate func(*faults, T, T)) func(obj, old kind.Object) field.ErrorList {
+		if validate == nil {
+			return nil
+		}
+		return func(obj, old kind.Object) field.ErrorList {
 			var found faults
-			r.validate(&found, typed(obj), typed(old))
+			validate(&found, typed(obj), typed(old))
 			return field.ErrorList(found)
+		}
+	}
+	into.Validate, into.ValidateStatus = validator(r.validate), validator(r.validateStatus)
+	if r.prepareStatus != nil {
+		into.PrepareStatus = func(_ kind.Cluster, obj, old kind.Object) error {
+			r.prepareStatus(typed(obj), typed(old))
+			return nil
 		}
 	}
 	if r.admit != nil {
 		into.Admit = func(c kind.Cluster, obj, old kind.Object) error { return r.admit(c, typed(obj), typed(old)) }
 	}
 	if r.warn != nil {
-		into.Warn = func(obj, _ kind.Object) []string { return r.warn(typed(obj)) }
+		into.Warn = func(obj, old kind.Object) []string {
+			// A server does not repeat its warnings about a spec that has not changed.
+			if old != nil && r.changed != nil && obj.GetGeneration() == old.GetGeneration() {
+				return nil
+			}
+			return r.warn(typed(obj))
+		}
 	}
 }
 
@@ -91,6 +110,13 @@ func (f *faults) add(found ...*field.Error) { *f = append(*f, found...) }
 func (f *faults) invalid(path *field.Path, value any, details ...string) {
 	for _, detail := range details {
 		f.add(field.Invalid(path, value, detail))
+	}
+}
+
+// check reports value as invalid unless the rule holds.
+func (f *faults) check(holds bool, path *field.Path, value any, detail string) {
+	if !holds {
+		f.invalid(path, value, detail)
 	}
 }
 

@@ -23,6 +23,9 @@ var statefulSetRules = rules[*appsv1.StatefulSet]{
 		if strategy := s.Spec.UpdateStrategy; strategy.Type == appsv1.OnDeleteStatefulSetStrategyType && strategy.RollingUpdate != nil {
 			f.invalid(updateStrategyPath.Child("rollingUpdate"), strategy.RollingUpdate, "only allowed for updateStrategy 'RollingUpdate'")
 		}
+		retention, at := s.Spec.PersistentVolumeClaimRetentionPolicy, specPath.Child("persistentVolumeClaimRetentionPolicy")
+		oneOf(f, at.Child("whenDeleted"), retention.WhenDeleted, "Retain", "Delete")
+		oneOf(f, at.Child("whenScaled"), retention.WhenScaled, "Retain", "Delete")
 		f.forbid(old != nil && !same(fixedPart(s.Spec), fixedPart(old.Spec)), specPath,
 			"updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+
 				"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")

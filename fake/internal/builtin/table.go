@@ -88,7 +88,7 @@ var table = []struct {
 		{kind: "SelfSubjectRulesReview", traits: unmodelled}, {kind: "SubjectAccessReview", traits: unmodelled},
 	}},
 	{"autoscaling/v2", []row{{kind: "HorizontalPodAutoscaler", traits: ns | status, short: "hpa", category: "all", rules: autoscalerRules}}},
-	{"autoscaling/v1", []row{{kind: "HorizontalPodAutoscaler", traits: ns | unmodelled}}},
+	{"autoscaling/v1", []row{{kind: "HorizontalPodAutoscaler", traits: ns | status, short: "hpa", category: "all", rules: autoscalerV1Rules}}},
 	{"batch/v1", []row{
 		{kind: "CronJob", traits: ns | status, short: "cj", category: "all", rules: cronJobRules},
 		{kind: "Job", traits: ns | status | orphans, category: "all", selectable: "status.successful=status.succeeded", rules: jobRules},

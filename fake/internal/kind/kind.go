@@ -106,7 +106,8 @@ type Rules struct {
 	// Admit can still refuse a valid object.
 	Admit func(c Cluster, obj, old Object) error
 	Warn  func(obj, old Object) []string
-	// ValidateStatus is the only rule for a write to /status.
+	// PrepareStatus and ValidateStatus are the only rules for a write to /status.
+	PrepareStatus  func(c Cluster, obj, old Object) error
 	ValidateStatus func(obj, old Object) field.ErrorList
 }
 

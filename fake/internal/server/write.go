@@ -64,7 +64,7 @@ func keepTimesOfNoOp(obj, live kind.Object) {
 func (c *call) applyRules(obj, old kind.Object) error {
 	rules, cluster := c.kind.Rules, kind.Cluster{Objects: c.store, DryRun: c.DryRun}
 	if c.Subresource == "status" {
-		rules = kind.Rules{Name: rules.Name, Validate: rules.ValidateStatus}
+		rules = kind.Rules{Name: rules.Name, Prepare: rules.PrepareStatus, Validate: rules.ValidateStatus}
 	}
 	c.dropDuplicateOwners(obj)
 	if rules.Prepare != nil {
