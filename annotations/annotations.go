@@ -26,7 +26,7 @@ const (
 	KeyDisableUpdates = "disable-updates"
 	// KeyDisableReconciliation is a boolean: never write or delete.
 	KeyDisableReconciliation = "disable-reconciliation"
-	// KeyRecreate is a boolean: delete and create when an immutable field must change.
+	// KeyRecreate is a boolean or "keep-dependents": delete and create when an immutable field must change.
 	KeyRecreate = "recreate"
 	// KeyIgnoreFields lists paths, by comma or line, that are set on create and then left alone.
 	KeyIgnoreFields = "ignore-fields"

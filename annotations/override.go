@@ -95,7 +95,7 @@ func (d *Directives) withOwn(own map[string]string) (Directives, error) {
 	if err := after.parse(); err != nil {
 		return Directives{}, d.failure(KeyOverrides, fmt.Errorf("after the overrides, %w", err))
 	}
-	after.Recreate, after.IgnoreFields = d.Recreate, d.IgnoreFields
+	after.Recreate, after.KeepDependents, after.IgnoreFields = d.Recreate, d.KeepDependents, d.IgnoreFields
 	return after, nil
 }
 

@@ -15,7 +15,10 @@ import (
 
 // Directives are one object's directives, parsed. The zero value is an object that has none.
 type Directives struct {
-	Recreate              bool
+	Recreate bool
+	// KeepDependents is true for "recreate: keep-dependents": the old object is deleted with orphan
+	// propagation, so its pods stay. Recreate is then true too.
+	KeepDependents        bool
 	DisableReconciliation bool
 	IgnoreFields          []merge.Path
 	ReconcileInterval     time.Duration
@@ -116,7 +119,7 @@ func (d *Directives) set(key, value string) (err error) {
 	case KeyReconcileInterval:
 		d.ReconcileInterval, err = parseInterval(value)
 	case KeyRecreate:
-		d.Recreate, err = parseBool(value)
+		d.Recreate, d.KeepDependents, err = parseRecreate(value)
 	case KeyIgnoreFields:
 		d.IgnoreFields, err = parsePaths(value)
 	case KeyOverrides:
@@ -131,6 +134,16 @@ func parseBool(value string) (bool, error) {
 		return false, errors.New(`the value is no boolean; write "true" or "false"`)
 	}
 	return isTrue, nil
+}
+
+func parseRecreate(value string) (recreate, keepDependents bool, err error) {
+	if strings.EqualFold(value, "keep-dependents") {
+		return true, true, nil
+	}
+	if recreate, err = parseBool(value); err != nil {
+		return false, false, fmt.Errorf(`%w, or "keep-dependents"`, err)
+	}
+	return recreate, false, nil
 }
 
 func parseCondition(value string) (*cel.Program, error) {

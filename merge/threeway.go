@@ -6,6 +6,7 @@ import (
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // Options configures [ThreeWay].
@@ -38,7 +39,7 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	if err := engine.Normalize(kind, desired); err != nil {
 		return nil, err
 	}
-	desired, fault := t.Clean(desired)
+	desired, _, fault := t.Clean(desired, shape.RefuseDuplicates)
 	if fault != nil {
 		return nil, fault
 	}

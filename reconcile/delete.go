@@ -104,7 +104,7 @@ func (a *attempt) release(ctx context.Context, manifest map[string]any, list str
 		return nil
 	}
 	t := shape.Schemaless()
-	manifest, fault := t.Clean(manifest)
+	manifest, _, fault := t.Clean(manifest, shape.RefuseDuplicates)
 	if fault != nil {
 		return a.fault(fault)
 	}

@@ -16,7 +16,7 @@ func (c *call) takeFingerprint() bool {
 	if _, isUnstructured := c.passed.(runtime.Unstructured); isUnstructured || c.parsed.HasExpressions() || c.parsed.HasOverrides() || len(c.ignored) > 0 {
 		return false
 	}
-	h, ok := jsonval.Fingerprint(c.passed)
+	h, ok := jsonval.Fingerprint(c.passed, nil)
 	if ok {
 		c.fingerprint = jsonval.Mix(h, jsonval.HashString(c.result.Ref.APIVersion+" "+c.ownerKind.Version+" "+c.ownerUID))
 	}

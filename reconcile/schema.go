@@ -40,7 +40,7 @@ func (a *attempt) checkDesired(ctx context.Context) (*shape.Type, error) {
 	if t == nil {
 		t = a.withoutSchema()
 	}
-	cleaned, fault := t.Clean(a.desired)
+	cleaned, _, fault := t.Clean(a.desired, shape.RefuseDuplicates)
 	if fault != nil {
 		if t, cleaned, err = a.appeal(ctx, t, cleaned, fault); err != nil {
 			return nil, err
@@ -77,7 +77,7 @@ func (a *attempt) appeal(ctx context.Context, t *shape.Type, cleaned map[string]
 	}
 	if published.Type != nil {
 		t = published.Type
-		cleaned, fault = t.Clean(a.desired)
+		cleaned, _, fault = t.Clean(a.desired, shape.RefuseDuplicates)
 	}
 	// What is published of a CRD can lag, and an apply is always checked.
 	serverJudges := published.Strict && !a.isBuiltIn() || a.schemas == nil && a.result.Strategy == annotations.SSA

@@ -26,6 +26,14 @@ func FromBuilt(obj any) (map[string]any, error) {
 	return newBuiltConverter().object(obj)
 }
 
+// FromPartial is [FromBuilt] for an object that states only some fields. In a Go struct, a zero
+// value that is not behind a pointer is unset, and so is a struct that this leaves empty.
+func FromPartial(obj any) (map[string]any, error) {
+	c := newBuiltConverter()
+	c.partial = true
+	return c.object(obj)
+}
+
 func newBuiltConverter() *converter { return &converter{built: true, room: limits.ObjectBytes} }
 
 // FromStored converts an object that came from a server, as runtime.DefaultUnstructuredConverter
@@ -37,10 +45,11 @@ func FromStored(obj any) (map[string]any, error) {
 
 // converter keeps the first fault, after which it returns nil for everything.
 type converter struct {
-	built bool
-	room  int
-	depth int
-	err   error
+	built   bool
+	partial bool
+	room    int
+	depth   int
+	err     error
 	// where is the path to the fault, gathered on the way out.
 	where fieldpath.Path
 }

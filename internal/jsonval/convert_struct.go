@@ -26,7 +26,7 @@ func (c *converter) structure(v reflect.Value) any {
 			continue
 		}
 		child := c.field(f, field)
-		if c.err == nil && c.built && invented(f, child) {
+		if c.err == nil && c.built && invented(f, child, c.partial) {
 			continue
 		}
 		if !c.put(out, f.Name, child) {
@@ -50,7 +50,7 @@ func (c *converter) field(f *GoField, v reflect.Value) any {
 
 func (c *converter) omits(f *GoField, v reflect.Value) bool {
 	switch {
-	case f.OmitZero && isZero(v):
+	case f.OmitZero && isZero(v), c.partial && v.IsZero():
 		return true
 	case !f.OmitEmpty:
 		return false
@@ -75,9 +75,9 @@ func isZero(v reflect.Value) bool {
 }
 
 // invented reports whether a field is in the output only because Go cannot leave it out.
-func invented(f *GoField, child any) bool {
+func invented(f *GoField, child any, partial bool) bool {
 	fields, isMap := child.(map[string]any)
-	return child == nil || f.OmitEmpty && f.Type.Kind() == reflect.Struct && isMap && len(fields) == 0
+	return child == nil || (f.OmitEmpty || partial) && f.Type.Kind() == reflect.Struct && isMap && len(fields) == 0
 }
 
 func addressOf(v reflect.Value) any {

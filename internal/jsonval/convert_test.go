@@ -155,9 +155,9 @@ func TestFingerprintsDifferWhereverObjectsDo(t *testing.T) {
 	for range 20_000 {
 		var container corev1.Container
 		filler.Fill(&container)
-		h, ok := jsonval.Fingerprint(&container)
+		h, ok := jsonval.Fingerprint(&container, nil)
 		require.True(t, ok)
-		again, _ := jsonval.Fingerprint(container.DeepCopy())
+		again, _ := jsonval.Fingerprint(container.DeepCopy(), nil)
 		require.Equal(t, h, again)
 		obj, err := jsonval.FromBuilt(&container)
 		require.NoError(t, err)

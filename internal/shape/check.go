@@ -23,17 +23,28 @@ type Fault struct {
 
 func (f *Fault) Error() string { return "`" + f.path + "` " + f.problem }
 
+// Duplicates says what to do with list items that have the same key but differ.
+type Duplicates int
+
+const (
+	// RefuseDuplicates makes them a fault. A merge cannot tell such items apart.
+	RefuseDuplicates Duplicates = iota
+	// KeepDuplicates leaves them as they are, which a replace can send.
+	KeepDuplicates
+)
+
 // Clean returns a copy of a desired object without the nulls that mean "unset", and its first
 // fault. An unknown field counts only if there is no other.
-func (t *Type) Clean(obj map[string]any) (map[string]any, *Fault) {
-	var c checker
+func (t *Type) Clean(obj map[string]any, duplicates Duplicates) (cleaned map[string]any, warnings []string, fault *Fault) {
+	c := checker{duplicates: duplicates}
 	out, _ := c.value(t, obj).(map[string]any)
-	return out, c.fault
+	return out, nil, c.fault
 }
 
 type checker struct {
-	path  fieldpath.Path
-	fault *Fault
+	duplicates Duplicates
+	path       fieldpath.Path
+	fault      *Fault
 }
 
 func (c *checker) fail(format string, args ...any) {
@@ -128,7 +139,7 @@ func (c *checker) identity(t *Type, item any, seen map[string]bool) {
 	if n.Step.Key != nil {
 		c.path[len(c.path)-1] = n.Step
 	}
-	if seen[n.ID] {
+	if seen[n.ID] && c.duplicates == RefuseDuplicates {
 		c.fail("stands twice in its list; remove one of the duplicates")
 	}
 	seen[n.ID] = true
