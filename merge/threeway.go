@@ -47,13 +47,9 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	for _, path := range opts.Ignore {
 		in.Ignore = append(in.Ignore, objpath.Path(path))
 	}
-	outcome, err := engine.Compute(in)
+	plan, err := engine.Compute(in)
 	if err != nil {
 		return nil, err
 	}
-	merged, err := outcome.Object()
-	if err != nil {
-		return nil, err
-	}
-	return jsonval.Copy(merged), nil
+	return jsonval.Copy(plan.Target()), nil
 }

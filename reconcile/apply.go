@@ -84,8 +84,12 @@ func (a *attempt) converge(ctx context.Context) error {
 	if in.Live == nil {
 		return a.create(ctx, in, Created, nil)
 	}
-	if in.Scalable, err = a.isScalable(ctx); err != nil {
+	scalable, err := a.isScalable(ctx)
+	if err != nil {
 		return err
+	}
+	if scalable {
+		in.Replicas = []string{"spec", "replicas"}
 	}
 	return a.updateLive(ctx, in)
 }
@@ -98,7 +102,7 @@ func (a *attempt) engineInput(t *shape.Type) engine.Input {
 	return engine.Input{
 		Type: t, Kind: a.gvk.GroupKind(), Desired: a.desired, Live: a.live.object,
 		Strategy: strategies[a.result.Strategy], Manager: a.opts.FieldManager,
-		Ignore: a.ignored, Adopt: a.adopt, Yields: a.yields,
+		Ignore: a.ignored, Adopt: a.adopt, Yields: a.yields, Fails: a.fails,
 	}
 }
 
@@ -118,12 +122,9 @@ func (a *attempt) skip(ctx context.Context, why annotations.Skip) error {
 func (a *attempt) create(ctx context.Context, in engine.Input, action Action, changes []engine.Change) error {
 	outcome, err := engine.Compute(in)
 	if err != nil {
-		return err
-	}
-	w, err := outcome.Write(nil)
-	if err != nil {
 		return a.fault(err)
 	}
+	w := outcome.Request
 	if a.plan && !a.canDryRun() {
 		a.report(action, w.Body, changes)
 		return nil

@@ -82,7 +82,7 @@ func (a *attempt) holds(ctx context.Context) (func(objpath.Path) bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.Holds(a.orLearned(t), a.live.object, a.opts.FieldManager)
+	return engine.Owns(a.orLearned(t), a.live.object, a.opts.FieldManager)
 }
 
 // fault marks an error in the desired object as terminal, unless the live one had a part in it.

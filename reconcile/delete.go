@@ -108,38 +108,42 @@ func (a *attempt) release(ctx context.Context, manifest map[string]any, list str
 	if fault != nil {
 		return a.fault(fault)
 	}
-	outcome, err := engine.Compute(engine.Input{
+	in := engine.Input{
 		Type: t, Desired: manifest, Live: a.live.object, Strategy: engine.Merge, Manager: a.opts.FieldManager, Ignore: a.ignored,
-	})
+	}
+	outcome, err := engine.Release(in, list, drop)
 	if err != nil {
 		return err
 	}
-	releases := outcome.Release(list, drop)
+	releases := outcome.Verdict != engine.Same
 	switch {
-	case a.live.cached && (releases || !outcome.Tracked()):
+	case a.live.cached && (releases || !outcome.Tracked):
 		return errAskServer
 	case !releases:
 		a.report(ifNot, a.live.object, nil)
 		return nil
 	}
-	reply, err := a.sendRelease(ctx, outcome)
+	reply, err := a.sendRelease(ctx, outcome, func(gone []string) (*engine.Plan, error) {
+		in.GoneVersions = gone
+		return engine.Release(in, list, drop)
+	})
 	if err == nil {
-		a.report(ifWritten, reply, outcome.Changes(nil))
+		a.report(ifWritten, reply, outcome.Changes)
 	}
 	return err
 }
 
-func (a *attempt) sendRelease(ctx context.Context, outcome *engine.Outcome) (map[string]any, error) {
+func (a *attempt) sendRelease(ctx context.Context, outcome *engine.Plan, replan func([]string) (*engine.Plan, error)) (map[string]any, error) {
 	if a.plan && !a.canDryRun() {
-		return outcome.Object()
+		return outcome.Target(), nil
 	}
 	gone, err := a.goneVersions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w, err := outcome.Write(gone)
+	outcome, err = replan(gone)
 	if err != nil {
 		return nil, err
 	}
-	return a.send(ctx, w, a.plan)
+	return a.send(ctx, outcome.Request, a.plan)
 }

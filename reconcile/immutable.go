@@ -99,17 +99,15 @@ func inconclusive(refusal error, what string, dryRunErr error) error {
 }
 
 func (u *update) dryRun(ctx context.Context, in engine.Input) (map[string]any, error) {
+	in.GoneVersions = u.gone
 	outcome, err := engine.Compute(in)
 	if err != nil {
 		return nil, err
 	}
-	w, err := outcome.Write(u.gone)
-	if err != nil {
-		return nil, err
-	}
+	w := outcome.Request
 	if in.Live == nil {
 		// Only a POST validates the new object while the old one exists.
-		w = engine.Write{Method: engine.Create, Body: w.Body}
+		w = engine.Request{Method: engine.Create, Body: w.Body}
 		delete(jsonval.Map(w.Body, "metadata"), "resourceVersion")
 	}
 	return u.send(ctx, w, true)

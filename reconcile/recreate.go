@@ -24,7 +24,7 @@ func (u *update) recreate(ctx context.Context, immutable *ImmutableError) (err e
 		return immutable
 	}
 	u.result.Reason += "; recreated to change the immutable " + brief(immutable.Fields)
-	changes, successor := u.outcome.Changes(nil), u.successor()
+	changes, successor := u.outcome.Changes, u.successor()
 	if u.plan {
 		u.report(Recreated, u.live.object, changes)
 		if u.live.hasFinalizers() {

@@ -63,7 +63,7 @@ func (a *attempt) canDryRun() bool {
 }
 
 // send makes one write, and returns the object that it gives.
-func (a *attempt) send(ctx context.Context, w engine.Write, dryRun bool) (map[string]any, error) {
+func (a *attempt) send(ctx context.Context, w engine.Request, dryRun bool) (map[string]any, error) {
 	if !dryRun {
 		a.rememberSending()
 	}
@@ -82,7 +82,7 @@ func (a *attempt) send(ctx context.Context, w engine.Write, dryRun bool) (map[st
 	return reply.Object, nil
 }
 
-func (c *call) request(ctx context.Context, w engine.Write, dryRun bool) (*unstructured.Unstructured, error) {
+func (c *call) request(ctx context.Context, w engine.Request, dryRun bool) (*unstructured.Unstructured, error) {
 	opts := metav1.PatchOptions{FieldManager: c.opts.FieldManager, FieldValidation: metav1.FieldValidationStrict}
 	if dryRun {
 		opts.DryRun = []string{metav1.DryRunAll}

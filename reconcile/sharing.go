@@ -10,11 +10,11 @@ import (
 )
 
 // warnOfSharing says where sharing the object goes otherwise than the caller may think.
-func (a *attempt) warnOfSharing(outcome *engine.Outcome) {
+func (a *attempt) warnOfSharing(outcome *engine.Plan) {
 	if a.ownerUID != "" && controllerOf(a.live.object) == nil {
 		a.warn("the object existed with no controller; it becomes the owner's, and will be deleted with it")
 	}
-	if !outcome.Tracked() && !a.live.cached {
+	if !outcome.Tracked && !a.live.cached {
 		if a.fails != nil || a.yields != nil {
 			a.warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as held by "unknown"`)
 		}
@@ -31,22 +31,12 @@ func (a *attempt) warnOfSharing(outcome *engine.Outcome) {
 	}
 }
 
-// respects reports whether a manager's fields must not be taken.
-func (a *Applier) respects(manager string) bool {
-	return a.fails != nil && a.fails(manager) || a.yields != nil && a.yields(manager)
-}
-
 // conflicts judges by a dry run's reply, or with nil by the target.
 func (u *update) conflicts(reply map[string]any) error {
-	var found []engine.Conflict
-	if u.fails != nil {
-		found = u.outcome.Conflicts(reply, u.fails)
+	if reply == nil {
+		return conflictError(u.outcome.Conflicts)
 	}
-	// A field that is known only by another version's path cannot be yielded, so that fails too.
-	if len(found) == 0 && reply != nil {
-		found = u.outcome.ConflictsAcrossVersions(reply, u.respects)
-	}
-	return conflictError(found)
+	return conflictError(u.outcome.Review(reply).Conflicts)
 }
 
 func conflictError(found []engine.Conflict) error {

@@ -25,7 +25,7 @@ func (u *update) trustVerdict() error {
 		return nil
 	case same && u.cacheMayLag():
 		return errAskServer
-	case !u.outcome.Tracked():
+	case !u.outcome.Tracked:
 		// Without managedFields, only a record that already matches settles anything.
 		return askServerIf(!same || len(u.adopt) > 0)
 	case u.hidesUnknownFields():

@@ -12,8 +12,8 @@ import (
 type update struct {
 	*attempt
 	in      engine.Input
-	outcome *engine.Outcome
-	write   engine.Write
+	outcome *engine.Plan
+	write   engine.Request
 	// gone are the API versions in managedFields that are no longer served, once probed.
 	gone   []string
 	probed bool
@@ -43,7 +43,7 @@ func (a *attempt) updateLive(ctx context.Context, in engine.Input) error {
 }
 
 func (u *update) run(ctx context.Context) (err error) {
-	if u.write, err = u.outcome.Write(u.gone); err != nil {
+	if err = u.replan(); err != nil {
 		return err
 	}
 	if u.outcome.Verdict == engine.Different {
@@ -53,19 +53,28 @@ func (u *update) run(ctx context.Context) (err error) {
 	}
 	conflict := u.conflicts(nil)
 	switch {
-	case u.canDryRun() && (u.plan || u.outcome.Verdict == engine.Unsure || conflict != nil || u.outcome.SharedAcrossVersions(u.respects)):
+	case u.canDryRun() && (u.plan || u.outcome.Verdict == engine.Unsure || conflict != nil || u.outcome.SharedAcrossVersions):
 		return u.rehearse(ctx, conflict)
 	case conflict != nil:
 		return conflict
 	case u.plan:
-		target, err := u.outcome.Object()
-		if err == nil {
-			u.reportReply(target, target)
-		}
-		return err
+		target := u.outcome.Target()
+		u.reportReply(target, target)
+		return nil
 	default:
 		return u.commit(ctx)
 	}
+}
+
+func (u *update) replan() (err error) {
+	if len(u.gone) > 0 {
+		u.in.GoneVersions = u.gone
+		if u.outcome, err = engine.Compute(u.in); err != nil {
+			return err
+		}
+	}
+	u.write = u.outcome.Request
+	return nil
 }
 
 // rehearse lets the server's dry run say what would really change. conflict is the local guess.
@@ -76,11 +85,11 @@ func (u *update) rehearse(ctx context.Context, conflict error) error {
 		return conflict
 	case err != nil:
 		return u.refused(ctx, err)
-	case !u.outcome.Alters(u.write, reply):
+	case !u.outcome.Review(reply).Alters:
 		return u.settle()
 	}
 	seen := u.asRead(reply)
-	if u.live.typed && !u.outcome.Alters(u.write, seen) {
+	if u.live.typed && !u.outcome.Review(seen).Alters {
 		// The difference is in a field that the Go type lacks, so it may have been there before.
 		return errAskServer
 	}
@@ -103,7 +112,7 @@ func (u *update) commit(ctx context.Context) (err error) {
 			return err
 		}
 		if len(u.gone) > 0 {
-			if u.write, err = u.outcome.Write(u.gone); err != nil {
+			if err = u.replan(); err != nil {
 				return err
 			}
 		}
@@ -118,7 +127,7 @@ func (u *update) commit(ctx context.Context) (err error) {
 	}
 	u.rememberWritten(viewed)
 	after := live{object: reply}
-	if after.version() == u.live.version() && (after.version() != "" || !u.outcome.Alters(u.write, reply)) {
+	if after.version() == u.live.version() && (after.version() != "" || !u.outcome.Review(reply).Alters) {
 		u.report(Unchanged, reply, nil)
 		return nil
 	}
@@ -128,9 +137,9 @@ func (u *update) commit(ctx context.Context) (err error) {
 
 // reportReply reports a write by its reply, and by that as seen through the live object's Go type.
 func (u *update) reportReply(reply, seen map[string]any) {
-	u.report(Updated, reply, u.outcome.Changes(seen))
-	if u.write.Detour != "" {
-		u.result.Reason += "; this write is a merge, because " + u.write.Detour
+	u.report(Updated, reply, u.outcome.Review(seen).Changes)
+	if u.write.FallbackReason != "" {
+		u.result.Reason += "; this write is a merge, because " + u.write.FallbackReason
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-func (o *Outcome) content(obj map[string]any) *shape.Node {
+func (o *merged) content(obj map[string]any) *shape.Node {
 	return content(o.in.Type, obj, o.recordKey)
 }
 

@@ -9,45 +9,15 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// Strategy is the way that was decided on.
-type Strategy int
-
-// The strategies.
-const (
-	SSA Strategy = iota
-	Merge
-	Replace
-)
-
-// Input is one object to converge. Nothing in it is changed.
-type Input struct {
-	Type *shape.Type
-	Kind schema.GroupKind
-	// Desired has been through Type.Clean. Live is nil if there is no such object.
-	Desired, Live map[string]any
-	Strategy      Strategy
-	Manager       string
-	Ignore        []objpath.Path
-	Adopt         []string
-	// Yields reports whether to leave a manager's fields to it. Nil means never.
-	Yields func(manager string) bool
-	// Scalable is true for a custom kind with a scale subresource.
-	Scalable bool
-	// Admitted are paths to leave alone, from Outcome.AlreadyAs.
-	Admitted []fieldpath.Path
-}
-
-// Outcome is what an object should become.
-type Outcome struct {
+// merged is what an object should become.
+type merged struct {
 	Verdict Verdict
 	// Yielded are the fields that were left to their managers.
 	Yielded []Conflict
@@ -65,9 +35,9 @@ type Outcome struct {
 	changes             []change
 }
 
-// Compute merges one object.
-func Compute(in Input) (*Outcome, error) {
-	o := &Outcome{in: in, recordKey: fields.RecordKey(in.Manager)}
+// mergeObject merges one object.
+func mergeObject(in Input) (*merged, error) {
+	o := &merged{in: in, recordKey: fields.RecordKey(in.Manager)}
 	o.desired, o.live = o.content(in.Desired), o.content(in.Live)
 	if len(in.Ignore) > 0 {
 		// Ignoring a part of an atomic value edits it.
@@ -98,7 +68,7 @@ func Compute(in Input) (*Outcome, error) {
 }
 
 // mergeYielding merges until the target changes nothing that a manager we yield to holds.
-func (o *Outcome) mergeYielding(pins []fieldpath.Path) error {
+func (o *merged) mergeYielding(pins []fieldpath.Path) error {
 	// One round pins every conflict that it sees, and only fields that exclude each other bring new ones.
 	const rounds = 8
 	for range rounds {
@@ -124,13 +94,10 @@ func (o *Outcome) mergeYielding(pins []fieldpath.Path) error {
 	return errors.New("cannot leave the yielded fields as they are and apply the rest; use the conflict policy Force or Fail")
 }
 
-func (o *Outcome) scope() scope {
+func (o *merged) scope() scope {
 	return scope{
 		before: fields.Top(o.owners.before), others: fields.Top(o.owners.others),
 		pinned: fields.Top(o.pinned), kept: fields.Top(o.kept),
 		replace: o.in.Strategy == Replace,
 	}
 }
-
-// Tracked reports whether the server keeps managedFields for the live object.
-func (o *Outcome) Tracked() bool { return o.owners.tracked() }

@@ -11,7 +11,7 @@ import (
 
 // graftInto copies the ignored parts of a live atomic value into the desired object. It is true if
 // the value is better left alone as a whole.
-func (o *Outcome) graftInto(p place) (pin bool) {
+func (o *merged) graftInto(p place) (pin bool) {
 	holds := o.owners.holds(p.path)
 	if p.want == nil && !holds && o.in.Strategy != Replace {
 		return false

@@ -11,6 +11,7 @@ import (
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/objpath"
 )
 
 // Normalize removes from a desired object, in place, what a manifest cannot ask for: status,
@@ -34,8 +35,20 @@ func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	return nil
 }
 
+// StoredPaths returns paths as the server stores them: in a Secret, stringData means data.
+func StoredPaths(kind schema.GroupKind, paths []objpath.Path) []objpath.Path {
+	if kind != kinds.Secret {
+		return paths
+	}
+	stored := slices.Clone(paths)
+	for i, path := range stored {
+		stored[i] = path.WithFirstField("stringData", "data")
+	}
+	return stored
+}
+
 func dropGenerated(kind schema.GroupKind, exported map[string]any) {
-	for _, rule := range kinds.Keeps(kind, false, exported) {
+	for _, rule := range kinds.Keeps(kind, nil, exported) {
 		if rule.Generated {
 			for _, path := range rule.Paths {
 				path.Remove(exported)

@@ -83,8 +83,8 @@ func either(a, b *shape.Node) *shape.Node {
 }
 
 // pickKept finds the cluster's own fields, and returns those of them that are pinned outright.
-func (o *Outcome) pickKept() (pins []fieldpath.Path) {
-	rules := kinds.Keeps(o.in.Kind, o.in.Scalable, o.in.Desired)
+func (o *merged) pickKept() (pins []fieldpath.Path) {
+	rules := kinds.Keeps(o.in.Kind, o.in.Replicas, o.in.Desired)
 	o.dropPlaceholders(rules)
 	var kept []fieldpath.Path
 	for _, rule := range rules {
@@ -109,7 +109,7 @@ func (o *Outcome) pickKept() (pins []fieldpath.Path) {
 	return pins
 }
 
-func (o *Outcome) dropPlaceholders(rules []kinds.Keep) {
+func (o *merged) dropPlaceholders(rules []kinds.Keep) {
 	var empty []fieldpath.Path
 	for _, rule := range rules {
 		for _, path := range rule.Paths {
@@ -128,7 +128,7 @@ func (o *Outcome) dropPlaceholders(rules []kinds.Keep) {
 
 // pickIgnored returns the paths that keep their live value. An atomic value is owned whole, so an
 // ignored part of one is copied from the live object into the desired one instead.
-func (o *Outcome) pickIgnored() (pins []fieldpath.Path) {
+func (o *merged) pickIgnored() (pins []fieldpath.Path) {
 	for _, path := range o.in.Ignore {
 		for _, p := range pick(path, o.desired, o.live) {
 			if len(p.rest) == 0 || o.graftInto(p) {

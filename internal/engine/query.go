@@ -8,8 +8,8 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// Holds returns a test of whether the manager applied a path of the live object and still holds it.
-func Holds(t *shape.Type, live map[string]any, manager string) (func(objpath.Path) bool, error) {
+// Owns returns a test of whether the manager applied a path of the live object and still holds it.
+func Owns(t *shape.Type, live map[string]any, manager string) (func(objpath.Path) bool, error) {
 	owners, err := readOwners(Input{Live: live, Manager: manager}, nil)
 	if err != nil {
 		return nil, err

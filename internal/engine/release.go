@@ -8,9 +8,15 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
-// Release narrows a merge's target to the live object without some items of one list in its
-// metadata, and reports whether any goes. drop is told whether the merge would prune the item.
-func (o *Outcome) Release(list string, drop func(item any, pruned bool) bool) bool {
+// Release plans the removal of some items from one list in the live object's metadata, and of
+// nothing else. drop is told whether merging in.Desired would prune the item. The verdict is Same
+// if no item goes.
+func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Plan, error) {
+	in.Strategy = Merge
+	o, err := mergeObject(in)
+	if err != nil {
+		return nil, err
+	}
 	live := o.live.Value.(map[string]any)
 	items, _ := jsonval.Get(live, "metadata", list).([]any)
 	merged, _ := jsonval.Get(o.target.Value.(map[string]any), "metadata", list).([]any)
@@ -24,5 +30,9 @@ func (o *Outcome) Release(list string, drop func(item any, pruned bool) bool) bo
 			o.applied = o.applied.RecursiveDifference(fieldpath.NewSet(c.path))
 		}
 	}
-	return len(o.changes) > 0
+	o.Verdict = Same
+	if len(o.changes) > 0 {
+		o.Verdict = Different
+	}
+	return o.plan()
 }

@@ -29,7 +29,7 @@ type Conflict struct {
 
 // Conflicts lists the fields that the write changes and that a manager who passes the test holds.
 // The reply of a dry run shows which really change; nil judges by the target.
-func (o *Outcome) Conflicts(reply map[string]any, test func(manager string) bool) []Conflict {
+func (o *merged) Conflicts(reply map[string]any, test func(manager string) bool) []Conflict {
 	if reply == nil {
 		return o.conflicts(o.changes, test)
 	}
@@ -38,16 +38,16 @@ func (o *Outcome) Conflicts(reply map[string]any, test func(manager string) bool
 
 // SharedAcrossVersions reports whether a manager who passes the test wrote in another API version,
 // where a field may have another path. Only a dry run shows what a write takes from it.
-func (o *Outcome) SharedAcrossVersions(test func(manager string) bool) bool {
+func (o *merged) SharedAcrossVersions(test func(manager string) bool) bool {
 	return slices.ContainsFunc(o.owners.entries, func(e fields.Entry) bool { return o.inOtherVersion(e) && test(e.Manager) })
 }
 
-func (o *Outcome) inOtherVersion(e fields.Entry) bool {
+func (o *merged) inOtherVersion(e fields.Entry) bool {
 	return !o.owners.isOurs(e) && !isAnonymous(e) && e.Subresource != "status" && e.APIVersion != o.in.Desired["apiVersion"]
 }
 
 // ConflictsAcrossVersions lists the fields, by their paths there, that such managers lose in a reply.
-func (o *Outcome) ConflictsAcrossVersions(reply map[string]any, test func(manager string) bool) []Conflict {
+func (o *merged) ConflictsAcrossVersions(reply map[string]any, test func(manager string) bool) []Conflict {
 	after, _ := fields.Entries(reply)
 	var found []Conflict
 	for _, e := range o.owners.entries {
@@ -61,7 +61,7 @@ func (o *Outcome) ConflictsAcrossVersions(reply map[string]any, test func(manage
 	return found
 }
 
-func (o *Outcome) conflicts(changes []change, test func(manager string) bool) []Conflict {
+func (o *merged) conflicts(changes []change, test func(manager string) bool) []Conflict {
 	var found []Conflict
 	for _, c := range changes {
 		for _, manager := range o.owners.holders(c) {
@@ -74,7 +74,7 @@ func (o *Outcome) conflicts(changes []change, test func(manager string) bool) []
 }
 
 // Changes lists what a write changed, by its reply. With nil it lists what the target is sure to change.
-func (o *Outcome) Changes(reply map[string]any) []Change {
+func (o *merged) Changes(reply map[string]any) []Change {
 	if reply == nil {
 		return report(o.in.Kind, o.owners, slices.DeleteFunc(slices.Clone(o.changes), func(c change) bool { return !o.isCertain(c) }))
 	}

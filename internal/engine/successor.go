@@ -10,9 +10,9 @@ import (
 
 // Successor returns the desired object for creating it anew. Replicas that the manifest lacks, ignores
 // or yields stay as they are.
-func (o *Outcome) Successor() map[string]any {
+func (o *merged) Successor() map[string]any {
 	successor := jsonval.Copy(o.in.Desired)
-	for _, rule := range kinds.Keeps(o.in.Kind, o.in.Scalable, successor) {
+	for _, rule := range kinds.Keeps(o.in.Kind, o.in.Replicas, successor) {
 		for _, path := range rule.Paths {
 			if values := path.Get(o.target.Value.(map[string]any)); rule.Always && len(values) == 1 {
 				// A manifest that has no place for the value is left to the server to refuse.
@@ -25,7 +25,7 @@ func (o *Outcome) Successor() map[string]any {
 
 // AlreadyAs returns the changes that would be none in effect, because the live object has there
 // what a new one is admitted with. It is nil if there are none.
-func (o *Outcome) AlreadyAs(admitted map[string]any) []fieldpath.Path {
+func (o *merged) AlreadyAs(admitted map[string]any) []fieldpath.Path {
 	var differing, same []fieldpath.Path
 	for _, c := range diff(o.live, o.content(admitted)) {
 		differing = append(differing, c.path)

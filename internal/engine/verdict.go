@@ -18,7 +18,7 @@ const (
 	Different
 )
 
-func (o *Outcome) judge() Verdict {
+func (o *merged) judge() Verdict {
 	switch {
 	case o.recordIsStale() || slices.ContainsFunc(o.changes, o.isCertain):
 		return Different
@@ -30,7 +30,7 @@ func (o *Outcome) judge() Verdict {
 }
 
 // recordIsStale reports whether later pruning needs a write now, even if no value changes.
-func (o *Outcome) recordIsStale() bool {
+func (o *merged) recordIsStale() bool {
 	switch {
 	case len(o.owners.adopted) > 0:
 		return true
@@ -42,12 +42,12 @@ func (o *Outcome) recordIsStale() bool {
 }
 
 // applyIsCurrent reports whether our server-side apply entry holds just what we apply.
-func (o *Outcome) applyIsCurrent() bool {
+func (o *merged) applyIsCurrent() bool {
 	sameVersion := o.in.Strategy != SSA || o.owners.applyVersion == "" || o.owners.applyVersion == o.in.Desired["apiVersion"]
 	return sameVersion && o.owners.apply.Leaves().Equals(o.applied.Leaves())
 }
 
-func (o *Outcome) isCertain(c change) bool {
+func (o *merged) isCertain(c change) bool {
 	switch {
 	case c.reordered:
 		return true
@@ -67,7 +67,7 @@ func (o *Outcome) isCertain(c change) bool {
 }
 
 // Alters reports whether the write that got this reply, for real or in a dry run, changes the object.
-func (o *Outcome) Alters(w Write, reply map[string]any) bool {
+func (o *merged) Alters(w Request, reply map[string]any) bool {
 	if o.recordIsStale() || len(diff(o.live, o.content(reply))) > 0 {
 		return true
 	}

@@ -3,9 +3,11 @@ package engine
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -14,7 +16,7 @@ import (
 
 // LacksDropped reports whether the live object lacks our record, or a field that we applied and
 // no longer send. A write could then forget the field, or remove one that is to stay.
-func (o *Outcome) LacksDropped() bool {
+func (o *merged) LacksDropped() bool {
 	dropped := o.owners.before.Difference(o.sentFields)
 	for _, e := range o.owners.entries {
 		if o.owners.record == nil && e.Set.Has(recordPath(o.in.Manager)) {
@@ -26,7 +28,7 @@ func (o *Outcome) LacksDropped() bool {
 
 // InventsApplied reports whether the live object shows a field of ours that nobody holds, as a Go
 // type does with a zero that the stored object lacks.
-func (o *Outcome) InventsApplied() bool {
+func (o *merged) InventsApplied() bool {
 	held, invented := fields.Held(o.owners.entries), false
 	o.sentFields.Leaves().Intersection(fields.Everything(o.live)).Iterate(func(path fieldpath.Path) {
 		invented = invented || !fields.At(held, path).Any()
@@ -35,12 +37,19 @@ func (o *Outcome) InventsApplied() bool {
 }
 
 // LacksManaged reports whether the live object lacks a field that some manager holds.
-func (o *Outcome) LacksManaged() bool { return lacks(o.in.Type, o.in.Live, o.owners.entries) }
+func (o *merged) LacksManaged() bool { return lacks(o.in.Type, o.in.Live, o.owners.entries) }
 
 // LacksManaged is the same test before any merge.
 func LacksManaged(live map[string]any) bool {
 	entries, err := fields.Entries(live)
-	return err != nil || lacks(shape.Learn(fields.Held(entries)), live, entries)
+	if err != nil {
+		return true
+	}
+	t := shape.BuiltIn(schema.FromAPIVersionAndKind(jsonval.String(live, "apiVersion"), jsonval.String(live, "kind")))
+	if t == nil {
+		t = shape.Learn(fields.Held(entries))
+	}
+	return lacks(t, live, entries)
 }
 
 func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {

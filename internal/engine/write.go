@@ -22,21 +22,21 @@ const (
 	Update
 )
 
-// Write is one request. For a live object its body carries the uid and the resourceVersion.
-type Write struct {
+// Request is one request. For a live object its body carries the uid and the resourceVersion.
+type Request struct {
 	Method Method
 	Body   map[string]any
 	// Rebuilds is true if the write removes whatever the live object has and our copy of it lacks.
 	Rebuilds bool
-	// Detour says why a server-side apply is sent as a merge.
-	Detour string
+	// FallbackReason says why a server-side apply is sent as a merge.
+	FallbackReason string
 }
 
 var preconditions = []string{"uid", "resourceVersion"}
 
-// Write returns the request that gives the target. It repairs the managedFields entries of
+// request returns the request that gives the target. It repairs the managedFields entries of
 // goneVersions, which break server-side apply and make any other write wipe all entries.
-func (o *Outcome) Write(goneVersions []string) (Write, error) {
+func (o *merged) request(goneVersions []string) (Request, error) {
 	if o.live == nil {
 		return o.create()
 	}
@@ -48,21 +48,21 @@ func (o *Outcome) Write(goneVersions []string) (Write, error) {
 		}
 	}
 	w, err := o.rewrite(goneVersions)
-	w.Detour = detour
+	w.FallbackReason = detour
 	return w, err
 }
 
-func (o *Outcome) create() (Write, error) {
+func (o *merged) create() (Request, error) {
 	if o.in.Strategy == SSA {
 		// No object has this version, so the apply creates one or fails with a conflict.
-		return Write{Method: Apply, Body: jsonval.With(dress(o.target, o.in.Desired), "1", "metadata", "resourceVersion")}, nil
+		return Request{Method: Apply, Body: jsonval.With(dress(o.target, o.in.Desired), "1", "metadata", "resourceVersion")}, nil
 	}
 	body, err := o.Object()
-	return Write{Method: Create, Body: body}, err
+	return Request{Method: Create, Body: body}, err
 }
 
-func (o *Outcome) apply(content *shape.Node) (w Write, err error) {
-	w = Write{Method: Apply, Body: dress(content, o.in.Live, preconditions...)}
+func (o *merged) apply(content *shape.Node) (w Request, err error) {
+	w = Request{Method: Apply, Body: dress(content, o.in.Live, preconditions...)}
 	if o.owners.record != nil {
 		w.Body, err = o.withRecord(w.Body)
 	}
@@ -70,7 +70,7 @@ func (o *Outcome) apply(content *shape.Node) (w Write, err error) {
 }
 
 // detour says why applying body would not give the target, or is "".
-func (o *Outcome) detour(body *shape.Node, goneVersions []string) string {
+func (o *merged) detour(body *shape.Node, goneVersions []string) string {
 	switch {
 	case len(o.owners.adopted) > 0:
 		return "it takes over another manager's fields"
@@ -95,25 +95,25 @@ func (o *Outcome) detour(body *shape.Node, goneVersions []string) string {
 }
 
 // onlyEditsValues is the common case, in which an apply removes nothing and so needs no foretelling.
-func (o *Outcome) onlyEditsValues() bool {
+func (o *merged) onlyEditsValues() bool {
 	removes := func(c change) bool { return c.to == nil || c.to.Value == nil || c.reordered }
 	return o.pinned.Empty() && !slices.ContainsFunc(o.changes, removes) && o.owners.apply.Difference(o.sentFields).Empty()
 }
 
 // rewrite returns the patch or full update that makes the live object's content the target.
-func (o *Outcome) rewrite(goneVersions []string) (Write, error) {
+func (o *merged) rewrite(goneVersions []string) (Request, error) {
 	managed, err := o.owners.rewritten(jsonval.String(o.in.Live, "apiVersion"), goneVersions)
 	if err != nil {
-		return Write{}, err
+		return Request{}, err
 	}
 	to, err := o.Object()
 	if err != nil {
-		return Write{}, err
+		return Request{}, err
 	}
-	w := Write{Method: Update, Body: to, Rebuilds: true}
+	w := Request{Method: Update, Body: to, Rebuilds: true}
 	if o.in.Strategy != Replace {
 		if patch := jsonval.NewPatch(o.in.Live, to); !patch.NeedsNull {
-			w = Write{Method: Patch, Body: patch.Body, Rebuilds: patch.Rebuilds}
+			w = Request{Method: Patch, Body: patch.Body, Rebuilds: patch.Rebuilds}
 		}
 	}
 	meta := jsonval.Without(jsonval.Map(w.Body, "metadata"))
@@ -129,7 +129,7 @@ func (o *Outcome) rewrite(goneVersions []string) (Write, error) {
 	return w, nil
 }
 
-func (o *Outcome) withRecord(obj map[string]any) (map[string]any, error) {
+func (o *merged) withRecord(obj map[string]any) (map[string]any, error) {
 	if o.applied == nil {
 		return obj, nil
 	}
@@ -166,7 +166,7 @@ func extract(target, sent *shape.Node, held fields.Cursor) *shape.Node {
 }
 
 // Object returns the target as a whole object, with the record that a merge gives it.
-func (o *Outcome) Object() (map[string]any, error) {
+func (o *merged) Object() (map[string]any, error) {
 	if o.live == nil {
 		return o.withRecord(dress(o.target, o.in.Desired))
 	}

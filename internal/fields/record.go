@@ -22,6 +22,12 @@ import (
 // RecordPrefix is the prefix of every record's annotation.
 const RecordPrefix = "kconverge"
 
+// MarkerKey is the annotation that ties an object to its set.
+const MarkerKey = RecordPrefix + "/set"
+
+// ErrRecordTooLarge is wrapped by the error for a record that cannot be stored.
+var ErrRecordTooLarge = errors.New("the record of its fields would pass the limit")
+
 // Version 1 of the record is "1:" and then the standard base64 of a zlib stream, which holds the
 // set as the FieldsV1 JSON of managedFields. Every later release must read it.
 const recordVersion = "1"
@@ -66,8 +72,8 @@ func EncodeRecord(set *fieldpath.Set) (string, error) {
 	_ = w.Close()
 	record := recordVersion + ":" + base64.StdEncoding.EncodeToString(packed.Bytes())
 	if len(text) > limits.RecordBytes || len(record) > limits.AnnotationBytes {
-		return "", fmt.Errorf("the record of its fields would pass the limit of %d bytes stored or %d unpacked; split the object, or use server-side apply alone",
-			limits.AnnotationBytes, limits.RecordBytes)
+		return "", fmt.Errorf("%w of %d bytes stored or %d unpacked; split the object, or use server-side apply alone",
+			ErrRecordTooLarge, limits.AnnotationBytes, limits.RecordBytes)
 	}
 	return record, nil
 }

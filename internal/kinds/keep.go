@@ -23,12 +23,12 @@ type Keep struct {
 	When func(desired map[string]any) bool
 }
 
-// Keeps returns the rules that hold for a desired object. scalable is for a custom kind with a
-// scale subresource.
-func Keeps(gk schema.GroupKind, scalable bool, desired map[string]any) []Keep {
+// Keeps returns the rules that hold for a desired object. replicaPath is for a custom kind with
+// a scale subresource.
+func Keeps(gk schema.GroupKind, replicaPath []string, desired map[string]any) []Keep {
 	rules := slices.Concat(everyKind, keeps[gk])
-	if scalable {
-		rules = append(rules, replicas)
+	if replicaPath != nil {
+		rules = append(rules, Keep{Paths: []objpath.Path{objpath.OfFields(replicaPath...)}, Always: true})
 	}
 	return slices.DeleteFunc(rules, func(k Keep) bool { return k.When != nil && !k.When(desired) })
 }

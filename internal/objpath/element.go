@@ -27,6 +27,23 @@ func Of(elements fieldpath.Path) Path {
 	return Path{steps}
 }
 
+// OfFields returns the path that is nothing but the named fields.
+func OfFields(names ...string) Path {
+	steps := make([]Step, len(names))
+	for i, name := range names {
+		steps[i] = Step{Kind: Field, Name: name}
+	}
+	return Path{steps}
+}
+
+// WithFirstField returns the path with its first field renamed, if that is the field from.
+func (p Path) WithFirstField(from, to string) Path {
+	if len(p.steps) == 0 || p.steps[0].Kind != Field || p.steps[0].Name != from {
+		return p
+	}
+	return Path{append([]Step{{Kind: Field, Name: to}}, p.steps[1:]...)}
+}
+
 // Steps returns the steps, which the caller must not change.
 func (p Path) Steps() []Step { return p.steps }
 

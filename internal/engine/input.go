@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+// Strategy is the way to write that was decided on.
+type Strategy int
+
+// The strategies.
+const (
+	SSA Strategy = iota
+	Merge
+	Replace
+)
+
+// Part says how much of the live object the desired one speaks for.
+type Part int
+
+const (
+	// WholeObject is everything but the status.
+	WholeObject Part = iota
+	// SomeFields is a few fields of an object that belongs to someone else.
+	SomeFields
+	// NoFields removes the manager's fields and its record.
+	NoFields
+	// StatusOnly is the status and nothing else.
+	StatusOnly
+)
+
+// Marker is the annotation that ties an object to its set. The zero value is no marker.
+type Marker struct{ Key, Value string }
+
+// Input is one object to converge. The engine changes nothing in it.
+type Input struct {
+	Type *shape.Type
+	Kind schema.GroupKind
+	// Desired has been through Type.Clean. Live is nil if there is no such object, which only
+	// WholeObject allows.
+	Desired, Live map[string]any
+	Strategy      Strategy
+	Manager       string
+	Part          Part
+	// StatusSubresource is true if a StatusOnly request will be sent to /status.
+	StatusSubresource bool
+
+	// Ignore names fields that keep their live value, or stay absent. SetIfAbsent names fields that
+	// keep their live value if they have one. Both have been through [StoredPaths].
+	Ignore, SetIfAbsent []objpath.Path
+	// Adopt names the managers whose fields become ours.
+	Adopt []string
+	// Fails reports whether changing a manager's field is a conflict, and Yields whether to leave
+	// the field to that manager. Nil means never.
+	Fails, Yields func(manager string) bool
+	// Replicas is the path of the scale subresource's replica count, if a custom kind has one.
+	Replicas []string
+	// Admitted are paths to leave alone, from [Plan.AlreadyAs].
+	Admitted []fieldpath.Path
+	// GoneVersions are API versions in the live managedFields that are no longer served. Such an
+	// entry breaks server-side apply and makes any other write wipe all entries, so it is repaired.
+	GoneVersions []string
+	// Marker is written with the object.
+	Marker Marker
+	// DropOwner selects owner references to remove, whoever wrote them. Nil means none.
+	DropOwner func(ownerReference map[string]any) bool
+}
+
+// fails reports whether changing a manager's field is a conflict.
+func (in Input) fails(manager string) bool { return in.Fails != nil && in.Fails(manager) }
+
+// yields reports whether a manager keeps its fields.
+func (in Input) yields(manager string) bool { return in.Yields != nil && in.Yields(manager) }
+
+// respects reports whether a manager's fields must not be taken.
+func (in Input) respects(manager string) bool { return in.fails(manager) || in.yields(manager) }

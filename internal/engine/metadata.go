@@ -1,0 +1,32 @@
+package engine
+
+import (
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+)
+
+// EditMetadata returns the merge patch that makes an edit to the live object's metadata, guarded by
+// its uid and resourceVersion. edit gets a copy, without managedFields. Of the Input it reads Live
+// and GoneVersions.
+func EditMetadata(in Input, edit func(metadata map[string]any)) (request Request, changed bool) {
+	before := jsonval.Without(jsonval.Map(in.Live, "metadata"), "managedFields")
+	after := jsonval.Copy(before)
+	edit(after)
+	patch := jsonval.NewPatch(before, after)
+	if len(patch.Body) == 0 {
+		return Request{}, false
+	}
+	for _, name := range preconditions {
+		if v := before[name]; v != nil {
+			patch.Body[name] = v
+		}
+	}
+	// The server has stored these entries, so it can read them even if we cannot.
+	if entries, err := fields.Entries(in.Live); err == nil {
+		all := &owners{entries: entries}
+		if managed, err := all.rewritten(jsonval.String(in.Live, "apiVersion"), in.GoneVersions); err == nil && managed != nil {
+			patch.Body["managedFields"] = managed
+		}
+	}
+	return Request{Method: Patch, Body: map[string]any{"metadata": patch.Body}, Rebuilds: patch.Rebuilds}, true
+}
