@@ -68,6 +68,9 @@ func (d Directives) Decide(ctx context.Context, s State) (Decision, error) {
 		return Decision{Strategy: Replace, Reason: KeyReplace + " is true"}, nil
 	}
 	if d.replaceWhen != nil && s.Exists {
+		if d.replaceWhen.Uses("desired") {
+			s.Vars.Desired = withNumbersRead(s.Vars.Desired)
+		}
 		replace, err := d.replaceWhen.Bool(ctx, s.Vars)
 		if err != nil {
 			return Decision{}, d.failure(KeyReplaceWhen, err)

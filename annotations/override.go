@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kconverge/kconverge/cel"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/merge"
 )
 
@@ -56,8 +57,9 @@ func (d *Directives) runForSkip(ctx context.Context, s State) (after Directives,
 
 // run applies the chosen overrides.
 func (d *Directives) run(ctx context.Context, s State, chosen func(*override) bool) (Directives, map[string]any, error) {
-	e := edit{desired: copyJSON(s.Vars.Desired).(map[string]any), own: maps.Clone(d.own)}
+	e := edit{desired: jsonval.Copy(s.Vars.Desired), own: maps.Clone(d.own)}
 	d.config.Strip(e.desired)
+	s.Vars.Desired = withNumbersRead(s.Vars.Desired)
 	warnings := slices.Clip(d.Warnings)
 	for i := range d.overrides {
 		o := &d.overrides[i]
@@ -82,7 +84,8 @@ func (d *Directives) run(ctx context.Context, s State, chosen func(*override) bo
 
 func skips(err error) bool {
 	var failed *cel.Error
-	return errors.Is(err, merge.ErrNoMatch) || errors.As(err, &failed) && failed.MissingKey
+	readsMissingValue := errors.As(err, &failed) && failed.MissingKey
+	return readsMissingValue || errors.Is(err, merge.ErrNoMatch)
 }
 
 // withOwn parses the directives again if overrides changed them. The fields that no override can

@@ -47,29 +47,3 @@ func (e *edit) setDirective(key string, value any) error {
 	}
 	return nil
 }
-
-// copyJSON is like runtime.DeepCopyJSONValue, which panics on an int or a map of strings.
-func copyJSON(value any) any {
-	switch value := value.(type) {
-	case map[string]any:
-		out := make(map[string]any, len(value))
-		for key, v := range value {
-			out[key] = copyJSON(v)
-		}
-		return out
-	case map[string]string:
-		out := make(map[string]any, len(value))
-		for key, v := range value {
-			out[key] = v
-		}
-		return out
-	case []any:
-		out := make([]any, len(value))
-		for i, v := range value {
-			out[i] = copyJSON(v)
-		}
-		return out
-	default:
-		return value
-	}
-}

@@ -84,7 +84,8 @@ func (o *override) parse(c Config, entry map[string]any) error {
 	switch hasExpression := texts["valueExpression"] != ""; {
 	case texts["path"] == "":
 		return errors.New(`"path" is missing; name the field to set`)
-	case hasValue && hasExpression:
+	case value != nil && hasExpression:
+		// A null does not count: Eno's Go SDK writes one beside every valueExpression.
 		return errors.New(`"value" and "valueExpression" are both given; keep one`)
 	case !hasValue && !hasExpression:
 		return errors.New(`neither "value" nor "valueExpression" is given; to remove the field, write "value": null`)

@@ -33,7 +33,6 @@ var malformedOverrides = map[string]string{
 	`[{"path": "a..b", "value": "hunter2"}]`:                                                 "override 1: path `a..b`, position 3",
 	`[{"path": "a"}]`:                                                                        `write "value": null`,
 	`[{"path": "a", "value": "hunter2", "valueExpression": "1"}]`:                            "both given",
-	`[{"path": "a", "value": null, "valueExpression": "1"}]`:                                 "both given",
 	`[{"path": "a", "value": "hunter2", "when": "false"}]`:                                   `unknown field "when"`,
 	`[{"path": "a", "value": "hunter2", "condition": false}]`:                                `"condition" is no string`,
 	`[{"path": "a", "value": "hunter2", "condition": "1 +"}]`:                                "condition: line 1, column 4",

@@ -20,7 +20,8 @@ type environment struct {
 }
 
 var sharedEnvironment = sync.OnceValues(func() (*environment, error) {
-	object := celgo.MapType(celgo.StringType, celgo.DynType)
+	// Objects are dynamic, as in Eno. With a map type, `self != null` would not compile.
+	object := celgo.DynType
 	env, err := celenv.New(
 		celgo.Variable("self", object),
 		celgo.Variable("desired", object),

@@ -18,7 +18,7 @@ type Error struct {
 	// Line and Column give the place in the expression, counted from 1. They are 0 where the
 	// fault lies with the whole expression.
 	Line, Column int
-	// MissingKey is true if the evaluation read a field that the object does not have.
+	// MissingKey is true if the evaluation read a field or a list item that the object does not have.
 	MissingKey bool
 
 	message string
@@ -53,6 +53,10 @@ type fault struct{ prefix, kind, wayOut string }
 const (
 	invalidCEL = "the expression is not valid CEL"
 	missingKey = "no such key"
+	// missingItem and missingComputedItem are cel-go's words for a list in an object, and for one
+	// that the expression made.
+	missingItem         = "index out of bounds"
+	missingComputedItem = "index '"
 )
 
 // compileFaults without a kind are shown in cel-go's words, which name only types and functions.
@@ -72,7 +76,8 @@ var compileFaults = []fault{
 
 var evalFaults = []fault{
 	{missingKey, missingKey, "test for it with has(), or give a default as in self.?a.b.orValue(0)"},
-	{"index out of bounds", "index out of bounds", "test size() first"},
+	{missingItem, missingItem, "test size() first"},
+	{missingComputedItem, missingItem, "test size() first"},
 	{"no such overload", "an operand has the wrong type", "convert it with int(), string() or the like"},
 	{"type conversion error", "a value cannot be converted", "test its form first"},
 	{"division by zero", "division by zero", "test the divisor first"},
@@ -110,7 +115,7 @@ func evalError(err error, source *ast.SourceInfo, secret bool) *Error {
 		f.kind = excerpt(err.Error())
 	}
 	e := errorAt(location, f.kind+"; "+f.wayOut)
-	e.MissingKey = f.prefix == missingKey
+	e.MissingKey = f.prefix == missingKey || f.prefix == missingItem || f.prefix == missingComputedItem
 	return e
 }
 

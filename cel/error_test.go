@@ -61,7 +61,8 @@ func TestEvaluationErrors(t *testing.T) {
 		var failed *cel.Error
 		require.ErrorAs(t, err, &failed, expression)
 		assert.ErrorContains(t, err, want, expression)
-		assert.Equal(t, failed.MissingKey, strings.Contains(want, "no such key"), expression)
+		isMissing := strings.Contains(want, "no such key") || strings.Contains(want, "out of bounds")
+		assert.Equal(t, isMissing, failed.MissingKey, expression)
 	}
 }
 

@@ -1,10 +1,6 @@
 package cel
 
 import (
-	"errors"
-	"strconv"
-	"strings"
-
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,16 +22,9 @@ func compareQuantities(a, b ref.Val) ref.Val {
 // quantity takes numbers too, since a manifest may say cpu: 1.
 func quantity(v ref.Val) (resource.Quantity, bool) {
 	text, ok := v.ConvertToType(types.StringType).(types.String)
-	if !ok || len(text) > limits.QuantityBytes || hugeExponent(string(text)) {
+	if !ok || limits.QuantityTooLarge(string(text)) {
 		return resource.Quantity{}, false
 	}
 	q, err := resource.ParseQuantity(string(text))
 	return q, err == nil
-}
-
-// hugeExponent finds the likes of 1e999999999, which Quantity would expand digit by digit.
-func hugeExponent(text string) bool {
-	_, digits, _ := strings.Cut(strings.ToLower(text), "e")
-	exponent, err := strconv.Atoi(digits)
-	return errors.Is(err, strconv.ErrRange) || exponent > limits.QuantityExponent || exponent < -limits.QuantityExponent
 }

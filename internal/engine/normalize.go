@@ -68,18 +68,20 @@ func foldStringData(secret map[string]any) error {
 	plain, data := jsonval.Map(secret, "stringData"), jsonval.Map(secret, "data")
 	delete(secret, "stringData")
 	for _, key := range slices.Sorted(maps.Keys(plain)) {
-		if plain[key] == nil {
-			continue
-		}
-		text, ok := plain[key].(string)
-		if !ok {
+		text, isText := jsonval.Text(plain[key])
+		if !isText && plain[key] != nil {
 			return fmt.Errorf("`stringData[%q]` is %s, but must be a string; quote it", key, jsonval.Describe(plain[key]))
 		}
 		if data == nil {
 			data = map[string]any{}
 			secret["data"] = data
 		}
-		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		if isText {
+			data[key] = base64.StdEncoding.EncodeToString([]byte(text))
+		} else if data[key] == nil {
+			// The null moves too, so that it is dropped with a warning like any other.
+			data[key] = nil
+		}
 	}
 	return nil
 }

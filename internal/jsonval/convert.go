@@ -2,6 +2,7 @@ package jsonval
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -165,7 +166,14 @@ func (c *converter) plain(v reflect.Value) any {
 	switch v.Kind() {
 	case reflect.String:
 		c.spend(v.Len())
-		return v.String()
+		switch {
+		case v.Type() != reflect.TypeFor[json.Number]():
+			return v.String()
+		case c.built:
+			return json.Number(v.String())
+		default:
+			return ParseNumber(json.Number(v.String()))
+		}
 	case reflect.Bool:
 		return v.Bool()
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:

@@ -1,6 +1,7 @@
 package jsonval
 
 import (
+	"encoding/json"
 	"hash/maphash"
 	"math"
 )
@@ -16,11 +17,13 @@ const (
 	tagTrue
 	tagInteger
 	tagFloat
+	tagNumberText
 	tagList
 	tagMap
 )
 
-// Hash digests a value. Equal values have equal hashes within one process.
+// Hash digests a value. Equal values have equal hashes within one process, except that a
+// json.Number equals only the same text.
 func Hash(v any) uint64 {
 	switch v := v.(type) {
 	case string:
@@ -45,6 +48,9 @@ func Hash(v any) uint64 {
 			return Hash(whole)
 		}
 		return Mix(tagFloat, math.Float64bits(v))
+	case json.Number:
+		// In a string field, 1.0 and 1 differ, and so the text counts.
+		return Mix(tagNumberText, HashString(string(v)))
 	case bool:
 		if v {
 			return tagTrue

@@ -1,8 +1,10 @@
 // Package jsonval works on JSON values as unstructured objects hold them: nil, bool, int64,
-// float64, string, []any and map[string]any.
+// float64, string, []any and map[string]any. A desired object may also hold a json.Number, until
+// its schema says whether that is a number or a string.
 package jsonval
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 )
@@ -16,28 +18,11 @@ func Equal(a, b any) bool {
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, Equal)
-	case float64:
-		return Number(a) == number(b)
-	case nil, bool, int64, string:
-		return a == number(b)
+	case nil, bool, int64, float64, json.Number, string:
+		return canonical(a) == canonical(b)
 	default:
 		return false
 	}
-}
-
-// Number returns f as an int64 if it is whole, which is how it reads back from a server.
-func Number(f float64) any {
-	if f >= -(1<<63) && f < 1<<63 && f == float64(int64(f)) {
-		return int64(f)
-	}
-	return f
-}
-
-func number(v any) any {
-	if f, ok := v.(float64); ok {
-		return Number(f)
-	}
-	return v
 }
 
 // IsZero reports whether v is null, false, 0 or empty.
@@ -48,7 +33,7 @@ func IsZero(v any) bool {
 	case []any:
 		return len(v) == 0
 	default:
-		v = number(v)
+		v = canonical(v)
 		return v == nil || v == false || v == "" || v == int64(0)
 	}
 }
@@ -145,6 +130,12 @@ func copyValue(v any) any {
 		out := make(map[string]any, len(v))
 		for key, child := range v {
 			out[key] = copyValue(child)
+		}
+		return out
+	case map[string]string:
+		out := make(map[string]any, len(v))
+		for key, text := range v {
+			out[key] = text
 		}
 		return out
 	case []any:

@@ -32,10 +32,6 @@ const (
 	// ExpressionCost bounds one evaluation. A unit is one operation, one item that a function
 	// visits or makes, or 16 bytes of text. It allows 1,000 for each of 5,000 env entries.
 	ExpressionCost = 5_000_000
-	// QuantityBytes bounds an argument of compareResourceQuantities.
-	QuantityBytes = 128
-	// QuantityExponent bounds the exponent of such an argument, as in 1e9.
-	QuantityExponent = 999
 )
 
 // ParseCacheBytes bounds the source text whose parsed form one cache keeps. There is a cache

@@ -33,18 +33,35 @@ const (
 	KeepDuplicates
 )
 
-// Clean returns a copy of a desired object without the nulls that mean "unset", and its first
-// fault. An unknown field counts only if there is no other.
+// Clean reads a desired object as the server would, and returns a copy that the engine can compare:
+//
+//   - A null field is unset, unless the schema makes null a value.
+//   - A null value in a map of strings is dropped with a warning. In a label selector it is a fault.
+//   - A null item in a list of strings is "".
+//   - Identical items of a keyed list or a set count once.
+//   - A json.Number is a number, or a string where the schema has a string.
+//
+// It returns the first fault. An unknown field counts only if there is no other fault.
 func (t *Type) Clean(obj map[string]any, duplicates Duplicates) (cleaned map[string]any, warnings []string, fault *Fault) {
 	c := checker{duplicates: duplicates}
-	out, _ := c.value(t, obj).(map[string]any)
-	return out, nil, c.fault
+	cleaned, _ = c.value(t, t.ReadNumbers(obj)).(map[string]any)
+	if unnamed := c.droppedNulls - len(c.warnings); unnamed > 0 {
+		c.warnings = append(c.warnings, fmt.Sprintf("%d more keys are null, and are left out too", unnamed))
+	}
+	return cleaned, c.warnings, c.fault
 }
 
+// maxNullWarnings bounds how many null keys are named one by one.
+const maxNullWarnings = 10
+
+// checker is one run of Clean.
 type checker struct {
 	duplicates Duplicates
-	path       fieldpath.Path
-	fault      *Fault
+	// path leads to the value that is being checked.
+	path         fieldpath.Path
+	fault        *Fault
+	warnings     []string
+	droppedNulls int
 }
 
 func (c *checker) fail(format string, args ...any) {
@@ -59,7 +76,9 @@ var wanted = map[Kind][]string{
 }
 
 func (c *checker) value(t *Type, v any) any {
-	if is := jsonval.Describe(v); t.Kind != Any && !slices.Contains(wanted[t.Kind], is) && (v != nil || !t.Nullable) {
+	is := jsonval.Describe(v)
+	allowedNull := v == nil && t.Nullable
+	if t.Kind != Any && !allowedNull && !slices.Contains(wanted[t.Kind], is) {
 		c.fail("is %s, but must be %s; correct it, and in YAML quote a string that looks like something else",
 			is, strings.Join(wanted[t.Kind], " or "))
 		t = unknown
@@ -95,25 +114,82 @@ func (c *checker) fields(t *Type, fields map[string]any) map[string]any {
 			c.fail("is an unknown field; correct its spelling or remove it")
 			c.fault.Unknown = true
 		}
-		if child.Value != nil || child.Type.Nullable {
+		switch {
+		case child.Value != nil, child.Type.Nullable:
 			out[child.ID] = c.value(child.Type, child.Value)
+		case !child.Declared:
+			c.nullKey(child.Type)
 		}
 		c.path = c.path[:len(c.path)-1]
 	}
 	return out
 }
 
+// nullKey reports a null under a key of a map, which usually comes from a template that had no
+// value to fill in. It is ambiguous: a create or a server-side apply stores "", and a merge patch
+// removes the key.
+func (c *checker) nullKey(t *Type) {
+	parent, grandparent := c.fieldName(1), c.fieldName(2)
+	isText := t.Kind == String || t.Kind == Bytes
+	switch {
+	case parent == "matchLabels", isText && selectsByLabels(grandparent, parent):
+		// Without the key, the selector would match more objects: perhaps every pod.
+		c.fail(`is null in a label selector, where leaving it out would select more; write "" or remove the key`)
+	case isText:
+		if c.droppedNulls++; c.droppedNulls <= maxNullWarnings {
+			c.warnings = append(c.warnings, fmt.Sprintf("`%s` is null, so it is left out; write \"\" or remove the key", objpath.Of(c.path)))
+		}
+	}
+}
+
+// selectsByLabels reports whether a map of strings is a label selector, going by its name and by
+// the name of the field that holds it. No schema marks selectors, but their names follow a
+// convention: a Service's selector, or workloadSelector.labels in a custom resource.
+func selectsByLabels(holder, name string) bool {
+	if name == "nodeSelector" {
+		// Charts set one of its keys to null in order to remove their default.
+		return false
+	}
+	isSelector := func(name string) bool {
+		return strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), "s"), "selector")
+	}
+	return isSelector(name) || isSelector(holder)
+}
+
+// fieldName returns the name of the field that lies some levels above the current value, or "".
+// A list and its items count as one level.
+func (c *checker) fieldName(levelsUp int) string {
+	for _, step := range slices.Backward(c.path) {
+		if step.FieldName == nil {
+			continue
+		}
+		if levelsUp == 0 {
+			return *step.FieldName
+		}
+		levelsUp--
+	}
+	return ""
+}
+
 func (c *checker) items(t *Type, items []any) []any {
 	out := make([]any, len(items))
-	seen := map[string]bool{}
+	// identities stays empty for an atomic list, which may repeat its items.
+	var identities []Node
 	for i, item := range items {
+		if item == nil && t.Item().Kind == String && !t.Item().Nullable {
+			// As in a bare "-" under apiGroups, which means the core group.
+			item = ""
+		}
 		c.path = append(c.path, fieldpath.PathElement{Index: &i})
 		if t.Kind == List && !t.Atomic {
 			item = t.withoutEmptyKeys(item)
-			c.identity(t, item, seen)
+			identities = append(identities, c.identify(t, item))
 		}
 		out[i] = c.value(t.Item(), item)
 		c.path = c.path[:len(c.path)-1]
+	}
+	if len(identities) > 1 {
+		return c.withoutRepeats(t, out, identities)
 	}
 	return out
 }
@@ -122,27 +198,57 @@ func (c *checker) items(t *Type, items []any) []any {
 // apply would take it for the key of another item.
 func (t *Type) withoutEmptyKeys(item any) any {
 	for _, key := range t.Keys {
-		if fields, _ := item.(map[string]any); fields[key] == "" && t.Item().Field(key).OmitsZero && !jsonval.IsZero(t.Item().keyDefault(key)) {
+		fields, _ := item.(map[string]any)
+		if fields[key] == "" && t.Item().Field(key).OmitsZero && !jsonval.IsZero(t.Item().keyDefault(key)) {
 			item = jsonval.Without(fields, key)
 		}
 	}
 	return item
 }
 
-// identity checks that an item has a key of its own, and names it by that in the path.
-func (c *checker) identity(t *Type, item any, seen map[string]bool) {
+// identify checks that an item has a key, and names the item by that key in the path.
+func (c *checker) identify(t *Type, item any) Node {
 	n, ok := t.identify(item)
-	if !ok {
+	switch {
+	case !ok:
 		c.fail("lacks the key of its list; give it %s", strings.Join(t.Keys, " and "))
-		return
-	}
-	if n.Step.Key != nil {
+	case n.Step.Key != nil:
 		c.path[len(c.path)-1] = n.Step
 	}
-	if seen[n.ID] && c.duplicates == RefuseDuplicates {
-		c.fail("stands twice in its list; remove one of the duplicates")
+	return n
+}
+
+// withoutRepeats keeps the first of items that have the same key and the same content. If any of
+// the items with one key differs, all of them stay: of two env entries the last one wins, so
+// dropping one could change the result.
+func (c *checker) withoutRepeats(t *Type, items []any, identities []Node) []any {
+	first := make(map[string]int, len(items))
+	differs := map[string]bool{}
+	for i, n := range identities {
+		earlier, repeated := first[n.ID]
+		switch {
+		case !repeated:
+			first[n.ID] = i
+		case !t.Item().Equivalent(items[earlier], items[i]):
+			differs[n.ID] = true
+			c.differingDuplicate(n.Step)
+		}
 	}
-	seen[n.ID] = true
+	kept := items[:0]
+	for i, n := range identities {
+		if first[n.ID] == i || differs[n.ID] {
+			kept = append(kept, items[i])
+		}
+	}
+	return kept
+}
+
+func (c *checker) differingDuplicate(item fieldpath.PathElement) {
+	if c.duplicates == RefuseDuplicates {
+		c.path = append(c.path, item)
+		c.fail("stands twice in its list with different content; remove one of the duplicates, or use the replace directive, which sends both")
+		c.path = c.path[:len(c.path)-1]
+	}
 }
 
 // RulesOut reports whether no object of the type can have anything at the path.

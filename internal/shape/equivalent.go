@@ -2,7 +2,6 @@ package shape
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -122,12 +121,9 @@ func sameQuantity(a, b any, precision resource.Scale) bool {
 	return okA && okB && x == y
 }
 
-// hugeExponent finds the quantities that would take very long to parse.
-var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
-
 func canonicalQuantity(v any, precision resource.Scale) (string, bool) {
 	encoded, err := json.Marshal(v)
-	if err != nil || len(encoded) > limits.QuantityBytes || hugeExponent.Match(encoded) {
+	if err != nil || limits.QuantityTooLarge(strings.Trim(string(encoded), `" `)) {
 		return "", false
 	}
 	var q resource.Quantity
