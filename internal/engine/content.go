@@ -3,12 +3,16 @@ package engine
 import (
 	"maps"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
 func (o *merged) content(obj map[string]any) *shape.Node {
+	if o.in.Part == StatusOnly {
+		return statusContent(o.in.Type, obj)
+	}
 	return content(o.in.Type, obj, o.recordKey)
 }
 
@@ -20,7 +24,7 @@ func content(t *shape.Type, obj map[string]any, recordKey string) *shape.Node {
 	meta := jsonval.Without(jsonval.Map(obj, "metadata"), kinds.ServerMetadata...)
 	delete(meta, "name")
 	delete(meta, "namespace")
-	meta["annotations"] = jsonval.Without(jsonval.Map(meta, "annotations"), recordKey)
+	meta["annotations"] = jsonval.Without(jsonval.Map(meta, "annotations"), recordKey, fields.MarkerKey)
 	// Applying empty labels, finalizers and the like moves a custom resource's resourceVersion.
 	maps.DeleteFunc(meta, func(_ string, v any) bool { return jsonval.IsZero(v) })
 	out := jsonval.Without(obj, "apiVersion", "kind", "status", "metadata")

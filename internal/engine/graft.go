@@ -11,13 +11,13 @@ import (
 
 // graftInto copies the ignored parts of a live atomic value into the desired object. It is true if
 // the value is better left alone as a whole.
-func (o *merged) graftInto(p place) (pin bool) {
+func (o *merged) graftInto(p place, g grafter) (pin bool) {
 	holds := o.owners.holds(p.path)
 	if p.want == nil && !holds && o.in.Strategy != Replace {
 		return false
 	}
 	n := either(p.want, p.have)
-	grafted := graft(p.rest, valueOf(p.want), valueOf(p.have))
+	grafted := g.graft(p.rest, valueOf(p.want), valueOf(p.have))
 	switch {
 	case p.want == nil && jsonval.IsZero(grafted):
 		return false
@@ -43,22 +43,28 @@ func valueOf(n *shape.Node) any {
 	return n.Value
 }
 
+// grafter copies parts of one atomic value into another.
+type grafter struct {
+	// fillsGaps keeps a desired part that the live value lacks.
+	fillsGaps bool
+}
+
 // graft returns an atomic value with the parts that the steps name as they are in have.
 // It changes neither value.
-func graft(steps []objpath.Step, want, have any) any {
+func (g grafter) graft(steps []objpath.Step, want, have any) any {
 	wantItems, wantIsList := want.([]any)
 	if haveItems, haveIsList := have.([]any); wantIsList || want == nil && haveIsList {
-		return graftItems(steps, wantItems, haveItems)
+		return g.graftItems(steps, wantItems, haveItems)
 	}
 	wantFields, wantIsMap := want.(map[string]any)
 	haveFields, haveIsMap := have.(map[string]any)
 	if wantIsMap || want == nil && haveIsMap {
-		return graftFields(steps, wantFields, haveFields)
+		return g.graftFields(steps, wantFields, haveFields)
 	}
 	return want
 }
 
-func graftFields(steps []objpath.Step, want, have map[string]any) map[string]any {
+func (g grafter) graftFields(steps []objpath.Step, want, have map[string]any) map[string]any {
 	var names []string
 	switch steps[0].Kind {
 	case objpath.Field:
@@ -70,8 +76,11 @@ func graftFields(steps []objpath.Step, want, have map[string]any) map[string]any
 	out := jsonval.Without(want)
 	for _, name := range names {
 		v, exists := have[name]
+		if !exists && g.fillsGaps {
+			continue
+		}
 		if len(steps) > 1 {
-			v = graft(steps[1:], want[name], v)
+			v = g.graft(steps[1:], want[name], v)
 			_, exists = want[name]
 			_, wasSet := have[name]
 			exists = !jsonval.IsZero(v) || exists && (wasSet || jsonval.IsZero(want[name]))
@@ -83,20 +92,20 @@ func graftFields(steps []objpath.Step, want, have map[string]any) map[string]any
 	return out
 }
 
-func graftItems(steps []objpath.Step, want, have []any) []any {
+func (g grafter) graftItems(steps []objpath.Step, want, have []any) []any {
 	step, isLast := steps[0], len(steps) == 1
-	counterpart := pairItems(step, want, have)
+	counterpart := pairItems(step, want, have, "name")
 	out := make([]any, 0, len(want))
 	paired := make([]bool, len(have))
 	for i, item := range want {
 		j, found := counterpart[i]
 		switch {
-		case !step.Matches(i, item), !found && !isLast:
+		case !step.Matches(i, item), !found && (!isLast || g.fillsGaps):
 			out = append(out, item)
 		case found && isLast:
 			out, paired[j] = append(out, have[j]), true
 		case found:
-			out = append(out, graft(steps[1:], item, have[j]))
+			out = append(out, g.graft(steps[1:], item, have[j]))
 		}
 	}
 	for j, item := range have {
@@ -108,14 +117,17 @@ func graftItems(steps []objpath.Step, want, have []any) []any {
 }
 
 // pairItems maps the selected items of an atomic list to their live counterparts. Such a list has
-// no key, so items pair by name if they have one, and else in order.
-func pairItems(step objpath.Step, want, have []any) map[int]int {
-	name := func(item any) string {
+// no key, so items pair by the named fields if they have them, and else in order.
+func pairItems(step objpath.Step, want, have []any, by ...string) map[int]int {
+	name := func(item any) (id string) {
 		fields, _ := item.(map[string]any)
 		if step.Kind == objpath.Index {
 			return ""
 		}
-		return jsonval.String(fields, "name")
+		for _, field := range by {
+			id += jsonval.String(fields, field) + "\x00"
+		}
+		return id
 	}
 	waiting := map[string][]int{}
 	for j, item := range have {

@@ -16,15 +16,11 @@ func EditMetadata(in Input, edit func(metadata map[string]any)) (request Request
 	if len(patch.Body) == 0 {
 		return Request{}, false
 	}
-	for _, name := range preconditions {
-		if v := before[name]; v != nil {
-			patch.Body[name] = v
-		}
-	}
+	patch.Body = withPreconditions(patch.Body, in.Live)
 	// The server has stored these entries, so it can read them even if we cannot.
 	if entries, err := fields.Entries(in.Live); err == nil {
 		all := &owners{entries: entries}
-		if managed, err := all.rewritten(jsonval.String(in.Live, "apiVersion"), in.GoneVersions); err == nil && managed != nil {
+		if managed, err := all.rewritten(jsonval.String(in.Live, "apiVersion"), in.GoneVersions, false); err == nil && managed != nil {
 			patch.Body["managedFields"] = managed
 		}
 	}

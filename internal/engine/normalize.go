@@ -27,7 +27,8 @@ func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	}
 	counter := kinds.Counter(kind)
 	maps.DeleteFunc(jsonval.Map(meta, "annotations"), func(key string, _ any) bool {
-		return key == kinds.LastApplied || key == counter && key != "" || fields.IsRecordKey(key)
+		isCounter := key == counter && key != ""
+		return key == kinds.LastApplied || key == fields.MarkerKey || isCounter || fields.IsRecordKey(key)
 	})
 	if kind == kinds.Secret {
 		return foldStringData(obj)

@@ -24,6 +24,8 @@ func isAnonymous(e fields.Entry) bool {
 type owners struct {
 	manager string
 	entries []fields.Entry
+	// forStatus is true if the sets are those of the status, and false if of all else.
+	forStatus bool
 	// adopted are the managers whose entries the next write makes ours.
 	adopted []string
 	// record is nil if the object has none. apply is our server-side apply entry.
@@ -39,10 +41,13 @@ func readOwners(in Input, kept *fieldpath.Set) (*owners, error) {
 	if o.entries, err = fields.Entries(in.Live); err != nil {
 		return nil, err
 	}
+	if in.Part == StatusOnly {
+		return readStatusOwners(in, o.entries), nil
+	}
 	if o.record, err = readRecord(in.Live, in.Manager); err != nil {
 		return nil, err
 	}
-	o.apply = fields.Union(o.entries, o.isOurApply).Difference(fieldpath.NewSet(recordPath(in.Manager)))
+	o.apply = fields.Union(o.entries, o.isOurApply).Difference(fieldpath.NewSet(recordPath(in.Manager), markerPath))
 	if i := slices.IndexFunc(o.entries, o.isOurApply); i >= 0 {
 		o.applyVersion = o.entries[i].APIVersion
 	}
@@ -55,8 +60,11 @@ func readOwners(in Input, kept *fieldpath.Set) (*owners, error) {
 			return nil, err
 		}
 	}
-	o.others = fields.Union(o.entries, func(e fields.Entry) bool { return !o.isOurs(e) && !isAnonymous(e) }).
-		Union(fields.Union(o.entries, isAnonymous).Difference(o.before))
+	anonymous := fields.Union(o.entries, isAnonymous)
+	if !in.isPartial() {
+		anonymous = anonymous.Difference(o.before)
+	}
+	o.others = fields.Union(o.entries, func(e fields.Entry) bool { return !o.isOurs(e) && !isAnonymous(e) }).Union(anonymous)
 	return o, nil
 }
 
@@ -73,6 +81,8 @@ func readRecord(live map[string]any, manager string) (*fieldpath.Set, error) {
 	}
 	return record, nil
 }
+
+var markerPath = fieldpath.MakePathOrDie("metadata", "annotations", fields.MarkerKey)
 
 func recordPath(manager string) fieldpath.Path {
 	return fieldpath.MakePathOrDie("metadata", "annotations", fields.RecordKey(manager))
@@ -98,7 +108,7 @@ func (o *owners) adopt(live map[string]any, manager string, kept *fieldpath.Set)
 	}
 	if record != nil || !theirs.Empty() {
 		o.adopted = append(o.adopted, manager)
-		o.before = o.before.Union(theirs.RecursiveDifference(kept))
+		o.before = o.before.Union(theirs.RecursiveDifference(kept).Difference(fieldpath.NewSet(markerPath)))
 	}
 	return nil
 }
@@ -116,11 +126,15 @@ func (o *owners) shared() *fieldpath.Set {
 func (o *owners) tracked() bool { return len(o.entries) > 0 }
 
 func (o *owners) isOurApply(e fields.Entry) bool {
-	return e.Manager == o.manager && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == ""
+	subresource := ""
+	if o.forStatus {
+		subresource = "status"
+	}
+	return e.Manager == o.manager && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == subresource
 }
 
 func (o *owners) isAdopted(e fields.Entry) bool {
-	return e.Subresource != "status" && !o.isOurApply(e) && slices.Contains(o.adopted, e.Manager)
+	return (o.forStatus || e.Subresource != "status") && !o.isOurApply(e) && slices.Contains(o.adopted, e.Manager)
 }
 
 func (o *owners) isOurs(e fields.Entry) bool { return e.Manager == o.manager || o.isAdopted(e) }
@@ -131,7 +145,8 @@ func (o *owners) holders(c change) []string {
 		return nil
 	}
 	if !o.tracked() {
-		if c.from != nil && !fields.At(o.before, c.path).Any() {
+		// A status without managedFields is ours whole.
+		if c.from != nil && !o.forStatus && !fields.At(o.before, c.path).Any() {
 			return []string{unknownManager}
 		}
 		return nil
@@ -176,17 +191,25 @@ func (o *owners) holds(path fieldpath.Path) bool {
 
 // rewritten returns the managedFields that a write must carry, or nil if they can stay. Adopted
 // entries are renamed rather than dropped, since with no entry left the server stops tracking.
-func (o *owners) rewritten(apiVersion string, goneVersions []string) ([]any, error) {
-	if !o.tracked() || len(o.adopted) == 0 && len(goneVersions) == 0 {
+// If we leave the object, our entries go.
+func (o *owners) rewritten(apiVersion string, goneVersions []string, leave bool) ([]any, error) {
+	if len(o.adopted) == 0 && len(goneVersions) == 0 && !leave {
 		return nil, nil
 	}
-	entries := slices.Clone(o.entries)
-	for i, e := range entries {
-		if o.isAdopted(e) {
-			entries[i].Manager, entries[i].Operation = o.manager, metav1.ManagedFieldsOperationUpdate
-		}
+	var entries []fields.Entry
+	for _, e := range o.entries {
 		if slices.Contains(goneVersions, e.APIVersion) {
-			entries[i].APIVersion = apiVersion
+			e.APIVersion = apiVersion
+		}
+		switch {
+		case leave && o.isOurs(e) && e.Subresource != "status":
+		case o.isAdopted(e) && o.forStatus:
+			entries = append(entries, o.handOverStatus(e)...)
+		case o.isAdopted(e):
+			e.Manager, e.Operation = o.manager, metav1.ManagedFieldsOperationUpdate
+			fallthrough
+		default:
+			entries = append(entries, e)
 		}
 	}
 	return fields.Encode(entries)

@@ -84,6 +84,10 @@ func either(a, b *shape.Node) *shape.Node {
 
 // pickKept finds the cluster's own fields, and returns those of them that are pinned outright.
 func (o *merged) pickKept() (pins []fieldpath.Path) {
+	if o.in.Part == StatusOnly {
+		o.kept = &fieldpath.Set{}
+		return nil
+	}
 	rules := kinds.Keeps(o.in.Kind, o.in.Replicas, o.in.Desired)
 	o.dropPlaceholders(rules)
 	var kept []fieldpath.Path
@@ -131,12 +135,28 @@ func (o *merged) dropPlaceholders(rules []kinds.Keep) {
 func (o *merged) pickIgnored() (pins []fieldpath.Path) {
 	for _, path := range o.in.Ignore {
 		for _, p := range pick(path, o.desired, o.live) {
-			if len(p.rest) == 0 || o.graftInto(p) {
+			if len(p.rest) == 0 || o.graftInto(p, grafter{}) {
+				pins = append(pins, p.path)
+			}
+		}
+	}
+	for _, path := range o.in.SetIfAbsent {
+		for _, p := range pick(path, o.desired, o.live) {
+			if isPresent(p.have) && (len(p.rest) == 0 || o.graftInto(p, grafter{fillsGaps: true})) {
 				pins = append(pins, p.path)
 			}
 		}
 	}
 	return pins
+}
+
+// isPresent is false of a value that the server only shows for want of one, as in `resources: {}`.
+func isPresent(n *shape.Node) bool {
+	if n == nil {
+		return false
+	}
+	standsForNone := n.Declared && jsonval.IsZero(n.Value) && n.Type.Unset(n.Value)
+	return !standsForNone
 }
 
 // strip returns a node without the members of a set, and without the fields which that empties.

@@ -17,6 +17,10 @@ type Plan struct {
 	Verdict Verdict
 	// Request need not be sent if the verdict is Same.
 	Request Request
+	// HandOver, if not nil, is a patch of managedFields to send to the object itself first, whatever
+	// the verdict, because /status cannot change them. Plan again on its reply. If it cannot be sent,
+	// Request still holds, but an adoption does not outlast the call.
+	HandOver *Request
 	// Changes are those that the request is sure to make. A create has none.
 	Changes []Change
 	// Conflicts are the fields that the request would take from a manager for which Input.Fails holds.
@@ -65,6 +69,9 @@ func (o *merged) plan() (*Plan, error) {
 	p := &Plan{Verdict: o.Verdict, Request: request, Yielded: o.Yielded, Tracked: o.owners.tracked(), merged: o}
 	if o.live == nil {
 		return p, nil
+	}
+	if p.HandOver, err = o.handOver(); err != nil {
+		return nil, err
 	}
 	p.Changes = o.Changes(nil)
 	p.Conflicts = o.Conflicts(nil, o.in.fails)

@@ -12,7 +12,7 @@ import (
 // nothing else. drop is told whether merging in.Desired would prune the item. The verdict is Same
 // if no item goes.
 func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Plan, error) {
-	in.Strategy = Merge
+	in.Strategy, in.Marker = Merge, Marker{}
 	o, err := mergeObject(in)
 	if err != nil {
 		return nil, err

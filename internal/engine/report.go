@@ -64,6 +64,9 @@ func (o *merged) ConflictsAcrossVersions(reply map[string]any, test func(manager
 func (o *merged) conflicts(changes []change, test func(manager string) bool) []Conflict {
 	var found []Conflict
 	for _, c := range changes {
+		if fields.Touches(o.unowned, c.path) {
+			continue
+		}
 		for _, manager := range o.owners.holders(c) {
 			if test(manager) {
 				found = append(found, Conflict{Path: objpath.Of(c.path).String(), Manager: manager, path: c.path})

@@ -34,6 +34,8 @@ func (s scope) child(child *shape.Node) scope {
 type merger struct {
 	// untracked is true where the server keeps no managedFields.
 	untracked bool
+	// partial is true if the rest of the object is someone else's.
+	partial bool
 	// asServer foretells server-side apply, which knows nothing of pinned, kept and rival fields.
 	asServer bool
 
@@ -133,6 +135,11 @@ func (m *merger) goesWhole(have *shape.Node, haves shape.Branch, s scope) bool {
 		return false
 	case m.asServer:
 		return have.Type.IsStruct() || sheltered
+	case len(m.path) == 1 && have.ID == "status":
+		return false
+	case m.untracked && m.partial && !s.before.Member:
+		// The struct was there before us.
+		return false
 	case m.untracked && (len(m.path) == 1 || hasForeignFields(have, haves, s)):
 		return false
 	default:

@@ -22,7 +22,9 @@ func (o *merged) judge() Verdict {
 	switch {
 	case o.recordIsStale() || slices.ContainsFunc(o.changes, o.isCertain):
 		return Different
-	case len(o.changes) > 0 || !o.applyIsCurrent() && o.owners.record == nil:
+	case len(o.changes) > 0:
+		return Unsure
+	case o.in.Part != StatusOnly && o.owners.record == nil && !o.applyIsCurrent():
 		return Unsure
 	default:
 		return Same
@@ -32,13 +34,22 @@ func (o *merged) judge() Verdict {
 // recordIsStale reports whether later pruning needs a write now, even if no value changes.
 func (o *merged) recordIsStale() bool {
 	switch {
-	case len(o.owners.adopted) > 0:
+	case o.in.Part == StatusOnly:
+		return len(o.owners.adopted) > 0 && !o.in.StatusSubresource
+	case len(o.owners.adopted) > 0, o.markerIsStale():
 		return true
+	case o.leaves():
+		return o.owners.record != nil || !o.owners.apply.Empty()
 	case o.owners.record != nil:
 		return !o.owners.record.Equals(o.applied)
 	default:
 		return o.in.Strategy != SSA && !o.applyIsCurrent()
 	}
+}
+
+func (o *merged) markerIsStale() bool {
+	marker := o.in.Marker
+	return marker.Key != "" && jsonval.String(o.in.Live, "metadata", "annotations", marker.Key) != marker.Value
 }
 
 // applyIsCurrent reports whether our server-side apply entry holds just what we apply.
@@ -71,7 +82,7 @@ func (o *merged) Alters(w Request, reply map[string]any) bool {
 	if o.recordIsStale() || len(diff(o.live, o.content(reply))) > 0 {
 		return true
 	}
-	if o.in.Strategy != SSA || o.owners.record != nil {
+	if o.in.Strategy != SSA || o.owners.record != nil || o.in.Part == StatusOnly {
 		return false
 	}
 	if w.Method != Apply {

@@ -19,7 +19,7 @@ import (
 func (o *merged) LacksDropped() bool {
 	dropped := o.owners.before.Difference(o.sentFields)
 	for _, e := range o.owners.entries {
-		if o.owners.record == nil && e.Set.Has(recordPath(o.in.Manager)) {
+		if o.in.Part != StatusOnly && o.owners.record == nil && e.Set.Has(recordPath(o.in.Manager)) {
 			return true
 		}
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -34,6 +35,17 @@ type Request struct {
 
 var preconditions = []string{"uid", "resourceVersion"}
 
+// withPreconditions returns a copy of metadata that only this revision of the live object accepts.
+func withPreconditions(metadata, live map[string]any) map[string]any {
+	guarded := jsonval.Without(metadata)
+	for _, name := range preconditions {
+		if v := jsonval.Get(live, "metadata", name); v != nil {
+			guarded[name] = v
+		}
+	}
+	return guarded
+}
+
 // request returns the request that gives the target. It repairs the managedFields entries of
 // goneVersions, which break server-side apply and make any other write wipe all entries.
 func (o *merged) request(goneVersions []string) (Request, error) {
@@ -42,7 +54,10 @@ func (o *merged) request(goneVersions []string) (Request, error) {
 	}
 	detour := ""
 	if o.in.Strategy == SSA {
-		body := extract(o.target, o.sent, fields.Top(fields.Within(o.owners.apply, o.pinned)))
+		body := o.sent
+		if !o.leaves() {
+			body = extract(o.target, o.sent, fields.Top(fields.Within(o.owners.apply, o.pinned)))
+		}
 		if detour = o.detour(body, goneVersions); detour == "" {
 			return o.apply(body)
 		}
@@ -55,7 +70,7 @@ func (o *merged) request(goneVersions []string) (Request, error) {
 func (o *merged) create() (Request, error) {
 	if o.in.Strategy == SSA {
 		// No object has this version, so the apply creates one or fails with a conflict.
-		return Request{Method: Apply, Body: jsonval.With(dress(o.target, o.in.Desired), "1", "metadata", "resourceVersion")}, nil
+		return Request{Method: Apply, Body: jsonval.With(o.withMarker(dress(o.target, o.in.Desired)), "1", "metadata", "resourceVersion")}, nil
 	}
 	body, err := o.Object()
 	return Request{Method: Create, Body: body}, err
@@ -63,6 +78,11 @@ func (o *merged) create() (Request, error) {
 
 func (o *merged) apply(content *shape.Node) (w Request, err error) {
 	w = Request{Method: Apply, Body: dress(content, o.in.Live, preconditions...)}
+	// An apply that left out a marker which we own would remove it.
+	ownsMarker := fields.Union(o.owners.entries, o.owners.isOurApply).Has(markerPath)
+	if o.in.Part != StatusOnly && (o.in.Marker.Key != "" || ownsMarker) {
+		w.Body = o.withMarker(w.Body)
+	}
 	if o.owners.record != nil {
 		w.Body, err = o.withRecord(w.Body)
 	}
@@ -72,6 +92,11 @@ func (o *merged) apply(content *shape.Node) (w Request, err error) {
 // detour says why applying body would not give the target, or is "".
 func (o *merged) detour(body *shape.Node, goneVersions []string) string {
 	switch {
+	case o.in.Part == StatusOnly && !o.in.StatusSubresource:
+		// Our apply entry for the object itself would lose all its other fields.
+		return "the kind has no status subresource"
+	case o.leaves() && o.owners.record != nil:
+		return "it removes the record"
 	case len(o.owners.adopted) > 0:
 		return "it takes over another manager's fields"
 	case len(goneVersions) > 0:
@@ -102,7 +127,7 @@ func (o *merged) onlyEditsValues() bool {
 
 // rewrite returns the patch or full update that makes the live object's content the target.
 func (o *merged) rewrite(goneVersions []string) (Request, error) {
-	managed, err := o.owners.rewritten(jsonval.String(o.in.Live, "apiVersion"), goneVersions)
+	managed, err := o.owners.rewritten(jsonval.String(o.in.Live, "apiVersion"), goneVersions, o.leaves())
 	if err != nil {
 		return Request{}, err
 	}
@@ -116,21 +141,31 @@ func (o *merged) rewrite(goneVersions []string) (Request, error) {
 			w = Request{Method: Patch, Body: patch.Body, Rebuilds: patch.Rebuilds}
 		}
 	}
-	meta := jsonval.Without(jsonval.Map(w.Body, "metadata"))
-	for _, name := range preconditions {
-		if v := jsonval.Get(o.in.Live, "metadata", name); v != nil {
-			meta[name] = v
-		}
-	}
-	if managed != nil {
+	meta := withPreconditions(jsonval.Map(w.Body, "metadata"), o.in.Live)
+	if managed != nil && !o.goesToStatusSubresource() {
 		meta["managedFields"] = managed
 	}
 	w.Body["metadata"] = meta
 	return w, nil
 }
 
+func (o *merged) goesToStatusSubresource() bool {
+	return o.in.Part == StatusOnly && o.in.StatusSubresource
+}
+
+// withMarker adds the set's marker. A call that has none leaves the live one as it is.
+func (o *merged) withMarker(obj map[string]any) map[string]any {
+	if o.in.Marker.Key != "" {
+		return jsonval.With(obj, o.in.Marker.Value, "metadata", "annotations", o.in.Marker.Key)
+	}
+	if live := jsonval.Get(o.in.Live, "metadata", "annotations", fields.MarkerKey); live != nil {
+		return jsonval.With(obj, live, "metadata", "annotations", fields.MarkerKey)
+	}
+	return obj
+}
+
 func (o *merged) withRecord(obj map[string]any) (map[string]any, error) {
-	if o.applied == nil {
+	if o.applied == nil || o.leaves() {
 		return obj, nil
 	}
 	// The same set may compress to other bytes under another Go release.
@@ -168,9 +203,14 @@ func extract(target, sent *shape.Node, held fields.Cursor) *shape.Node {
 // Object returns the target as a whole object, with the record that a merge gives it.
 func (o *merged) Object() (map[string]any, error) {
 	if o.live == nil {
-		return o.withRecord(dress(o.target, o.in.Desired))
+		return o.withRecord(o.withMarker(dress(o.target, o.in.Desired)))
 	}
-	obj := dress(o.target, o.in.Live, kinds.ServerMetadata...)
+	if o.in.Part == StatusOnly {
+		obj := jsonval.Without(o.in.Live, "status")
+		maps.Copy(obj, o.target.Value.(map[string]any))
+		return obj, nil
+	}
+	obj := o.withMarker(dress(o.target, o.in.Live, kinds.ServerMetadata...))
 	if status, exists := o.in.Live["status"]; exists {
 		obj["status"] = status
 	}

@@ -98,10 +98,7 @@ func HasDefaults(goType string) bool { return defaulted.MatchString(goType) }
 func paths(texts ...string) []objpath.Path {
 	parsed := make([]objpath.Path, len(texts))
 	for i, text := range texts {
-		var err error
-		if parsed[i], err = objpath.Parse(text); err != nil {
-			panic(err)
-		}
+		parsed[i] = objpath.MustParse(text)
 	}
 	return parsed
 }

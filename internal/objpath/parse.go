@@ -32,7 +32,16 @@ func Parse(text string) (Path, error) {
 	return path, nil
 }
 
-// pathParser keeps the first fault and then has no input left, so its callers need not check.
+// MustParse is Parse for a constant. It panics if the text is no path.
+func MustParse(text string) Path {
+	path, err := Parse(text)
+	if err != nil {
+		panic(err)
+	}
+	return path
+}
+
+// parser keeps the first fault and then has no input left, so its callers need not check.
 type parser struct {
 	text, rest string
 	err        error
