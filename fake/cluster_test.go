@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake"
 )
@@ -48,12 +49,66 @@ func TestNewClosesTheClusterWhenTheTestEnds(t *testing.T) {
 	assert.ErrorContains(t, err, "closed")
 }
 
+func TestPausedWatchesCatchUpInOrder(t *testing.T) {
+	cluster := fake.New(t, fake.Options{})
+	maps := configMaps(cluster.Config())
+	create := func(name string) {
+		_, err := maps.Create(t.Context(), configMap(name), metav1.CreateOptions{})
+		require.NoError(t, err)
+	}
+	// This watch ends after a second, so what it has sent by then is all that it would send.
+	sent := func(from string) (names []string) {
+		w, err := maps.Watch(t.Context(), metav1.ListOptions{ResourceVersion: from, TimeoutSeconds: ptr.To[int64](1)})
+		require.NoError(t, err)
+		for event := range w.ResultChan() {
+			names = append(names, event.Object.(metav1.Object).GetName())
+		}
+		return names
+	}
+	start, err := maps.List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	open, err := maps.Watch(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+
+	create("a")
+	resumeFirst := cluster.PauseWatches()
+	create("b")
+	resumeSecond := cluster.PauseWatches()
+	create("c")
+	assert.Equal(t, []string{"a"}, sent(start.ResourceVersion))
+	_, err = maps.Get(t.Context(), "c", metav1.GetOptions{})
+	require.NoError(t, err, "a get stays fresh")
+
+	resumeFirst()
+	resumeFirst()
+	assert.Equal(t, []string{"a", "b"}, sent(start.ResourceVersion))
+	resumeSecond()
+	for _, name := range []string{"a", "b", "c"} {
+		assert.Equal(t, name, (<-open.ResultChan()).Object.(metav1.Object).GetName())
+	}
+}
+
+func TestAServiceAccountMayDoWhatItsRolesPermit(t *testing.T) {
+	cluster := fake.New(t, fake.Options{Objects: []runtime.Object{
+		parse(t, `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: operator},
+			roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: ServiceAccount, namespace: system, name: operator}]}`),
+	}})
+	maps := configMaps(cluster.ConfigForServiceAccount("system", "operator"))
+	_, err := maps.List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	_, err = maps.Create(t.Context(), configMap("a"), metav1.CreateOptions{})
+	assert.EqualError(t, err, `configmaps is forbidden: User "system:serviceaccount:system:operator" `+
+		`cannot create resource "configmaps" in API group "" in the namespace "default"`)
+	assert.Len(t, cluster.Requests(), 2)
+}
+
 func BenchmarkStart(b *testing.B) {
 	for _, c := range []struct {
 		name string
 		opts fake.Options
 	}{
 		{"empty", fake.Options{}},
+		{"envtest", fake.Options{Envtest: true}},
 		{"client-go scheme", fake.Options{Scheme: scheme.Scheme}},
 		{"a CRD and two objects", fake.Options{Scheme: widgetScheme(b), Objects: []runtime.Object{
 			widgetCRD(b, `{type: object, properties: {size: {type: integer, default: 3}}}`), &Widget{ObjectMeta: named("a")}, configMap("a"),

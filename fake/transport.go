@@ -15,18 +15,18 @@ var errClosed = errors.New("the fake cluster is closed")
 type transport struct {
 	cluster  *Cluster
 	observed bool
-	manager  string
+	client   server.Client
 }
 
 func (t transport) RoundTrip(in *http.Request) (*http.Response, error) {
-	r, err := t.cluster.server.Read(in, t.manager)
+	r, err := t.cluster.server.Read(in, t.client)
 	if err != nil {
 		return nil, err
 	}
 	if err := t.usable(in); err != nil {
 		return nil, err
 	}
-	if t.observed {
+	if err = t.cluster.server.Authenticate(r); err == nil && t.observed {
 		err = t.cluster.observe(describe(r))
 	}
 	if status := apierrors.APIStatus(nil); errors.As(err, &status) {

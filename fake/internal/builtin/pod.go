@@ -76,10 +76,12 @@ func preparePod(c kind.Cluster, pod, old *corev1.Pod) error {
 	return setPriority(c, pod)
 }
 
-var systemPriorities = map[string]int32{"": 0, "system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+// SystemPriorities holds the values of the priority classes that every cluster has.
+var SystemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 func setPriority(c kind.Cluster, pod *corev1.Pod) error {
-	priority, known := systemPriorities[pod.Spec.PriorityClassName]
+	priority, known := SystemPriorities[pod.Spec.PriorityClassName]
+	known = known || pod.Spec.PriorityClassName == ""
 	policy := corev1.PreemptLowerPriority
 	for _, obj := range c.All(schedulingv1.Resource("priorityclasses")) {
 		class := obj.(*schedulingv1.PriorityClass)

@@ -33,6 +33,7 @@ const (
 	versioned  = kind.NeedsVersion
 	echo       = kind.ReturnsDeleted
 	orphans    = kind.OrphansByDefault
+	workload   = kind.Workload
 	unmodelled = kind.Unmodelled
 )
 
@@ -60,24 +61,24 @@ var table = []struct {
 		{kind: "Node", traits: status, short: "no", selectable: "spec.unschedulable"},
 		{kind: "PersistentVolume", traits: status | echo, short: "pv", rules: volumeRules},
 		{kind: "PersistentVolumeClaim", traits: ns | status | echo, short: "pvc", rules: claimRules},
-		{kind: "Pod", traits: ns | status | echo, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules,
+		{kind: "Pod", traits: ns | workload | status | echo, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules,
 			selectable: prefixed("spec.", "nodeName restartPolicy schedulerName serviceAccountName hostNetwork") +
 				" status.phase status.podIP status.nominatedNodeName"},
 		{kind: "PodTemplate", traits: ns | echo, rules: podTemplateRules},
-		{kind: "ReplicationController", traits: ns | status | orphans, short: "rc", category: "all", scale: replicas,
+		{kind: "ReplicationController", traits: ns | workload | status | orphans, short: "rc", category: "all", scale: replicas,
 			selectable: "status.replicas", rules: replicationControllerRules},
 		{kind: "ResourceQuota", traits: ns | status | echo, short: "quota"},
 		{kind: "Secret", traits: ns, selectable: "type", rules: secretRules},
-		{kind: "Service", traits: ns | status | upsert | echo, short: "svc", category: "all", name: apivalidation.NameIsDNS1035Label,
+		{kind: "Service", traits: ns | kind.Allocates | status | upsert | echo, short: "svc", category: "all", name: apivalidation.NameIsDNS1035Label,
 			selectable: "spec.clusterIP spec.type", rules: serviceRules},
 		{kind: "ServiceAccount", traits: ns | echo, short: "sa"},
 	}},
 	{"apps/v1", []row{
 		{kind: "ControllerRevision", traits: ns},
-		{kind: "DaemonSet", traits: ns | status, short: "ds", category: "all", rules: daemonSetRules},
-		{kind: "Deployment", traits: ns | status, short: "deploy", category: "all", scale: replicas, resets: "metadata.labels", rules: deploymentRules},
-		{kind: "ReplicaSet", traits: ns | status, short: "rs", category: "all", scale: replicas, selectable: "status.replicas", rules: replicaSetRules},
-		{kind: "StatefulSet", traits: ns | status, short: "sts", category: "all", name: apivalidation.NameIsDNSLabel, scale: replicas, rules: statefulSetRules},
+		{kind: "DaemonSet", traits: ns | workload | status, short: "ds", category: "all", rules: daemonSetRules},
+		{kind: "Deployment", traits: ns | workload | status, short: "deploy", category: "all", scale: replicas, resets: "metadata.labels", rules: deploymentRules},
+		{kind: "ReplicaSet", traits: ns | workload | status, short: "rs", category: "all", scale: replicas, selectable: "status.replicas", rules: replicaSetRules},
+		{kind: "StatefulSet", traits: ns | workload | status, short: "sts", category: "all", name: apivalidation.NameIsDNSLabel, scale: replicas, rules: statefulSetRules},
 	}},
 	{"events.k8s.io/v1", []row{
 		{kind: "Event", traits: ns | upsert, short: "ev", selectable: prefixed("regarding.", eventReference) + " reason reportingController type"},
@@ -91,7 +92,7 @@ var table = []struct {
 	{"autoscaling/v1", []row{{kind: "HorizontalPodAutoscaler", traits: ns | status, short: "hpa", category: "all", rules: autoscalerV1Rules}}},
 	{"batch/v1", []row{
 		{kind: "CronJob", traits: ns | status, short: "cj", category: "all", rules: cronJobRules},
-		{kind: "Job", traits: ns | status | orphans, category: "all", selectable: "status.successful=status.succeeded", rules: jobRules},
+		{kind: "Job", traits: ns | workload | status | orphans, category: "all", selectable: "status.successful=status.succeeded", rules: jobRules},
 	}},
 	{"certificates.k8s.io/v1", []row{{kind: "CertificateSigningRequest", traits: unmodelled}}},
 	{"networking.k8s.io/v1", []row{

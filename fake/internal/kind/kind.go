@@ -2,8 +2,10 @@
 package kind
 
 import (
+	"slices"
 	"sync"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,6 +32,8 @@ type Kind struct {
 	StoredAs schema.GroupResource
 	Traits   Traits
 	Scale    *Scale
+	// Extra holds the subresources other than status and scale.
+	Extra []Subresource
 	// Selectable maps field selectors, beyond name and namespace, to dotted paths.
 	Selectable map[string]string
 	// StatusResets lists the dotted paths that a write to /status cannot own.
@@ -60,12 +64,29 @@ const (
 	OrphansByDefault
 	// Custom marks a custom resource, whose /status ignores metadata.
 	Custom
+	// Workload marks a kind that runs pods.
+	Workload
+	// Allocates marks a kind whose objects take addresses or ports from one pool.
+	Allocates
+	// Command marks a kind that is never stored. A POST of it asks the server to do or to answer something.
+	Command
 	// Unmodelled kinds appear in discovery, and every request for them says that it is not modelled.
 	Unmodelled
 )
 
 // Scale locates, as dotted paths, what the /scale subresource shows.
 type Scale struct{ Spec, Status, Selector string }
+
+// Subresource is a path below an object. It takes either a command or an edit of the object itself.
+type Subresource struct {
+	Name string
+	// Command is the kind that a POST sends, such as Eviction. It is nil for an edit.
+	Command *Kind
+	// Rules are the only rules for an edit. Their Prepare puts back what the edit may not change.
+	Rules Rules
+	// Resets lists the dotted paths that an edit cannot own.
+	Resets []string
+}
 
 // Format reads, converts and stores the objects of a kind.
 type Format interface {
@@ -93,6 +114,7 @@ type Objects interface {
 type Cluster struct {
 	Objects
 	DryRun bool
+	User   authenticationv1.UserInfo
 }
 
 // Rules run in this order on a write. Each may be nil, and old is nil on a create.
@@ -139,7 +161,19 @@ func (k *Kind) Subresources() []string {
 	if k.Is(HasStatus) {
 		names = append(names, "status")
 	}
+	for _, extra := range k.Extra {
+		names = append(names, extra.Name)
+	}
+	slices.Sort(names)
 	return names
+}
+
+// ExtraNamed returns the one of Extra that has the name, or nil.
+func (k *Kind) ExtraNamed(name string) *Subresource {
+	if i := slices.IndexFunc(k.Extra, func(extra Subresource) bool { return extra.Name == name }); i >= 0 {
+		return &k.Extra[i]
+	}
+	return nil
 }
 
 // Resources that the server itself acts on.

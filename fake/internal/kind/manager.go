@@ -37,7 +37,9 @@ func (k *Kind) Manager(subresource string) (*managedfields.FieldManager, error) 
 
 // resets lists the fields that a write cannot change, and so must not come to own.
 func (k *Kind) resets(subresource string) []string {
-	switch {
+	switch extra := k.ExtraNamed(subresource); {
+	case extra != nil:
+		return extra.Resets
 	case subresource == "status":
 		return k.StatusResets
 	case k.Is(HasStatus):

@@ -29,7 +29,7 @@ func (s *Server) collectDependents(owner kind.Object, policy metav1.DeletionProp
 	for _, key := range s.dependents(owner) {
 		var err error
 		switch obj := s.store.Get(key); {
-		case obj.GetDeletionTimestamp() != nil:
+		case obj == nil, obj.GetDeletionTimestamp() != nil:
 		case s.hasOwner(obj):
 			err = s.disown(key, owner)
 		case len(s.dependents(obj)) == 0:
@@ -82,13 +82,13 @@ func (s *Server) disown(key store.Key, owner kind.Object) error {
 // collect deletes an object as a controller would. With no policy, its finalizers choose.
 func (s *Server) collect(key store.Key, policy metav1.DeletionPropagation) error {
 	obj := s.store.Get(key)
-	if obj.GetDeletionTimestamp() != nil {
+	if obj == nil || obj.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	if policy == "" {
 		policy = policyOf(obj)
 	}
-	if marked := markDeleted(key, obj, policy); held(marked) {
+	if marked := markDeleted(key, obj, policy); s.held(marked) {
 		return s.commit(key, marked)
 	}
 	s.store.Remove(key)

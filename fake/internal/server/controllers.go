@@ -45,8 +45,11 @@ func (s *Server) observe(change store.Change) error {
 			return err
 		}
 	}
-	if change.New == nil {
+	if change.New == nil && !s.Envtest {
 		return s.collectDependents(change.Old, "")
+	}
+	if s.AutoReady {
+		return s.autoReady(change)
 	}
 	return nil
 }
@@ -66,8 +69,8 @@ func (s *Server) serveDefinition(change store.Change) error {
 		return err
 	}
 	s.kinds.define(crd.GetName(), kinds)
-	c := &call{Server: s, kind: custom.Extensions()[0],
-		Request: &Request{Name: crd.GetName(), Subresource: "status", Manager: "kube-apiserver"}}
+	c := s.internalCall(custom.Extensions()[0], change.Key, apiServer)
+	c.Subresource, c.seen = "status", s.store.Get(change.Key)
 	// The change may not be the latest, and the write must start from that.
 	if crd, ok = s.store.Get(change.Key).(*unstructured.Unstructured); !ok {
 		return nil
@@ -85,7 +88,7 @@ func (s *Server) finalize(key store.Key) error {
 	if obj == nil {
 		return nil
 	}
-	if key.Resource == kind.Namespaces {
+	if key.Resource == kind.Namespaces && !s.Envtest {
 		if err := s.emptyNamespace(key); err != nil {
 			return err
 		}
@@ -103,6 +106,10 @@ func (s *Server) finalize(key store.Key) error {
 }
 
 func (s *Server) work(finalizer string, obj kind.Object) (done bool, err error) {
+	if s.Envtest && finalizer != custom.CleanupFinalizer {
+		// The others belong to kube-controller-manager, which envtest does not run.
+		return false, nil
+	}
 	switch finalizer {
 	case metav1.FinalizerOrphanDependents:
 		return true, s.orphanDependents(obj)
@@ -141,19 +148,23 @@ func (s *Server) deleteAll(match func(store.Key, kind.Object) bool) (bool, error
 
 // mutate changes a stored object, if it is still there, without the checks that a client meets.
 func (s *Server) mutate(key store.Key, change func(kind.Object)) error {
-	obj := s.store.Get(key)
-	if obj == nil {
-		return nil
-	}
-	changed := kind.Copy(obj)
-	change(changed)
-	// The version in which it is stored may not be served, and then managedFields stay as they are.
-	if k := s.kinds.byKind(obj.GetObjectKind().GroupVersionKind()); k != nil {
-		c := &call{Server: s, kind: k, Request: &Request{Manager: "kube-controller-manager"}}
-		var err error
-		if changed, err = c.track(obj, changed); err != nil {
-			return err
+	return untilNotRaced(func() error {
+		obj := s.store.Get(key)
+		if obj == nil {
+			return nil
 		}
-	}
-	return s.commit(key, changed)
+		changed := kind.Copy(obj)
+		change(changed)
+		// The version in which it is stored may not be served, and then managedFields stay as they are.
+		if k := s.kinds.byKind(obj.GetObjectKind().GroupVersionKind()); k != nil {
+			var err error
+			if changed, err = s.internalCall(k, key, controllerManager).track(obj, changed); err != nil {
+				return err
+			}
+		}
+		if s.store.Get(key) != obj {
+			return errRaced
+		}
+		return s.commit(key, changed)
+	})
 }

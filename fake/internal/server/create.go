@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,10 +33,13 @@ func (c *call) post() (reply, error) {
 		return reply{}, err
 	}
 	wipeSystemFields(obj)
+	if c.view().Is(kind.Command) {
+		return c.command(obj)
+	}
 	if obj, err = c.track(nil, obj); err != nil {
 		return reply{}, err
 	}
-	if err := c.prepareNew(obj); err != nil {
+	if obj, err = c.prepareNew(obj); err != nil {
 		return reply{}, err
 	}
 	if version := obj.GetResourceVersion(); version != "" && version != "0" && !c.DryRun {
@@ -53,9 +57,13 @@ func wipeSystemFields(obj kind.Object) {
 }
 
 // prepareNew admits, completes and validates an object that is to be created.
-func (c *call) prepareNew(obj kind.Object) error {
+func (c *call) prepareNew(obj kind.Object) (kind.Object, error) {
 	if err := c.admitNew(obj); err != nil {
-		return err
+		return nil, err
+	}
+	obj, err := c.askMutators(admissionv1.Create, obj, nil)
+	if err != nil {
+		return nil, err
 	}
 	if obj.GetUID() == "" {
 		obj.SetUID(uuid.NewUUID())
@@ -68,7 +76,7 @@ func (c *call) prepareNew(obj kind.Object) error {
 	if c.kind.Is(kind.HasStatus) {
 		kind.CopyField("status", obj, c.kind.Format.New())
 	}
-	return c.applyRules(obj, nil)
+	return obj, c.applyRules(obj, nil)
 }
 
 func (c *call) generateName(obj kind.Object, prefix string) {

@@ -33,8 +33,8 @@ func (s *Server) bodyJSON(r *Request) ([]byte, error) {
 
 func (s *Server) protobufJSON(body []byte) ([]byte, error) {
 	obj, gvk, err := protobuf.NewSerializer(builtin.Scheme(), builtin.Scheme()).Decode(body, nil, nil)
-	if runtime.IsNotRegisteredError(err) && s.scheme != nil {
-		obj, gvk, err = protobuf.NewSerializer(s.scheme, s.scheme).Decode(body, nil, nil)
+	if runtime.IsNotRegisteredError(err) && s.Scheme != nil {
+		obj, gvk, err = protobuf.NewSerializer(s.Scheme, s.Scheme).Decode(body, nil, nil)
 	}
 	if runtime.IsNotRegisteredError(err) {
 		return nil, kind.NotModelled("protobuf for %s, which is not in Options.Scheme", gvk.Kind)

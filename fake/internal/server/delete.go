@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,7 +65,7 @@ func (c *call) deleteCollection() (reply, error) {
 	}
 	for _, obj := range page.items {
 		c.Name = obj.GetName()
-		if _, _, err := c.delete(options); err != nil {
+		if _, _, err := c.delete(options); err != nil && !apierrors.IsNotFound(err) {
 			return reply{}, err
 		}
 	}
@@ -82,8 +83,20 @@ func (c *call) delete(options metav1.DeleteOptions) (obj kind.Object, gone bool,
 	if err := c.checkPreconditions(options.Preconditions, obj); err != nil {
 		return nil, false, err
 	}
-	marked := markDeleted(c.key(), obj, c.policy(options, obj))
-	if held(marked) {
+	if _, err := c.askMutators(admissionv1.Delete, nil, obj); err != nil {
+		return nil, false, err
+	}
+	if err := c.askValidators(admissionv1.Delete, nil, obj); err != nil {
+		return nil, false, err
+	}
+	if err := c.checkNotRaced(); err != nil {
+		return nil, false, err
+	}
+	marked := markDeleted(c.key(), obj, c.propagation(options, obj))
+	if pod, ok := obj.(*corev1.Pod); ok && c.Envtest {
+		grantGracePeriod(marked, pod, options.GracePeriodSeconds)
+	}
+	if c.held(marked) {
 		obj, err = c.save(marked)
 		return obj, false, err
 	}
@@ -111,7 +124,7 @@ func (c *call) checkPreconditions(want *metav1.Preconditions, obj kind.Object) e
 	return apierrors.NewConflict(schema.GroupResource{Group: c.kind.GVK.Group, Resource: c.kind.GVK.Kind}, c.Name, cause)
 }
 
-func (c *call) policy(options metav1.DeleteOptions, obj kind.Object) metav1.DeletionPropagation {
+func (c *call) propagation(options metav1.DeleteOptions, obj kind.Object) metav1.DeletionPropagation {
 	orphan := options.OrphanDependents //nolint:staticcheck // Deprecated, and still obeyed.
 	switch {
 	case options.PropagationPolicy != nil:

@@ -104,6 +104,8 @@ func discoveredVerbs(k *kind.Kind) []string {
 	case k.Is(kind.Unmodelled):
 		// With no verbs, a client that walks every resource passes it by.
 		return []string{}
+	case k.Is(kind.Command):
+		return []string{"create"}
 	case k.Resource() == kind.Namespaces:
 		return []string{"create", "delete", "get", "list", "patch", "update", "watch"}
 	}
@@ -119,6 +121,12 @@ func subresource(k *kind.Kind, name string) metav1.APIResource {
 		resource.Group, resource.Version, resource.Kind = "autoscaling", "v1", "Scale"
 	case "finalize":
 		resource.Verbs = []string{"update"}
+	}
+	if extra := k.ExtraNamed(name); extra != nil && extra.Command != nil {
+		gvk := extra.Command.GVK
+		if resource.Kind, resource.Verbs = gvk.Kind, []string{"create"}; gvk.GroupVersion() != k.GVK.GroupVersion() {
+			resource.Group, resource.Version = gvk.Group, gvk.Version
+		}
 	}
 	return resource
 }

@@ -55,7 +55,7 @@ func (c *call) patchTypes() []string {
 	if !c.kind.Is(kind.Custom) {
 		accepted = append(accepted, string(types.StrategicMergePatchType))
 	}
-	if !c.disableSSA {
+	if !c.DisableSSA {
 		accepted = append(accepted, string(types.ApplyPatchType))
 	}
 	return accepted

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,7 @@ type Request struct {
 	DryRun      bool
 	Manager     string
 
+	user      authenticationv1.UserInfo
 	http      *http.Request
 	query     url.Values
 	mediaType string
@@ -35,10 +37,10 @@ type Request struct {
 	named     bool // the path holds a name
 }
 
-// Read consumes an HTTP request. A write that names no field manager gets manager,
+// Read consumes an HTTP request. A write that names no field manager gets the client's,
 // or failing that the start of its user agent.
-func (s *Server) Read(in *http.Request, manager string) (*Request, error) {
-	r := &Request{Verb: Discover, Path: in.URL.Path, http: in, query: in.URL.Query()}
+func (s *Server) Read(in *http.Request, client Client) (*Request, error) {
+	r := &Request{Verb: Discover, Path: in.URL.Path, user: client.User, http: in, query: in.URL.Query()}
 	r.mediaType, _, _ = mime.ParseMediaType(in.Header.Get("Content-Type"))
 	if in.Body != nil {
 		defer in.Body.Close()
@@ -52,7 +54,7 @@ func (s *Server) Read(in *http.Request, manager string) (*Request, error) {
 	}
 	switch r.Verb {
 	case "create", "update", "patch", "apply":
-		r.readWrite(s, manager)
+		r.readWrite(s, client.Manager)
 	case "delete", "deletecollection":
 		// Bad options are reported when the request is served.
 		options, _ := s.deleteOptions(r)

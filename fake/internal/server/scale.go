@@ -23,6 +23,9 @@ func (c *call) view() *kind.Kind {
 	if c.Subresource == "scale" {
 		return builtin.Scale()
 	}
+	if extra := c.kind.ExtraNamed(c.Subresource); extra != nil && extra.Command != nil {
+		return extra.Command
+	}
 	return c.kind
 }
 

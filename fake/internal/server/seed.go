@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/url"
 	"reflect"
 	"slices"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/kconverge/kconverge/fake/internal/builtin"
 	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/store"
 )
 
 // seedManager owns the fields of a seeded object that brings no managedFields.
@@ -27,6 +26,20 @@ const seedManager = "seed"
 
 // Seed creates the objects, the namespaces that they need and those that every cluster has.
 func (s *Server) Seed(objects []runtime.Object) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.seedAll(objects, seedManager); err != nil {
+		return err
+	}
+	if s.Envtest {
+		if err := s.bootstrap(); err != nil {
+			return err
+		}
+	}
+	return s.settle()
+}
+
+func (s *Server) seedAll(objects []runtime.Object, manager string) error {
 	seeds := make([]*unstructured.Unstructured, len(objects))
 	for i, obj := range objects {
 		var err error
@@ -36,16 +49,16 @@ func (s *Server) Seed(objects []runtime.Object) error {
 	}
 	slices.SortStableFunc(seeds, func(a, b *unstructured.Unstructured) int { return seedRank(a) - seedRank(b) })
 	for _, seed := range seeds {
-		if err := s.seed(seed); err != nil {
+		if err := s.seed(seed, manager); err != nil {
 			return fmt.Errorf("%s %q: %w", seed.GetKind(), seed.GetName(), err)
 		}
 	}
 	for _, name := range append([]string{corev1.NamespaceNodeLease}, immortalNamespaces...) {
-		if err := s.seedNamespace(name); err != nil {
+		if err := s.seedNamespace(name, manager); err != nil {
 			return err
 		}
 	}
-	return s.settle()
+	return nil
 }
 
 // seedRank puts first what other objects need.
@@ -71,7 +84,7 @@ func (s *Server) identify(obj runtime.Object) (*unstructured.Unstructured, error
 }
 
 func (s *Server) kindOf(obj runtime.Object) schema.GroupVersionKind {
-	for _, scheme := range []*runtime.Scheme{s.scheme, builtin.Scheme()} {
+	for _, scheme := range []*runtime.Scheme{s.Scheme, builtin.Scheme()} {
 		if scheme == nil {
 			continue
 		}
@@ -85,27 +98,33 @@ func (s *Server) kindOf(obj runtime.Object) schema.GroupVersionKind {
 	return obj.GetObjectKind().GroupVersionKind()
 }
 
-func (s *Server) seedNamespace(name string) error {
+func (s *Server) seedNamespace(name, manager string) error {
 	if s.store.Get(namespaceKey(name)) != nil {
 		return nil
 	}
 	return s.seed(&unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name},
-	}})
+	}}, manager)
 }
 
-func (s *Server) seed(seed *unstructured.Unstructured) error {
-	k := s.kinds.byKind(seed.GroupVersionKind())
-	if k == nil || k.Is(kind.Unmodelled) {
-		return fmt.Errorf("%s does not serve this kind: add its CRD to Options.Objects or its type to Options.Scheme", seed.GetAPIVersion())
+func (s *Server) servedKind(obj *unstructured.Unstructured) (*kind.Kind, error) {
+	k := s.kinds.byKind(obj.GroupVersionKind())
+	if k == nil || k.Is(kind.Unmodelled|kind.Command) {
+		return nil, fmt.Errorf("%s does not serve this kind: add its CRD to Options.Objects or its type to Options.Scheme", obj.GetAPIVersion())
 	}
-	c := &call{Server: s, kind: k, Request: &Request{
-		Manager: seedManager, http: &http.Request{}, query: url.Values{"fieldValidation": {metav1.FieldValidationStrict}},
-	}}
-	var err error
+	return k, nil
+}
+
+func (s *Server) seed(seed *unstructured.Unstructured, manager string) error {
+	k, err := s.servedKind(seed)
+	if err != nil {
+		return err
+	}
+	c := s.internalCall(k, store.Key{}, manager)
+	c.query.Set("fieldValidation", metav1.FieldValidationStrict)
 	if k.Is(kind.Namespaced) {
 		c.Namespace = cmp.Or(seed.GetNamespace(), metav1.NamespaceDefault)
-		if err := s.seedNamespace(c.Namespace); err != nil {
+		if err := s.seedNamespace(c.Namespace, manager); err != nil {
 			return err
 		}
 	}
@@ -129,7 +148,7 @@ func (c *call) plant() error {
 	}
 	given.SetNamespace(c.Namespace)
 	given.SetResourceVersion("")
-	if given.GetDeletionTimestamp() != nil && !held(given) {
+	if given.GetDeletionTimestamp() != nil && !c.held(given) {
 		return errors.New("it has a deletionTimestamp and no finalizer, so it would be gone: add a finalizer")
 	}
 	obj := kind.Copy(given)
@@ -138,7 +157,7 @@ func (c *call) plant() error {
 			return err
 		}
 	}
-	if err := c.prepareNew(obj); err != nil {
+	if obj, err = c.prepareNew(obj); err != nil {
 		return err
 	}
 	c.restore(obj, given)
@@ -155,5 +174,6 @@ func (c *call) restore(obj, given kind.Object) {
 	kind.CopyField("status", blank, c.kind.Format.New())
 	if !reflect.DeepEqual(blank, given) && c.kind.Resource() != kind.Definitions {
 		kind.CopyField("status", obj, given)
+		c.seededStatus[obj.GetUID()] = c.kind.Is(kind.Workload)
 	}
 }

@@ -1,28 +1,41 @@
-// Package server answers Kubernetes API requests from memory. It starts no goroutine.
+// Package server answers Kubernetes API requests from memory. It starts no goroutine that outlives a request.
 package server
 
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
+	"github.com/kconverge/kconverge/fake/internal/webhook"
 )
 
 // maxBody is a real server's limit on a request.
 const maxBody = 3 << 20
 
-// Server is an API server. It answers one request at a time.
+// Options are those of the package fake, which describes them.
+type Options struct {
+	Scheme     *runtime.Scheme
+	DisableSSA bool
+	Envtest    bool
+	Webhooks   http.Handler
+	AutoReady  bool
+}
+
+// Server is an API server. It answers one request at a time, except while a request waits for a webhook.
 type Server struct {
-	scheme     *runtime.Scheme
-	disableSSA bool
-	closed     chan struct{}
-	closeOnce  sync.Once
+	Options
+	webhooks  webhook.Caller
+	closed    chan struct{}
+	closeOnce sync.Once
 
 	mu    sync.Mutex
 	store *store.Store
@@ -30,15 +43,22 @@ type Server struct {
 	// settled is the revision up to which the controllers have acted.
 	settled     uint64
 	terminating map[store.Key]bool
+	// seededStatus holds the seeds that came with a status, which AutoReady leaves alone.
+	seededStatus map[types.UID]bool
+	tokens       map[string]token
+	pauses       []*pause
 }
 
-// New returns a server that also serves the kinds of scheme, which may be nil.
-func New(scheme *runtime.Scheme, disableSSA bool) *Server {
+// New returns a server that holds nothing until it is seeded.
+func New(opts Options) *Server {
 	objects := store.New()
-	return &Server{
-		scheme: scheme, disableSSA: disableSSA, closed: make(chan struct{}),
-		store: objects, kinds: newRegistry(scheme), settled: objects.Revision(), terminating: map[store.Key]bool{},
+	s := &Server{
+		Options: opts, closed: make(chan struct{}),
+		store: objects, kinds: newRegistry(opts.Scheme), settled: objects.Revision(),
+		terminating: map[store.Key]bool{}, seededStatus: map[types.UID]bool{}, tokens: map[string]token{},
 	}
+	s.webhooks = webhook.Caller{Services: opts.Webhooks, Loopback: opts.Envtest, Unlocked: s.unlocked}
+	return s
 }
 
 // Close ends every watch.
@@ -60,6 +80,20 @@ type call struct {
 	*Request
 	kind     *kind.Kind
 	warnings []string
+	// internal marks a write of the cluster's own, which no webhook sees.
+	internal bool
+	// seen is the stored object that the call started from, or nil.
+	seen kind.Object
+}
+
+// The field managers under which the cluster itself writes.
+const apiServer, controllerManager = "kube-apiserver", "kube-controller-manager"
+
+func (s *Server) internalCall(k *kind.Kind, key store.Key, manager string) *call {
+	return &call{Server: s, kind: k, internal: true, Request: &Request{
+		Namespace: key.Namespace, Name: key.Name, Manager: manager,
+		user: Administrator(), http: &http.Request{}, query: url.Values{},
+	}}
 }
 
 // Serve answers a request.
@@ -72,8 +106,14 @@ func (s *Server) Serve(r *Request) (response *http.Response) {
 			response = Refuse(r, apierrors.NewInternalError(fmt.Errorf("%s %s: %v", r.Verb, r.Path, fault))) //nolint:bodyclose // The caller does.
 		}
 	}()
-	c := &call{Server: s, Request: r}
-	out, err := c.route()
+	var c *call
+	var out reply
+	err := untilNotRaced(func() (err error) {
+		// A call fills in its request, so each attempt gets a copy.
+		c = &call{Server: s, Request: ptr.To(*r)}
+		out, err = c.route()
+		return err
+	})
 	if err == nil {
 		err = s.settle()
 	}
@@ -86,6 +126,9 @@ func (s *Server) Serve(r *Request) (response *http.Response) {
 func (c *call) route() (reply, error) {
 	if len(c.body) > maxBody {
 		return reply{}, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBody))
+	}
+	if err := c.authorize(); err != nil {
+		return reply{}, err
 	}
 	if c.Verb == Discover {
 		return c.discover()
@@ -148,6 +191,8 @@ func (c *call) unknownSubresource() error {
 
 func (c *call) verbs() []string {
 	switch {
+	case c.view().Is(kind.Command):
+		return []string{"create"}
 	case c.Subresource == "finalize":
 		return []string{"update"}
 	case c.Subresource != "":
@@ -176,11 +221,10 @@ func (c *call) key() store.Key {
 
 // live returns a copy of the object that the call names, or a NotFound error.
 func (c *call) live() (kind.Object, error) {
-	stored := c.store.Get(c.key())
-	if stored == nil {
+	if c.seen = c.store.Get(c.key()); c.seen == nil {
 		return nil, apierrors.NewNotFound(c.kind.Resource(), c.Name)
 	}
-	return c.kind.Format.Load(stored)
+	return c.kind.Format.Load(c.seen)
 }
 
 func (c *call) get() (reply, error) {

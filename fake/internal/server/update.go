@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,6 +63,7 @@ func (c *call) update(mayCreate bool, change edit) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	change = c.mutated(change)
 	if c.Subresource == "scale" {
 		change = c.throughScale(change)
 	}
@@ -82,7 +84,24 @@ func (c *call) update(mayCreate bool, change edit) (reply, error) {
 	return c.show(http.StatusOK, obj)
 }
 
+// mutated adds to an edit what the mutating webhooks change, which no field manager comes to own.
+func (c *call) mutated(change edit) edit {
+	return func(live kind.Object) (kind.Object, error) {
+		old := kind.Copy(live)
+		obj, err := change(live)
+		if err != nil {
+			return nil, err
+		}
+		return c.askMutators(admissionv1.Update, obj, old)
+	}
+}
+
 func (c *call) createByUpdate(change edit) (reply, error) {
+	create := c.action()
+	create.Verb = "create"
+	if err := c.policy().Check(c.user, create); err != nil {
+		return reply{}, err
+	}
 	obj, err := change(nil)
 	if err != nil {
 		return reply{}, err
@@ -91,7 +110,7 @@ func (c *call) createByUpdate(change edit) (reply, error) {
 	if !c.DryRun {
 		obj.SetResourceVersion("")
 	}
-	if err := c.prepareNew(obj); err != nil {
+	if obj, err = c.prepareNew(obj); err != nil {
 		return reply{}, err
 	}
 	return c.insert(obj)
@@ -121,7 +140,7 @@ func (c *call) checkVersion(obj, live kind.Object) error {
 func (c *call) prepareUpdate(obj, live kind.Object) (kind.Object, error) {
 	if c.Subresource == "status" {
 		obj = c.onlyStatus(obj, live)
-	} else if c.kind.Is(kind.HasStatus) {
+	} else if c.kind.Is(kind.HasStatus) && c.kind.ExtraNamed(c.Subresource) == nil {
 		kind.CopyField("status", obj, live)
 	}
 	if ns, ok := obj.(*corev1.Namespace); ok && c.Subresource != "finalize" {

@@ -108,16 +108,19 @@ func (w *stream) wait(changed <-chan struct{}) {
 // catchUp queues the events since the last look, and returns a channel that the next change closes.
 func (w *stream) catchUp() <-chan struct{} {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	changes, remembered := w.store.Since(w.revision)
-	changed := w.store.Changed()
+	last, changed := w.visible()
 	// When a definition changes or goes, the client has to watch anew.
-	w.ended = w.kinds.byResource(w.Resource) != w.kind
-	w.mu.Unlock()
+	w.ended = w.kinds.byResource(w.Resource) != w.kind && last == w.store.Revision()
 
 	if !remembered {
 		w.fail(tooOld(w.revision))
 	}
 	for _, change := range changes {
+		if change.Revision > last {
+			break
+		}
 		w.revision = change.Revision
 		if change.Key.Resource != w.kind.Storage() {
 			continue

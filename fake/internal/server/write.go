@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
@@ -60,13 +61,33 @@ func keepTimesOfNoOp(obj, live kind.Object) {
 	}
 }
 
-// applyRules runs the kind's rules. old is nil on a create.
-func (c *call) applyRules(obj, old kind.Object) error {
-	rules, cluster := c.kind.Rules, kind.Cluster{Objects: c.store, DryRun: c.DryRun}
-	if c.Subresource == "status" {
-		rules = kind.Rules{Name: rules.Name, Prepare: rules.PrepareStatus, Validate: rules.ValidateStatus}
+// rules returns those that hold at the call's path.
+func (c *call) rules() kind.Rules {
+	rules := c.kind.Rules
+	if extra := c.kind.ExtraNamed(c.Subresource); extra != nil {
+		edit := extra.Rules
+		edit.Name = rules.Name
+		return edit
 	}
+	if c.Subresource != "status" {
+		return rules
+	}
+	status := kind.Rules{Name: rules.Name, Prepare: rules.PrepareStatus, Validate: rules.ValidateStatus}
+	if c.kind.Is(kind.Workload) && !c.Envtest {
+		// A test may write just the part of a status that its code reads.
+		status.Validate = nil
+	}
+	return status
+}
+
+// applyRules runs the kind's rules, and then asks the validating webhooks. old is nil on a create.
+func (c *call) applyRules(obj, old kind.Object) error {
+	rules, cluster := c.rules(), kind.Cluster{Objects: c.store, DryRun: c.DryRun, User: c.user}
+	revision := c.store.Revision()
 	c.dropDuplicateOwners(obj)
+	if err := c.policy().CheckGrant(c.user, obj, old); err != nil {
+		return err
+	}
 	if rules.Prepare != nil {
 		if err := rules.Prepare(cluster, obj, old); err != nil {
 			return err
@@ -84,9 +105,14 @@ func (c *call) applyRules(obj, old kind.Object) error {
 		c.warn(rules.Warn(obj, old)...)
 	}
 	if rules.Admit != nil {
-		return rules.Admit(cluster, obj, old)
+		if err := rules.Admit(cluster, obj, old); err != nil {
+			return err
+		}
 	}
-	return nil
+	if err := c.askValidatorsOfWrite(obj, old); err != nil || !c.kind.Is(kind.Allocates) {
+		return err
+	}
+	return c.checkPoolNotRaced(revision)
 }
 
 func (c *call) validate(rules kind.Rules, obj, old kind.Object) error {
@@ -146,6 +172,9 @@ func (c *call) save(obj kind.Object) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.checkNotRaced(); err != nil {
+		return nil, err
+	}
 	if !c.DryRun {
 		if err := c.commit(c.key(), stored); err != nil {
 			return nil, err
@@ -157,7 +186,7 @@ func (c *call) save(obj kind.Object) (kind.Object, error) {
 // commit writes obj if it differs from what is stored, or removes it if it was only waiting for finalizers.
 func (s *Server) commit(key store.Key, obj kind.Object) error {
 	old := s.store.Get(key)
-	if old != nil && old.GetDeletionTimestamp() != nil && !held(obj) {
+	if old != nil && old.GetDeletionTimestamp() != nil && !s.held(obj) {
 		s.store.Remove(key)
 		return nil
 	}
@@ -172,8 +201,10 @@ func (s *Server) commit(key store.Key, obj kind.Object) error {
 	return err
 }
 
-// held reports whether a finalizer keeps obj from being removed.
-func held(obj kind.Object) bool {
-	ns, ok := obj.(*corev1.Namespace)
-	return len(obj.GetFinalizers()) > 0 || ok && len(ns.Spec.Finalizers) > 0
+// held reports whether a finalizer or a grace period keeps obj from being removed.
+func (s *Server) held(obj kind.Object) bool {
+	ns, isNamespace := obj.(*corev1.Namespace)
+	finalizing := len(obj.GetFinalizers()) > 0 || (isNamespace && len(ns.Spec.Finalizers) > 0)
+	stopping := s.Envtest && ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) > 0
+	return finalizing || stopping
 }

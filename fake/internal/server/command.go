@@ -1,0 +1,103 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/rbac"
+)
+
+// command serves a POST whose body is not stored, but asks the server to do or to answer something.
+func (c *call) command(obj kind.Object) (reply, error) {
+	if err := c.needNamespace(); err != nil {
+		return reply{}, err
+	}
+	if validate := c.view().Rules.Validate; validate != nil {
+		if faults := validate(obj, nil); len(faults) > 0 {
+			return reply{}, apierrors.NewInvalid(c.view().GVK.GroupKind(), "", faults)
+		}
+	}
+	if err := c.askValidators(admissionv1.Create, obj, nil); err != nil {
+		return reply{}, err
+	}
+	done := reply{code: http.StatusCreated, value: metav1.Status{
+		TypeMeta: discoveryType("Status"), Status: metav1.StatusSuccess, Code: http.StatusCreated,
+	}}
+	answered := reply{code: http.StatusCreated, value: obj}
+	switch obj := obj.(type) {
+	case *policyv1.Eviction:
+		return done, c.evict(obj)
+	case *corev1.Binding:
+		return done, c.bind(obj)
+	case *authenticationv1.TokenRequest:
+		return answered, c.requestToken(obj)
+	case *authenticationv1.TokenReview:
+		if obj.Spec.Token == "" {
+			return reply{}, apierrors.NewBadRequest("token is required for TokenReview in authentication")
+		}
+		obj.Status = c.reviewToken(obj.Spec)
+	case *authenticationv1.SelfSubjectReview:
+		obj.ObjectMeta, obj.Status.UserInfo = metav1.ObjectMeta{CreationTimestamp: metav1.Now()}, c.user
+	case *authorizationv1.SubjectAccessReview:
+		obj.Status = c.reviewAccess(subjectOf(obj.Spec), obj.Spec.ResourceAttributes, obj.Spec.NonResourceAttributes)
+	case *authorizationv1.LocalSubjectAccessReview:
+		obj.Status = c.reviewAccess(subjectOf(obj.Spec), obj.Spec.ResourceAttributes, obj.Spec.NonResourceAttributes)
+	case *authorizationv1.SelfSubjectAccessReview:
+		obj.Status = c.reviewAccess(c.user, obj.Spec.ResourceAttributes, obj.Spec.NonResourceAttributes)
+	case *authorizationv1.SelfSubjectRulesReview:
+		if obj.Spec.Namespace == "" {
+			return reply{}, apierrors.NewBadRequest("no namespace on request")
+		}
+		*obj = authorizationv1.SelfSubjectRulesReview{TypeMeta: obj.TypeMeta, Status: c.reviewRules(obj.Spec.Namespace)}
+	}
+	return answered, nil
+}
+
+func subjectOf(spec authorizationv1.SubjectAccessReviewSpec) authenticationv1.UserInfo {
+	return authenticationv1.UserInfo{Username: spec.User, Groups: spec.Groups}
+}
+
+func (s *Server) reviewAccess(
+	who authenticationv1.UserInfo, resource *authorizationv1.ResourceAttributes, path *authorizationv1.NonResourceAttributes,
+) (status authorizationv1.SubjectAccessReviewStatus) {
+	var action rbac.Action
+	if resource != nil {
+		action = rbac.Action{
+			Verb: resource.Verb, Group: resource.Group, Resource: resource.Resource, Subresource: resource.Subresource,
+			Namespace: resource.Namespace, Name: resource.Name,
+		}
+	} else {
+		action = rbac.Action{Verb: path.Verb, Path: cmp.Or(path.Path, "/")}
+	}
+	status.Allowed, status.Reason = s.policy().Allows(who, action)
+	return status
+}
+
+func (c *call) reviewRules(namespace string) (status authorizationv1.SubjectRulesReviewStatus) {
+	rules, err := c.policy().Rules(c.user, namespace)
+	if err != nil {
+		status.EvaluationError = err.Error()
+	}
+	for _, rule := range rules {
+		if len(rule.Resources) > 0 {
+			status.ResourceRules = append(status.ResourceRules, authorizationv1.ResourceRule{
+				Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames,
+			})
+		}
+		if len(rule.NonResourceURLs) > 0 {
+			status.NonResourceRules = append(status.NonResourceRules, authorizationv1.NonResourceRule{
+				Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs,
+			})
+		}
+	}
+	return status
+}
