@@ -77,7 +77,7 @@ func (o *merged) plan() (*Plan, error) {
 	p.Conflicts = o.Conflicts(nil, o.in.fails)
 	p.SharedAcrossVersions = o.SharedAcrossVersions(o.in.respects)
 	p.AwaitsOthers = !o.owners.before.Difference(o.sentFields).Intersection(o.owners.others).Empty()
-	p.OnlyOwnValuesDiffer = len(p.Changes) > 0 && !o.recordIsStale()
+	p.OnlyOwnValuesDiffer = len(p.Changes) > 0 && o.applied != nil && !o.recordIsStale()
 	for _, c := range o.changes {
 		p.Removes = p.Removes || c.to == nil || c.overwritesWhole()
 		p.RemovedIntegers = append(p.RemovedIntegers, removedIntegers(c)...)
