@@ -17,13 +17,19 @@ var (
 	keys = append(slices.Clip(lendable), KeyRecreate, KeyIgnoreFields, KeyOverrides)
 )
 
-// enoOnly reports whether key is one of Eno's directives that have no meaning here.
-func enoOnly(key string) bool {
-	switch key {
-	case "readiness", "deletion-group", "fail-open", "use-default-reconcile-interval":
-		return true
+// setKeys are the directives that act only on a member of a set. readiness-NAME is one too.
+var setKeys = []string{"readiness", "readiness-group", "deletion-group"}
+
+// onlyActsIn names the place where a key has a meaning, if it has none for a single object. It is
+// empty for any other key.
+func onlyActsIn(key string) string {
+	switch {
+	case slices.Contains(setKeys, key), strings.HasPrefix(key, "readiness-"):
+		return "Eno or a set"
+	case key == "fail-open", key == "use-default-reconcile-interval":
+		return "Eno"
 	default:
-		return strings.HasPrefix(key, "readiness-")
+		return ""
 	}
 }
 
@@ -37,11 +43,12 @@ func (c Config) checkKeys(own map[string]string) (warnings []string, err *Error)
 	}
 	slices.Sort(others)
 	for _, key := range others {
-		if !enoOnly(key) {
+		place := onlyActsIn(key)
+		if place == "" {
 			return nil, c.unknownKey(key)
 		}
 		if strings.TrimSpace(own[key]) != "" {
-			warnings = append(warnings, "annotation "+printable.String(c.fullKey(key))+" has no effect outside Eno")
+			warnings = append(warnings, "annotation "+printable.String(c.fullKey(key))+" has no effect outside "+place)
 		}
 	}
 	return warnings, nil
@@ -56,11 +63,13 @@ func (c Config) unknownKey(key string) *Error {
 	return c.fault(key, fmt.Errorf("no such directive; did you mean %s?", c.fullKey(nearest(key))))
 }
 
+// nearest returns the directive that a misspelt key most likely means.
 func nearest(key string) string {
 	key = strings.ToLower(key)
-	return slices.MinFunc(keys, func(a, b string) int { return editDistance(key, a) - editDistance(key, b) })
+	return slices.MinFunc(slices.Concat(keys, setKeys), func(a, b string) int { return editDistance(key, a) - editDistance(key, b) })
 }
 
+// editDistance counts the bytes to insert, remove or change in order to turn a into b.
 func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {

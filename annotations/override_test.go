@@ -2,6 +2,7 @@ package annotations_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"strings"
@@ -205,4 +206,35 @@ func TestOverridesObeyTheContext(t *testing.T) {
 	_, _, err := parse(t, own, nil).Override(ctx, sampleState(t))
 	requireFault(t, err, false)
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestOverridesAsEnosSDKWritesThem(t *testing.T) {
+	after, got, err := override(t, sampleState(t), nil,
+		`{"path": "self.data.a", "value": null, "valueExpression": "self.data.a", "condition": "self != null && composition != null"}`)
+	require.NoError(t, err)
+	assert.Equal(t, object{"a": "live"}, got["data"])
+	assert.Empty(t, after.Warnings)
+}
+
+func TestAnIndexPastTheEndSkipsItsOverride(t *testing.T) {
+	state := sampleState(t)
+	state.Vars.Self["empty"] = []any{}
+	for _, expression := range []string{"self.empty[0]", "self.empty[0].name", "desired.list.filter(i, i.name == 'z')[0].name", "self.data.a.split('/')[1]"} {
+		after, got, err := override(t, state, nil, `{"path": "data.a", "valueExpression": "`+expression+`"}`)
+		require.NoError(t, err, expression)
+		assert.Equal(t, object{"a": "desired"}, got["data"], expression)
+		require.Len(t, after.Warnings, 1, expression)
+		assert.Contains(t, after.Warnings[0], "is skipped")
+	}
+}
+
+func TestExpressionsSeeAJSONNumberAsItWillBeStored(t *testing.T) {
+	state := existing(object{})
+	state.Vars.Desired = object{"apiVersion": "apps/v1", "kind": "Deployment",
+		"metadata": object{"labels": object{"shard": json.Number("5")}}, "spec": object{"replicas": json.Number("5")}}
+	const condition = "desired.metadata.labels.shard == '5' && desired.spec.replicas + 1 == 6"
+	_, got, err := override(t, state, nil, `{"path": "spec.paused", "valueExpression": "`+condition+`"}`)
+	require.NoError(t, err)
+	assert.Equal(t, true, got["spec"].(object)["paused"])
+	assert.Equal(t, "replace", outcome(parse(t, values{"replace-when": condition}, nil).Decide(t.Context(), state)))
 }

@@ -113,7 +113,7 @@ func TestEnosOtherDirectivesWarn(t *testing.T) {
 	}, nil)
 	require.Len(t, d.Warnings, 5)
 	assert.IsIncreasing(t, d.Warnings)
-	assert.Equal(t, "annotation eno.azure.io/deletion-group has no effect outside Eno", d.Warnings[0])
+	assert.Equal(t, "annotation eno.azure.io/deletion-group has no effect outside Eno or a set", d.Warnings[0])
 }
 
 func TestAParentLendsWhatTheObjectLacks(t *testing.T) {

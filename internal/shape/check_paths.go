@@ -1,0 +1,33 @@
+package shape
+
+import (
+	"slices"
+
+	"github.com/kconverge/kconverge/internal/objpath"
+)
+
+// RulesOut reports whether no object of the type can have anything at the path.
+func (t *Type) RulesOut(steps []objpath.Step) bool {
+	if len(steps) == 0 || t.Kind == Any {
+		return false
+	}
+	step, rest := steps[0], steps[1:]
+	switch {
+	case t.Kind == List:
+		return step.Kind == objpath.Field || slices.ContainsFunc(step.Keys(), t.Item().lacks) || t.Item().RulesOut(rest)
+	case t.Kind != Map:
+		return true
+	case step.Kind == objpath.Field:
+		return t.lacks(step.Name) || t.Field(step.Name).RulesOut(rest)
+	case step.Kind != objpath.All:
+		return true
+	}
+	for _, field := range t.Fields {
+		if !field.RulesOut(rest) {
+			return false
+		}
+	}
+	return t.Elem == nil || t.Elem.RulesOut(rest)
+}
+
+func (t *Type) lacks(field string) bool { return t.IsStruct() && t.Fields[field] == nil }
