@@ -46,11 +46,12 @@ func FromStored(obj any) (map[string]any, error) {
 
 // converter keeps the first fault, after which it returns nil for everything.
 type converter struct {
-	built   bool
-	partial bool
-	room    int
-	depth   int
-	err     error
+	// built is true for a desired object, and partial for one that states only some fields.
+	built, partial bool
+	// room is how many bytes the object may still grow by.
+	room  int
+	depth int
+	err   error
 	// where is the path to the fault, gathered on the way out.
 	where fieldpath.Path
 }
@@ -166,14 +167,10 @@ func (c *converter) plain(v reflect.Value) any {
 	switch v.Kind() {
 	case reflect.String:
 		c.spend(v.Len())
-		switch {
-		case v.Type() != reflect.TypeFor[json.Number]():
-			return v.String()
-		case c.built:
-			return json.Number(v.String())
-		default:
-			return ParseNumber(json.Number(v.String()))
+		if v.Type() == jsonNumberType {
+			return c.number(json.Number(v.String()))
 		}
+		return v.String()
 	case reflect.Bool:
 		return v.Bool()
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
@@ -196,6 +193,20 @@ func (c *converter) plain(v reflect.Value) any {
 	default:
 		return c.fail(fmt.Errorf("is a %s, which has no JSON form; remove it", v.Kind()))
 	}
+}
+
+var jsonNumberType = reflect.TypeFor[json.Number]()
+
+// number keeps a desired object's json.Number, because only the schema says whether it is a string.
+func (c *converter) number(n json.Number) any {
+	if n == "" {
+		// As in encoding/json.
+		n = "0"
+	}
+	if c.built {
+		return n
+	}
+	return ParseNumber(n)
 }
 
 func (c *converter) float(v reflect.Value) any {

@@ -37,7 +37,7 @@ func (c *converter) structure(v reflect.Value) any {
 }
 
 func (c *converter) field(f *GoField, v reflect.Value) any {
-	if f.marshals {
+	if f.info.marshals {
 		return c.marshalled(v)
 	}
 	child := c.plain(v)
@@ -48,9 +48,10 @@ func (c *converter) field(f *GoField, v reflect.Value) any {
 	return child
 }
 
+// omits reports whether a field is left out, by its tags or because it is unset.
 func (c *converter) omits(f *GoField, v reflect.Value) bool {
 	switch {
-	case f.OmitZero && isZero(v), c.partial && v.IsZero():
+	case c.partial && v.IsZero(), f.OmitZero && isZero(v):
 		return true
 	case !f.OmitEmpty:
 		return false
@@ -60,7 +61,7 @@ func (c *converter) omits(f *GoField, v reflect.Value) bool {
 		return v.Len() == 0
 	case reflect.Struct:
 		// JSON ignores omitempty here, which is how an unset targetPort becomes 0.
-		return c.built && f.marshals && v.IsZero()
+		return c.built && f.info.marshals && v.IsZero()
 	default:
 		return v.IsZero()
 	}
@@ -77,7 +78,9 @@ func isZero(v reflect.Value) bool {
 // invented reports whether a field is in the output only because Go cannot leave it out.
 func invented(f *GoField, child any, partial bool) bool {
 	fields, isMap := child.(map[string]any)
-	return child == nil || (f.OmitEmpty || partial) && f.Type.Kind() == reflect.Struct && isMap && len(fields) == 0
+	isEmptyStruct := f.Type.Kind() == reflect.Struct && isMap && len(fields) == 0
+	isOptional := f.OmitEmpty || partial
+	return child == nil || (isEmptyStruct && isOptional)
 }
 
 func addressOf(v reflect.Value) any {
@@ -89,7 +92,14 @@ func addressOf(v reflect.Value) any {
 	return p.Interface()
 }
 
-// marshalled converts a value that has a JSON form of its own.
+// quantityText works on a copy, because String caches its result in the receiver.
+func quantityText(q resource.Quantity) string {
+	own := q.DeepCopy()
+	return own.String()
+}
+
+// marshalled converts a value that has a JSON form of its own. The common ones need no round trip
+// through JSON text.
 func (c *converter) marshalled(v reflect.Value) any {
 	p := addressOf(v)
 	switch p := p.(type) {
@@ -99,19 +109,15 @@ func (c *converter) marshalled(v reflect.Value) any {
 		}
 		return p.UTC().Format(time.RFC3339)
 	case *resource.Quantity:
-		// String caches its result in the receiver, which is the caller's.
-		own := p.DeepCopy()
-		return own.String()
+		return quantityText(*p)
 	case *intstr.IntOrString:
 		if p.Type == intstr.String {
 			return p.StrVal
 		}
 		return int64(p.IntVal)
 	case *metav1.FieldsV1:
-		if raw, err := p.MarshalJSON(); err == nil {
-			if tree, ok := parseTree(string(raw)); ok {
-				return tree
-			}
+		if tree, ok := readFieldsV1(p, fieldsTree); ok {
+			return tree
 		}
 	}
 	var parsed any

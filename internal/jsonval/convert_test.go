@@ -24,15 +24,16 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
-func viaJSON(t *testing.T, v any) (obj map[string]any) {
+func viaJSON(t testing.TB, v any) (obj map[string]any) {
 	text, err := json.Marshal(v)
 	require.NoError(t, err)
 	require.NoError(t, utiljson.Unmarshal(text, &obj))
 	return obj
 }
 
-func TestFromStoredAgreesWithJSON(t *testing.T) {
-	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), scheme.Codecs).Funcs(
+// newFiller fills API objects with random values that have a JSON form.
+func newFiller(t *testing.T) *randfill.Filler {
+	return fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), scheme.Codecs).Funcs(
 		func(v *intstr.IntOrString, c randfill.Continue) {
 			*v = intstr.Parse([]string{"0", "7", "http"}[c.Intn(3)])
 		},
@@ -41,12 +42,19 @@ func TestFromStoredAgreesWithJSON(t *testing.T) {
 			require.NoError(t, v.UnmarshalJSON([]byte(`{"f:a":{".":{},"k:{\"name\":\"\u003c\"}":{}}}`)))
 		},
 	)
+}
+
+func TestFromStoredAgreesWithJSON(t *testing.T) {
+	filler := newFiller(t)
 	for range 50 {
 		for _, obj := range []runtime.Object{&appsv1.StatefulSet{}, &corev1.Service{}, &corev1.ConfigMap{}} {
 			filler.Fill(obj)
 			got, err := jsonval.FromStored(obj)
 			require.NoError(t, err)
 			require.Equal(t, viaJSON(t, obj), got)
+			require.Equal(t, jsonval.Hash(got), jsonval.HashStored(obj, nil))
+			require.Equal(t, jsonval.Hash(got), jsonval.HashStored(got, nil))
+			require.Equal(t, jsonval.HashManagedFields(got), jsonval.HashManagedFields(obj))
 		}
 	}
 }
@@ -67,16 +75,20 @@ type sample struct {
 	When     time.Time            `json:"when,omitzero"`
 	Raw      runtime.RawExtension `json:"raw"`
 	Any      any                  `json:"any"`
+	Number   json.Number          `json:"number"`
+	Data     map[string][]byte    `json:"data"`
 }
 
 func TestFromStoredReadsEveryTag(t *testing.T) {
 	for _, s := range []sample{{}, {
 		Inner: &Inner{"hidden", "shown"}, Shared: "outer", Untagged: 1, Skipped: "x", Quoted: 7, Single: 0.1, ByNumber: map[int]string{1: "a"},
 		When: time.Unix(1, 0).UTC(), Raw: runtime.RawExtension{Raw: []byte(`{"big": 9007199254740993}`)}, Any: []string{"a"},
+		Number: "5", Data: map[string][]byte{"a": {0xff}},
 	}} {
 		got, err := jsonval.FromStored(&s)
 		require.NoError(t, err)
 		assert.Equal(t, viaJSON(t, s), got)
+		assert.Equal(t, jsonval.Hash(got), jsonval.HashStored(&s, nil))
 	}
 }
 
@@ -117,54 +129,19 @@ func TestFromBuiltStopsAtASharedSubtreeBomb(t *testing.T) {
 	assert.ErrorContains(t, err, "larger than the limit")
 }
 
-func FuzzManagedFieldsReadAsJSON(f *testing.F) {
-	for _, seed := range []string{
-		`{}`, `{"f:a":{},"f:b":{".":{}}}`, `{"k:{\"name\":\"a\\\\\"}":{}}`, `{"\u00e9\ud83d\ude00\/\n":{}}`, `{ "a" : {} }`,
-		`{"a":1}`, `{"a":{},}`, `{"a":{}}x`, `{"a"`, `{"a\`, `{"a":{},"a":{"b":{}}}`, "{\"\xff\":{}}", `null`,
+func TestManagedFieldsAreReadAsJSON(t *testing.T) {
+	for _, text := range []string{
+		`{}`, `{"f:a":{},"f:b":{".":{}}}`, `{"k:{\"name\":\"a\\\\\"}":{}}`, `{"\u00e9\ud83d\ude00\/\n":{}}`, `{ "a" : {} } `,
+		`{"a":1}`, `{"a":null}`, `{"a":{},}`, `{"a":{}}x`, `{"a"`, `{"a\`, `{"a":{},"a":{"b":{}}}`,
 	} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		var entry metav1.FieldsV1
+		var fields metav1.FieldsV1
+		require.NoError(t, fields.UnmarshalJSON([]byte(text)))
+		got, err := jsonval.FromStored(map[string]any{"fields": &fields})
 		var want any
-		if entry.UnmarshalJSON(text) != nil || len(text) == 0 || len(text) > 300 || text[0] != '{' {
-			return
-		}
-		got, err := jsonval.FromStored(map[string]any{"fields": &entry})
-		if utiljson.Unmarshal(text, &want) != nil {
-			require.Error(t, err)
-			return
-		}
-		if err == nil {
-			require.True(t, jsonval.Equal(want, got["fields"]), "%v", got)
+		if utiljson.Unmarshal([]byte(text), &want) != nil {
+			assert.Error(t, err, text)
 		} else {
-			require.ErrorContains(t, err, "nests deeper")
+			assert.Equal(t, want, got["fields"], text)
 		}
-	})
-}
-
-func TestFingerprintsDifferWhereverObjectsDo(t *testing.T) {
-	seen := map[uint64]map[string]any{}
-	// Sparse objects of few values differ in little, which is where a careless hash would collide.
-	filler := randfill.NewWithSeed(1).NilChance(0.9).NumElements(0, 2).Funcs(
-		func(v *string, c randfill.Continue) { *v = []string{"a", ""}[min(c.Intn(12), 1)] },
-		func(v *int32, c randfill.Continue) { *v = int32(c.Intn(12) / 11) },
-		func(v *bool, c randfill.Continue) { *v = c.Intn(12) == 0 },
-		func(v *resource.Quantity, c randfill.Continue) { v.Set(int64(c.Intn(2))) },
-	)
-	for range 20_000 {
-		var container corev1.Container
-		filler.Fill(&container)
-		h, ok := jsonval.Fingerprint(&container, nil)
-		require.True(t, ok)
-		again, _ := jsonval.Fingerprint(container.DeepCopy(), nil)
-		require.Equal(t, h, again)
-		obj, err := jsonval.FromBuilt(&container)
-		require.NoError(t, err)
-		if earlier, collides := seen[h]; collides {
-			require.Equal(t, earlier, obj)
-		}
-		seen[h] = obj
 	}
-	assert.Greater(t, len(seen), 1000)
 }

@@ -3,6 +3,7 @@ package jsonval
 import (
 	"encoding"
 	"encoding/json"
+	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,8 +17,10 @@ type GoField struct {
 	OmitEmpty, OmitZero bool
 
 	index    []int
-	quoted   bool
-	marshals bool
+	nameHash uint64
+	// quoted is true for the tag option "string".
+	quoted bool
+	info   *goType
 }
 
 // in returns the field of a struct, and false if it is behind an embedded pointer that is nil.
@@ -29,10 +32,15 @@ func (f *GoField) in(v reflect.Value) (reflect.Value, bool) {
 	return field, err == nil
 }
 
-// goType is what conversion needs to know of a type, worked out once.
+// goType is what converting and hashing need to know of a type, worked out once.
 type goType struct {
-	fields   []GoField
+	// id tells the type from all others.
+	id uint64
+	// marshals is true for a type that has a JSON form of its own.
 	marshals bool
+	fields   []GoField
+	// elem is what a pointer, a slice, an array or a map holds.
+	elem *goType
 }
 
 var goTypes sync.Map // reflect.Type to *goType
@@ -45,17 +53,43 @@ func typeOf(t reflect.Type) *goType {
 	if known, ok := goTypes.Load(t); ok {
 		return known.(*goType)
 	}
-	info := &goType{marshals: marshals(t)}
-	if t.Kind() == reflect.Struct && !info.marshals {
-		info.fields = outermost(fieldsOf(t, nil, []reflect.Type{t}))
+	// Types can refer to each other, so none is shared until all of them are complete.
+	found := map[reflect.Type]*goType{}
+	info := describeType(t, found)
+	for t, info := range found {
+		goTypes.Store(t, info)
 	}
-	goTypes.Store(t, info)
+	return info
+}
+
+func describeType(t reflect.Type, found map[reflect.Type]*goType) *goType {
+	if known, ok := goTypes.Load(t); ok {
+		return known.(*goType)
+	}
+	if info := found[t]; info != nil {
+		return info
+	}
+	info := &goType{id: maphash.Comparable(seed, t), marshals: marshals(t)}
+	found[t] = info
+	if info.marshals {
+		return info
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		info.fields = outermost(fieldsOf(t, nil, []reflect.Type{t}))
+		for i := range info.fields {
+			info.fields[i].info = describeType(info.fields[i].Type, found)
+		}
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		info.elem = describeType(t.Elem(), found)
+	}
 	return info
 }
 
 func marshalsItself(t reflect.Type) bool {
-	// Only a named type has methods, and only one from a package has a path.
-	return (t.Kind() == reflect.Struct || t.PkgPath() != "") && typeOf(t).marshals
+	// Only a named type or a struct has methods, and only a named type from a package has a path.
+	canHaveMethods := t.Kind() == reflect.Struct || t.PkgPath() != ""
+	return canHaveMethods && typeOf(t).marshals
 }
 
 func marshals(t reflect.Type) bool {
@@ -63,6 +97,8 @@ func marshals(t reflect.Type) bool {
 	return p.Implements(reflect.TypeFor[json.Marshaler]()) || p.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
 
+// fieldsOf reads the tags of a struct as encoding/json does. enclosing holds the structs that embed
+// it, since a struct can embed a pointer to itself.
 func fieldsOf(t reflect.Type, index []int, enclosing []reflect.Type) []GoField {
 	var fields []GoField
 	for i := range t.NumField() {
@@ -85,7 +121,7 @@ func fieldsOf(t reflect.Type, index []int, enclosing []reflect.Type) []GoField {
 				name = f.Name
 			}
 			fields = append(fields, GoField{
-				Name: name, Type: f.Type, index: at, marshals: marshals(f.Type),
+				Name: name, Type: f.Type, index: at, nameHash: HashString(name),
 				OmitEmpty: slices.Contains(options, "omitempty"),
 				OmitZero:  slices.Contains(options, "omitzero"),
 				quoted:    slices.Contains(options, "string"),

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"hash/maphash"
 	"math"
+	"math/bits"
+	"math/rand/v2"
 )
 
 // The seed differs from process to process, so nobody can prepare two values that collide, and
@@ -12,7 +14,7 @@ var seed = maphash.MakeSeed()
 
 // Each JSON type mixes in a tag of its own, so that "", [] and {} differ.
 const (
-	tagOther = iota
+	tagNull = iota
 	tagFalse
 	tagTrue
 	tagInteger
@@ -20,6 +22,8 @@ const (
 	tagNumberText
 	tagList
 	tagMap
+	// tagOmitted stands for a value that does not count.
+	tagOmitted
 )
 
 // Hash digests a value. Equal values have equal hashes within one process, except that a
@@ -42,27 +46,41 @@ func Hash(v any) uint64 {
 		}
 		return h
 	case int64:
-		return Mix(tagInteger, uint64(v))
+		return hashInteger(v)
 	case float64:
 		if whole, ok := Number(v).(int64); ok {
-			return Hash(whole)
+			return hashInteger(whole)
 		}
 		return Mix(tagFloat, math.Float64bits(v))
 	case json.Number:
 		// In a string field, 1.0 and 1 differ, and so the text counts.
 		return Mix(tagNumberText, HashString(string(v)))
 	case bool:
-		if v {
-			return tagTrue
-		}
-		return tagFalse
+		return hashBool(v)
 	default:
-		return tagOther
+		return tagNull
 	}
+}
+
+func hashInteger(n int64) uint64 { return Mix(tagInteger, uint64(n)) }
+
+func hashBool(b bool) uint64 {
+	if b {
+		return tagTrue
+	}
+	return tagFalse
 }
 
 // HashString digests a string.
 func HashString(s string) uint64 { return maphash.String(seed, s) }
 
-// Mix digests two hashes, in order.
-func Mix(a, b uint64) uint64 { return maphash.Comparable(seed, [2]uint64{a, b}) }
+// mixKeys are as secret as the seed.
+var mixKeys = [4]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64(), rand.Uint64()}
+
+// Mix digests two hashes, in order. It is two keyed multiplications, as in wyhash. It runs once for
+// each field of an object, and maphash.Comparable would take a quarter of the time of hashing one.
+func Mix(a, b uint64) uint64 {
+	high, low := bits.Mul64(a^mixKeys[0], b^mixKeys[1])
+	high, low = bits.Mul64(high^mixKeys[2], low^mixKeys[3])
+	return high ^ low
+}
