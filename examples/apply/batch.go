@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kconverge/kconverge/examples/apply/internal/manifest"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -37,8 +36,8 @@ func newBatch(applier *reconcile.Applier, opts options) *batch {
 	}
 }
 
-func (b *batch) run(ctx context.Context, objects []manifest.Object, report func(reconcile.Result, error) error) error {
-	slices.SortStableFunc(objects, func(x, y manifest.Object) int { return rank(x.Unstructured) - rank(y.Unstructured) })
+func (b *batch) run(ctx context.Context, objects []input, report func(reconcile.Result, error) error) error {
+	slices.SortStableFunc(objects, func(x, y input) int { return rank(x.Unstructured) - rank(y.Unstructured) })
 	do := b.apply
 	if b.opts.plan {
 		do = b.plan

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/examples/apply/internal/manifest"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -34,7 +33,7 @@ func (n *namedRequests) RoundTrip(r *http.Request) (*http.Response, error) {
 // freeAfterRestart applies an installed file with a new Applier and a warm cache, typed where
 // client-go has the type, and counts the objects that cost no request.
 func (c corpusRun) freeAfterRestart(file string) (free int) {
-	objects, err := manifest.Read([]string{file}, nil)
+	objects, err := readInputs([]string{file}, nil)
 	require.NoError(c.t, err)
 	opts := reconcile.Options{FieldManager: "kconverge", DisableSSA: c.strategy == annotations.Merge}
 	reader, err := reconcile.NewForConfig(c.cfg, opts)

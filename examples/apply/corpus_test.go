@@ -23,7 +23,6 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/examples/apply/internal/manifest"
 	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/merge"
 	"github.com/kconverge/kconverge/reconcile"
@@ -155,7 +154,7 @@ func (c corpusRun) apply(file string, recreate bool) []line {
 	if c.strategy != annotations.Replace && !recreate {
 		return c.lines("", append(args, "-f", file)...)
 	}
-	objects, err := manifest.Read([]string{file}, nil)
+	objects, err := readInputs([]string{file}, nil)
 	require.NoError(c.t, err)
 	var input strings.Builder
 	for _, obj := range objects {

@@ -22,7 +22,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kconverge/kconverge/examples/apply/internal/manifest"
 	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -89,7 +88,7 @@ func run(ctx context.Context, args []string, sys system) int {
 }
 
 func applyFiles(ctx context.Context, opts options, sys system) error {
-	objects, err := manifest.Read(opts.files, sys.stdin)
+	objects, err := readInputs(opts.files, sys.stdin)
 	if err != nil {
 		return err
 	}
@@ -98,7 +97,7 @@ func applyFiles(ctx context.Context, opts options, sys system) error {
 		return err
 	}
 	opts.namespace = cmp.Or(opts.namespace, namespace)
-	if err := manifest.CheckDistinct(objects, opts.namespace); err != nil {
+	if err := checkDistinct(objects, opts.namespace); err != nil {
 		return err
 	}
 	applier, err := reconcile.NewForConfig(cfg, opts.library)

@@ -17,3 +17,6 @@ const (
 	// list items needs less than half of it.
 	RecordBytes = 8 << 20
 )
+
+// ManifestBytes bounds one file or stream of manifests, also with its YAML aliases written out.
+const ManifestBytes = 64 << 20
