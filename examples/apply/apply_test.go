@@ -121,7 +121,7 @@ func TestABrokenOrAmbiguousInputAppliesNothing(t *testing.T) {
 	for _, second := range []string{configMap("name: b", "k: x, k: x"), configMap("name: a, namespace: default", "k: x")} {
 		out := p.text(configMap("name: a", "") + second)
 		assert.Equal(t, 1, out.code)
-		assert.Contains(t, out.stderr, "standard input, document 2")
+		assert.Regexp(t, "standard input, (document|object) 2", out.stderr)
 	}
 	assert.Empty(t, cluster.Requests())
 }
