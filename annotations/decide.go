@@ -39,8 +39,8 @@ type State struct {
 	NoSSA string
 	// Vars is what expressions see. It is needed only if [Directives.HasExpressions].
 	Vars cel.Vars
-	// Managed reports whether our field manager holds a path of the live object. An override's
-	// expressions see it as pathManagedByEno. Nil means that it holds none.
+	// Managed reports whether our field manager owns a path of the live object. An override's
+	// expressions see it as pathManagedByEno. Nil means that it owns none.
 	Managed func(merge.Path) bool
 }
 
@@ -73,7 +73,7 @@ func (d Directives) Decide(ctx context.Context, s State) (Decision, error) {
 		}
 		replace, err := d.replaceWhen.Bool(ctx, s.Vars)
 		if err != nil {
-			return Decision{}, d.failure(KeyReplaceWhen, err)
+			return Decision{}, d.evaluationError(KeyReplaceWhen, err)
 		}
 		if replace {
 			return Decision{Strategy: Replace, Reason: KeyReplaceWhen + " is true"}, nil

@@ -16,15 +16,15 @@ type Error struct {
 	Key string
 
 	cause error
-	// lent is true if the value came from the parent.
-	lent bool
-	// canPass is true if another live object could give another outcome.
-	canPass bool
+	// fromParent is true if the parent lent the value.
+	fromParent bool
+	// dependsOnLive is true if another live object could give another outcome.
+	dependsOnLive bool
 }
 
 func (e *Error) Error() string {
 	where := "annotation " + printable.String(e.Key)
-	if e.lent {
+	if e.fromParent {
 		where += " of the parent"
 	}
 	if e.cause == nil {
@@ -38,21 +38,23 @@ func (e *Error) Unwrap() error { return e.cause }
 
 // Terminal reports whether the fault lies in the input alone, so that trying again cannot help. It
 // is false where the outcome depends on the live object.
-func (e *Error) Terminal() bool { return !e.canPass }
+func (e *Error) Terminal() bool { return !e.dependsOnLive }
 
-func (c Config) fault(key string, cause error) *Error {
+// inputError is for a fault in a directive itself, so it is terminal.
+func (c Config) inputError(key string, cause error) *Error {
 	return &Error{Key: c.fullKey(key), cause: cause}
 }
 
-// failure is a fault that showed only against the live object.
-func (d *Directives) failure(key string, cause error) *Error {
-	err := d.fault(key, cause)
-	err.canPass = true
+// evaluationError is for a fault that showed only against the live object, so it is not terminal.
+func (d *Directives) evaluationError(key string, cause error) *Error {
+	err := d.inputError(key, cause)
+	err.dependsOnLive = true
 	return err
 }
 
-func (d *Directives) fault(key string, cause error) *Error {
-	err := d.config.fault(key, cause)
-	err.lent = d.borrows(key) && d.parent[key] != ""
+// inputError also says whether the faulty value is the parent's.
+func (d *Directives) inputError(key string, cause error) *Error {
+	err := d.config.inputError(key, cause)
+	err.fromParent = d.borrows(key) && d.parent[key] != ""
 	return err
 }

@@ -58,9 +58,9 @@ func (c Config) unknownKey(key string) *Error {
 	const longest = 63 // of an annotation's name; a longer one is cut to keep the message short
 	key = key[:min(len(key), longest+1)]
 	if rest, doubled := c.cut(key); doubled {
-		return c.fault(key, fmt.Errorf("no such directive; give the key without its prefix, as %q", nearest(rest)))
+		return c.inputError(key, fmt.Errorf("no such directive; give the key without its prefix, as %q", nearest(rest)))
 	}
-	return c.fault(key, fmt.Errorf("no such directive; did you mean %s?", c.fullKey(nearest(key))))
+	return c.inputError(key, fmt.Errorf("no such directive; did you mean %s?", c.fullKey(nearest(key))))
 }
 
 // nearest returns the directive that a misspelt key most likely means.

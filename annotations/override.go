@@ -18,9 +18,9 @@ import (
 // as they stand afterwards, and that copy with no directive left in it. Every expression sees the
 // same variables, so none sees the effect of an earlier override.
 //
-// An override whose expression hits a missing key, or whose path matches no list item, is skipped
-// with a warning. Any other failure is an [*Error] that is not terminal, unless the object is
-// skipped whatever that override gives: then it is a warning too.
+// An override is skipped with a warning if an expression reads a missing key or list item, or if its
+// path matches no list item. Any other failure is an [*Error] that is not terminal, unless the object
+// is skipped whatever that override gives: then it is a warning too.
 func (d Directives) Override(ctx context.Context, s State) (Directives, map[string]any, error) {
 	if s.Vars.Now.IsZero() {
 		s.Vars.Now = time.Now()
@@ -29,7 +29,9 @@ func (d Directives) Override(ctx context.Context, s State) (Directives, map[stri
 	if err == nil {
 		return after, desired, nil
 	}
-	if ctx.Err() == nil && !errors.Is(err, ErrBothReplace) {
+	// An object that is not written anyway should not fail on an edit that nobody would see.
+	mayBeHarmless := ctx.Err() == nil && !errors.Is(err, ErrBothReplace)
+	if mayBeHarmless {
 		if after, desired, skipped := d.runForSkip(ctx, s); skipped {
 			after.Warnings = append(after.Warnings, err.Error())
 			return after, desired, nil
@@ -67,10 +69,10 @@ func (d *Directives) run(ctx context.Context, s State, chosen func(*override) bo
 			continue
 		}
 		switch err := o.apply(ctx, s, &e); {
-		case skips(err):
-			warnings = append(warnings, d.failure(KeyOverrides, fmt.Errorf("override %d (%s) is skipped: %w", o.number, o.path, err)).Error())
+		case findsNothing(err):
+			warnings = append(warnings, d.evaluationError(KeyOverrides, fmt.Errorf("override %d (%s) is skipped: %w", o.number, o.path, err)).Error())
 		case err != nil:
-			return Directives{}, nil, d.failure(KeyOverrides, fmt.Errorf("override %d (%s): %w", o.number, o.path, err))
+			return Directives{}, nil, d.evaluationError(KeyOverrides, fmt.Errorf("override %d (%s): %w", o.number, o.path, err))
 		}
 	}
 	d.config.Strip(e.desired)
@@ -82,7 +84,9 @@ func (d *Directives) run(ctx context.Context, s State, chosen func(*override) bo
 	return after, e.desired, nil
 }
 
-func skips(err error) bool {
+// findsNothing reports whether an override failed only because something is absent. That is usual
+// for an object which was just created, and must not block its writes.
+func findsNothing(err error) bool {
 	var failed *cel.Error
 	readsMissingValue := errors.As(err, &failed) && failed.MissingKey
 	return readsMissingValue || errors.Is(err, merge.ErrNoMatch)
@@ -96,7 +100,7 @@ func (d *Directives) withOwn(own map[string]string) (Directives, error) {
 	}
 	after := Directives{config: d.config, own: own, parent: d.parent}
 	if err := after.parse(); err != nil {
-		return Directives{}, d.failure(KeyOverrides, fmt.Errorf("after the overrides, %w", err))
+		return Directives{}, d.evaluationError(KeyOverrides, fmt.Errorf("after the overrides, %w", err))
 	}
 	after.Recreate, after.KeepDependents, after.IgnoreFields = d.Recreate, d.KeepDependents, d.IgnoreFields
 	return after, nil
@@ -106,6 +110,7 @@ func (o *override) apply(ctx context.Context, s State, e *edit) error {
 	vars := s.Vars
 	vars.PathManaged = sync.OnceValue(func() bool { return s.Exists && s.Managed != nil && s.Managed(o.path) })
 	if o.expression != nil && !s.Exists {
+		// As in Eno: a valueExpression takes its value from the live object.
 		return nil
 	}
 	if o.condition != nil {
@@ -125,6 +130,7 @@ func (o *override) apply(ctx context.Context, s State, e *edit) error {
 		return fmt.Errorf("valueExpression: %w", err)
 	}
 	if value == nil {
+		// Only a literal null removes a field. From an expression, null means "no value to keep".
 		return nil
 	}
 	return e.write(o, value)

@@ -16,6 +16,7 @@ type edit struct {
 	written int // bytes
 }
 
+// write carries out an override whose value is known. A nil value removes what the path names.
 func (e *edit) write(o *override, value any) error {
 	switch {
 	case o.directive != "":
@@ -24,12 +25,15 @@ func (e *edit) write(o *override, value any) error {
 		o.path.Remove(e.desired)
 		return nil
 	}
-	maps.Copy(e.own, o.carried)
+	maps.Copy(e.own, o.directivesInValue)
 	if err := o.path.Set(e.desired, value); err != nil {
 		return err
 	}
+	// A wildcard repeats the value, so a short directive could otherwise fill the memory.
 	data, err := json.Marshal(value)
-	if e.written += len(data) * max(1, len(o.path.Get(e.desired))); e.written > limits.OverrideBytes {
+	places := max(1, len(o.path.Get(e.desired)))
+	e.written += len(data) * places
+	if e.written > limits.OverrideBytes {
 		return fmt.Errorf("the overrides write more than the limit of %d bytes; use smaller values", limits.OverrideBytes)
 	}
 	return err

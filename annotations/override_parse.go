@@ -24,10 +24,11 @@ type override struct {
 	value      any
 	// directive is the key that the path names, if it names a directive.
 	directive string
-	// carried holds the directives within a value that is a whole map of annotations.
-	carried map[string]string
+	// directivesInValue holds the directives within a value that is a whole map of annotations.
+	directivesInValue map[string]string
 }
 
+// overridesText is all that parsing the directive depends on, and so the key of its cache.
 type overridesText struct {
 	config Config
 	text   string

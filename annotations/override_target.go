@@ -32,6 +32,7 @@ func (o *override) checkTarget(c Config) error {
 	if i := slices.IndexFunc(protected, o.path.Overlaps); i >= 0 {
 		return fmt.Errorf("the path `%s` reaches %s, which no override may change; name another field", o.path, protected[i])
 	}
+	// Without its value, an override sets a directive only if its path names one.
 	named, err := c.directivesWritten(o.path, nil)
 	if err != nil {
 		return err
@@ -44,7 +45,7 @@ func (o *override) checkTarget(c Config) error {
 		o.directive = key
 	}
 	if o.directive == "" {
-		o.carried = literal
+		o.directivesInValue = literal
 	}
 	for _, key := range slices.Sorted(maps.Keys(literal)) {
 		if err := c.checkSettable(key, literal[key]); err != nil {
@@ -54,7 +55,8 @@ func (o *override) checkTarget(c Config) error {
 	return nil
 }
 
-// directivesWritten tries a write on an empty object.
+// directivesWritten returns the directives that writing the value at the path would set. It tries
+// the write on an empty object.
 func (c Config) directivesWritten(path merge.Path, value any) (map[string]string, error) {
 	probe := map[string]any{}
 	// A path that cannot be set here goes through a list or a wildcard, and names no directive.
@@ -62,15 +64,18 @@ func (c Config) directivesWritten(path merge.Path, value any) (map[string]string
 	return c.readContent(probe)
 }
 
+// checkSettable keeps an override from setting directives that were already acted on when it runs,
+// such as overrides itself. It also checks a literal value now, while a fault is still terminal.
 func (c Config) checkSettable(key, value string) error {
 	if !slices.Contains(lendable, key) {
-		return c.fault(key, fmt.Errorf("an override cannot set it, only %s", strings.Join(lendable, ", ")))
+		return c.inputError(key, fmt.Errorf("an override cannot set it, only %s", strings.Join(lendable, ", ")))
 	}
 	_, err := c.Parse(map[string]string{key: value}, nil)
 	return err
 }
 
+// sets reports whether the override writes a directive, by its path or within its value.
 func (o *override) sets(key string) bool {
-	_, carries := o.carried[key]
-	return carries || o.directive == key
+	_, isInValue := o.directivesInValue[key]
+	return isInValue || o.directive == key
 }

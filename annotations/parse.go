@@ -15,14 +15,19 @@ import (
 
 // Directives are one object's directives, parsed. The zero value is an object that has none.
 type Directives struct {
+	// Recreate allows deleting and creating the object when an immutable field must change.
 	Recreate bool
 	// KeepDependents is true for "recreate: keep-dependents": the old object is deleted with orphan
 	// propagation, so its pods stay. Recreate is then true too.
-	KeepDependents        bool
+	KeepDependents bool
+	// DisableReconciliation forbids every write and every deletion.
 	DisableReconciliation bool
-	IgnoreFields          []merge.Path
-	ReconcileInterval     time.Duration
-	DeletionStrategy      DeletionStrategy
+	// IgnoreFields are set on create and then left alone.
+	IgnoreFields []merge.Path
+	// ReconcileInterval is when to reconcile again. Zero means not by the clock.
+	ReconcileInterval time.Duration
+	// DeletionStrategy is empty for deletion in the background.
+	DeletionStrategy DeletionStrategy
 	// Warnings names keys that have no effect, and overrides that were skipped.
 	Warnings []string
 
@@ -64,11 +69,12 @@ func (d *Directives) parse() (err *Error) {
 	}
 	for _, key := range keys {
 		if err := d.set(key, d.value(key)); err != nil {
-			return d.fault(key, err)
+			return d.inputError(key, err)
 		}
 	}
-	if d.replaceWhen != nil && d.value(KeyReplace) != "" && d.config.OnBothReplace != Precedence {
-		return d.fault(KeyReplaceWhen, fmt.Errorf("%w; remove it or %s", ErrBothReplace, d.config.fullKey(KeyReplace)))
+	hasBoth := d.replaceWhen != nil && d.value(KeyReplace) != ""
+	if hasBoth && d.config.OnBothReplace != Precedence {
+		return d.inputError(KeyReplaceWhen, fmt.Errorf("%w; remove it or %s", ErrBothReplace, d.config.fullKey(KeyReplace)))
 	}
 	return nil
 }
@@ -86,6 +92,7 @@ func (d *Directives) borrows(key string) bool {
 		return false
 	}
 	if key == KeyReplace || key == KeyReplaceWhen {
+		// They go as a pair, or the parent's one would clash with the object's other.
 		return !d.has(KeyReplace) && !d.has(KeyReplaceWhen)
 	}
 	return !d.has(key) && slices.Contains(lendable, key)

@@ -40,8 +40,10 @@ func (c Config) readContent(obj map[string]any) (map[string]string, error) {
 			continue
 		}
 		text, ok := scalarText(value)
-		if !ok && (first == nil || annotation < first.Key) {
-			first = c.fault(key, errNotText)
+		// Of several faults the first by name is reported, so that the message is always the same.
+		comesFirst := first == nil || annotation < first.Key
+		if !ok && comesFirst {
+			first = c.inputError(key, errNotText)
 		}
 		found = with(found, key, text)
 	}
@@ -61,6 +63,7 @@ func (c Config) readStrings(all map[string]string) map[string]string {
 	return found
 }
 
+// with makes the map only on need, since most objects have no directive.
 func with(m map[string]string, key, value string) map[string]string {
 	if m == nil {
 		m = map[string]string{}
@@ -69,6 +72,7 @@ func with(m map[string]string, key, value string) map[string]string {
 	return m
 }
 
+// scalarText returns what the author of an unquoted YAML value wrote. It is false for a list or a map.
 func scalarText(value any) (string, bool) {
 	switch value := value.(type) {
 	case nil:

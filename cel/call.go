@@ -25,6 +25,8 @@ var equalities = map[string]*functions.Overload{
 	operators.NotEquals: {Binary: func(a, b ref.Val) ref.Val { return types.Bool(types.Equal(a, b) != types.True) }},
 }
 
+// meterCall leaves a call as it is if it does constant work, or if it evaluates its own arguments,
+// as && and ?: do.
 func meterCall(env *environment, call interpreter.InterpretableCall) interpreter.InterpretableV2 {
 	binding := cmp.Or(equalities[call.Function()], env.bindings[call.OverloadID()], env.bindings[call.Function()])
 	cost := costOf(call.Function())
@@ -54,6 +56,7 @@ func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return result
 }
 
+// invoke chooses among the forms of a binding as cel-go's interpreter does.
 func (c *meteredCall) invoke(args []ref.Val) ref.Val {
 	switch b := c.binding; {
 	case b.OperandTrait != 0 && !args[0].Type().HasTrait(b.OperandTrait):

@@ -25,7 +25,8 @@ import (
 type Program struct {
 	program celgo.Program
 	source  *ast.SourceInfo
-	names   []string
+	// names are the variables that the expression mentions.
+	names []string
 }
 
 var programs parsecache.Cache[string, *Program]
@@ -108,7 +109,7 @@ func (p *Program) eval(e *evaluation) (ref.Val, error) {
 	case e.stopped != nil:
 		return nil, e.stopped
 	case err != nil:
-		return nil, evalError(err, p.source, e.vars.holdSecret())
+		return nil, evalError(err, p.source, e.vars.includeSecret())
 	}
 	return result, nil
 }

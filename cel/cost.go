@@ -66,6 +66,7 @@ func costOf(function string) costFunc {
 	}
 }
 
+// linearCost is for a function that visits each part of its arguments once.
 func linearCost(args []ref.Val) int {
 	cost := 0
 	for _, arg := range args {
@@ -90,6 +91,7 @@ func addCost(args []ref.Val) int {
 	return linearCost(args)
 }
 
+// inCost knows that a map finds a key at once, while a list compares each item.
 func inCost(args []ref.Val) int {
 	if _, isMap := args[1].(traits.Mapper); isMap {
 		return weight(args[0])
@@ -101,6 +103,7 @@ func inCost(args []ref.Val) int {
 func pairCost(a, b ref.Val) int {
 	x, y := weight(a), weight(b)
 	if text(a) != "" {
+		// A unit of text is already many bytes, so it gets no further discount.
 		return x + y + scaled(x, y, 1)
 	}
 	return x + y + scaled(x, y, comparisonsPerUnit)
@@ -111,6 +114,7 @@ func rangeCost(args []ref.Val) int {
 	return int(min(max(n, 0), unaffordable))
 }
 
+// matchCost covers compiling the pattern, and running it: each byte can visit each of its states.
 func matchCost(args []ref.Val) int {
 	pattern := text(args[1])
 	if len(pattern) > limits.ExpressionBytes {
@@ -138,6 +142,7 @@ func regexSize(re *syntax.Regexp) int {
 
 func splitCost(args []ref.Val) int { return linearCost(args) + pieces(args) }
 
+// pieces counts the places at which split or replace cuts its text.
 func pieces(args []ref.Val) int { return strings.Count(text(args[0]), text(args[1])) }
 
 // scaled is a*b/divisor without overflow.
@@ -191,6 +196,7 @@ func length(v ref.Val) int {
 	return int(n)
 }
 
+// text is the content of a string, and "" for anything else.
 func text(v ref.Val) string {
 	s, _ := v.(types.String)
 	return string(s)

@@ -13,6 +13,7 @@ import (
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
+// environment is the variables and functions that every expression sees.
 type environment struct {
 	*celgo.Env
 	// bindings holds the functions' implementations, by overload ID and by name.
@@ -49,6 +50,8 @@ var sharedEnvironment = sync.OnceValues(func() (*environment, error) {
 	return &environment{env, bindings}, nil
 })
 
+// check parses an expression and checks its types. It applies the limits in between, since checking
+// types can take exponential time.
 func (env *environment) check(expression string) (*celgo.Ast, error) {
 	parsed, issues := env.Parse(expression)
 	if issues.Err() != nil {

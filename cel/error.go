@@ -3,6 +3,7 @@ package cel
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	celgo "github.com/google/cel-go/cel"
@@ -115,10 +116,11 @@ func evalError(err error, source *ast.SourceInfo, secret bool) *Error {
 		f.kind = excerpt(err.Error())
 	}
 	e := errorAt(location, f.kind+"; "+f.wayOut)
-	e.MissingKey = f.prefix == missingKey || f.prefix == missingItem || f.prefix == missingComputedItem
+	e.MissingKey = slices.Contains([]string{missingKey, missingItem, missingComputedItem}, f.prefix)
 	return e
 }
 
+// excerpt makes a message of cel-go short enough for a log, and safe for a terminal.
 func excerpt(message string) string {
 	const length = 300
 	if len(message) > length {

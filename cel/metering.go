@@ -32,6 +32,7 @@ func newMetering(env *environment, tree *ast.AST) metering {
 	return m
 }
 
+// decorate is called by cel-go for each node of a program, and returns the node to run in its place.
 func (m metering) decorate(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	if call, ok := node.(interpreter.InterpretableCall); ok {
 		node = meterCall(m.env, call)
@@ -59,6 +60,7 @@ func (c loopCondition) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	return c.InterpretableV2.Exec(frame)
 }
 
+// valueRange is what a loop runs over, in a fixed order.
 type valueRange struct{ interpreter.InterpretableV2 }
 
 func (r valueRange) Exec(frame *interpreter.ExecutionFrame) ref.Val {
@@ -85,6 +87,7 @@ func inOrder(frame *interpreter.ExecutionFrame, v ref.Val) ref.Val {
 	return types.NewRefValList(types.DefaultTypeAdapter, sortedKeys(m))
 }
 
+// sortedKeys orders keys of different types by the names of those types.
 func sortedKeys(m traits.Mapper) []ref.Val {
 	return slices.SortedFunc(items(m), func(a, b ref.Val) int {
 		comparer, ok := a.(traits.Comparer)

@@ -47,6 +47,8 @@ func (v *Vars) resolve(name string) (any, bool) {
 	}
 }
 
+// asComposition gives the parent a null deletionTimestamp if it has none, because Eno's expressions
+// compare that field with null.
 func asComposition(parent map[string]any) map[string]any {
 	metadata, _ := parent["metadata"].(map[string]any)
 	if _, has := metadata["deletionTimestamp"]; has || metadata == nil {
@@ -57,12 +59,16 @@ func asComposition(parent map[string]any) map[string]any {
 	return parent
 }
 
-func (v *Vars) holdSecret() bool {
+// includeSecret reports whether an error must not quote the values that an evaluation met.
+func (v *Vars) includeSecret() bool {
 	return maybeSecret(v.Self) || maybeSecret(v.Desired) || maybeSecret(v.Parent)
 }
 
 // maybeSecret allows for objects converted from Go structs, which often lack their kind.
 func maybeSecret(obj map[string]any) bool {
 	kind, _ := obj["kind"].(string)
-	return kind == "Secret" || kind == "" && (obj["data"] != nil || obj["stringData"] != nil)
+	if kind != "" {
+		return kind == "Secret"
+	}
+	return obj["data"] != nil || obj["stringData"] != nil
 }

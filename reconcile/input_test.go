@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -59,6 +60,7 @@ func TestBadInputIsTerminalAndWritesNothing(t *testing.T) {
 			"give it name":               {desired: c.manifest("Scaler", `spec: {triggers: [{threshold: 1}]}`)},
 			"env[0]` lacks the key":      {desired: c.manifest("Deployment", `container: {env: [null]}`)},
 			"spec.ports[0].port":         {desired: c.manifest("Service", `spec: {ports: [{port: 99999}]}`)},
+			"selector.app` is null":      {desired: with(c.manifest("Service", `spec: {ports: [{port: 80}]}`), object{"app": nil}, "spec", "selector")},
 			"is not base64":              {desired: c.manifest("Secret", `data: {a: "plain text"}`)},
 			`stringData["a"]`:            {desired: c.manifest("Secret", `stringData: {a: 1}`)},
 			"WithIgnore: path":           {settings, reconcile.WithIgnore("data..a")},
@@ -80,6 +82,31 @@ func TestBadInputIsTerminalAndWritesNothing(t *testing.T) {
 			}
 		}
 		assert.Nil(t, c.get(settings))
+	})
+}
+
+func TestInputIsReadAsTheServerReadsIt(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		rule := object{"apiGroups": []any{nil}, "resources": []any{"pods"}, "verbs": []any{"get"}}
+		role := with(c.named(freshName(), "ClusterRole", nil), []any{rule}, "rules")
+		for want, desired := range map[string]*unstructured.Unstructured{
+			`rules: [{apiGroups: [""]}]`: role,
+			`spec: {replicas: 5}`:        with(c.manifest("Deployment", `{}`), json.Number("5"), "spec", "replicas"),
+			`spec: {budget: 5}`:          with(c.manifest("Scaler", `{}`), json.Number("5"), "spec", "budget"),
+			`data: {port: "5"}`:          with(c.manifest("ConfigMap", `{}`), json.Number("5"), "data", "port"),
+			`data: {pin: NQ==}`:          with(c.manifest("Secret", `{}`), json.Number("5"), "stringData", "pin"),
+			`data: {a: "1", b: null}`:    with(c.manifest("ConfigMap", `{}`), object{"a": "1", "b": nil}, "data"),
+			`spec: {template: {spec: {imagePullSecrets: [{name: a}]}}}`: c.manifest("Deployment", `pod: {imagePullSecrets: [{name: a}, {name: a}]}`),
+		} {
+			for _, action := range []reconcile.Action{reconcile.Created, reconcile.Unchanged} {
+				c.applier(s.options(reconcile.Options{})).must(action, s.mark(desired))
+			}
+			c.wants(desired, want)
+		}
+
+		plain := role.DeepCopy()
+		plain.SetName(freshName())
+		c.wants(c.create(plain, "kubectl"), `rules: [{apiGroups: [""]}]`)
 	})
 }
 

@@ -38,8 +38,7 @@ func FromPartial(obj any) (map[string]any, error) {
 func newBuiltConverter() *converter { return &converter{built: true, room: limits.ObjectBytes} }
 
 // FromStored converts an object that came from a server, as runtime.DefaultUnstructuredConverter
-// would. That converter takes several times as long as all the rest of a call that finds nothing
-// to do.
+// would, but faster. It shares its rules with [HashStored].
 func FromStored(obj any) (map[string]any, error) {
 	return (&converter{room: math.MaxInt}).object(obj)
 }

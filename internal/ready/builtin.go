@@ -52,7 +52,8 @@ func statefulSetIsUpdated(live map[string]any) bool {
 	status := jsonval.Map(live, "status")
 	partition := integer(live, "spec", "updateStrategy", "rollingUpdate", "partition")
 	hasOneRevision := jsonval.String(status, "currentRevision") == jsonval.String(status, "updateRevision")
-	return integer(status, "updatedReplicas") >= wantedReplicas(live)-partition && (partition > 0 || hasOneRevision)
+	enoughAreUpdated := integer(status, "updatedReplicas") >= wantedReplicas(live)-partition
+	return enoughAreUpdated && (partition > 0 || hasOneRevision)
 }
 
 func daemonSetRule(live map[string]any) Verdict {

@@ -61,6 +61,8 @@ type checker struct {
 	droppedNulls int
 }
 
+// fail keeps the first fault, except that any other takes the place of an unknown field. That one
+// may only mean that our schema is old.
 func (c *checker) fail(format string, args ...any) {
 	if c.fault == nil || c.fault.Unknown {
 		c.fault = &Fault{path: objpath.Of(c.path).String(), problem: fmt.Sprintf(format, args...)}
@@ -76,7 +78,8 @@ var wanted = map[Kind][]string{
 func (c *checker) value(t *Type, v any) any {
 	is := jsonval.Describe(v)
 	allowedNull := v == nil && t.Nullable
-	if t.Kind != Any && !allowedNull && !slices.Contains(wanted[t.Kind], is) {
+	fits := t.Kind == Any || allowedNull || slices.Contains(wanted[t.Kind], is)
+	if !fits {
 		c.fail("is %s, but must be %s; correct it, and in YAML quote a string that looks like something else",
 			is, strings.Join(wanted[t.Kind], " or "))
 		t = unknown
@@ -108,7 +111,8 @@ func (c *checker) fields(t *Type, fields map[string]any) map[string]any {
 	for _, child := range t.openMap(fields).Children {
 		c.path = append(c.path, child.Step)
 		c.text(unknown, child.ID)
-		if t.IsStruct() && !child.Declared && c.fault == nil {
+		isUnknown := t.IsStruct() && !child.Declared
+		if isUnknown && c.fault == nil {
 			c.fail("is an unknown field; correct its spelling or remove it")
 			c.fault.Unknown = true
 		}

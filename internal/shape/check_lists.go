@@ -13,7 +13,8 @@ func (c *checker) items(t *Type, items []any) []any {
 	// identities stays empty for an atomic list, which may repeat its items.
 	var identities []Node
 	for i, item := range items {
-		if item == nil && t.Item().Kind == String && !t.Item().Nullable {
+		isPlainString := t.Item().Kind == String && !t.Item().Nullable
+		if item == nil && isPlainString {
 			// As in a bare "-" under apiGroups, which means the core group.
 			item = ""
 		}
@@ -36,7 +37,8 @@ func (c *checker) items(t *Type, items []any) []any {
 func (t *Type) withoutEmptyKeys(item any) any {
 	for _, key := range t.Keys {
 		fields, _ := item.(map[string]any)
-		if fields[key] == "" && t.Item().Field(key).OmitsZero && !jsonval.IsZero(t.Item().keyDefault(key)) {
+		emptyMeansDefault := t.Item().Field(key).OmitsZero && !jsonval.IsZero(t.Item().keyDefault(key))
+		if fields[key] == "" && emptyMeansDefault {
 			item = jsonval.Without(fields, key)
 		}
 	}
