@@ -128,6 +128,10 @@ func TestEachEditThatConvertsDifferentlyChangesTheHashes(t *testing.T) {
 		stored, err := jsonval.FromStored(live)
 		require.NoError(t, err)
 		require.Equal(t, jsonval.Hash(stored), jsonval.HashStored(live, nil), "%v", stored)
+
+		delete(stored, "status")
+		delete(jsonval.Map(stored, "metadata"), "generation")
+		require.Equal(t, jsonval.Hash(stored), jsonval.HashStored(live, [][]string{{"status"}, {"metadata", "generation"}}), "%v", stored)
 	})
 	assert.Greater(t, len(converted), 250)
 }

@@ -17,6 +17,7 @@ type GoField struct {
 	OmitEmpty, OmitZero bool
 
 	index    []int
+	memory   fieldMemory
 	nameHash uint64
 	// quoted is true for the tag option "string".
 	quoted bool
@@ -78,7 +79,9 @@ func describeType(t reflect.Type, found map[reflect.Type]*goType) *goType {
 	case reflect.Struct:
 		info.fields = outermost(fieldsOf(t, nil, []reflect.Type{t}))
 		for i := range info.fields {
-			info.fields[i].info = describeType(info.fields[i].Type, found)
+			f := &info.fields[i]
+			f.info = describeType(f.Type, found)
+			f.memory = locate(t, f)
 		}
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		info.elem = describeType(t.Elem(), found)

@@ -101,8 +101,20 @@ func (h *hasher) structure(v reflect.Value, t *goType, omit omissions) uint64 {
 	}
 	defer h.c.leave()
 	var sum uint64
+	var memory structMemory
+	if len(omit.paths) == 0 {
+		// An omitted value must not be read, so such a struct goes by reflection.
+		memory = memoryOf(v)
+	}
 	for i := range t.fields {
 		f := &t.fields[i]
+		if scalar, isZero, ok := h.peek(memory, f.memory); ok {
+			omitsZero := f.OmitEmpty || h.c.partial
+			if !isZero || !omitsZero {
+				sum += Mix(f.nameHash, scalar)
+			}
+			continue
+		}
 		field, exists := f.in(v)
 		if !exists && h.c.built {
 			// Behind a nil embedded pointer, a field is absent even if its zero value would be sent.
