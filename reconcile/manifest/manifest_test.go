@@ -179,6 +179,30 @@ func TestReadersThatFail(t *testing.T) {
 	assert.Empty(t, objects)
 }
 
+func manyKeys(count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, "  key%d: %s\n", i, []string{"a", "null", "{key0: 1}", "[1]"}[i%4])
+	}
+	return text.String()
+}
+
+func TestLargeMaps(t *testing.T) {
+	text := head + "data: &all\n" + manyKeys(1000) + "again: *all\nmerged: {<<: *all, key999: own}\nalso:\n  <<: {first: 1}\n" + manyKeys(1000)
+	assert.Equal(t, asKubectl(t, []byte(text)), contents(t, text))
+	_, err := read(head + "data:\n" + manyKeys(1000) + "  key0: b")
+	assert.ErrorContains(t, err, `"key0" already defined`)
+}
+
+func BenchmarkLargeMap(b *testing.B) {
+	text := head + "data:\n" + manyKeys(50_000)
+	for b.Loop() {
+		if _, err := read(text); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
 func TestObjectsShareNothing(t *testing.T) {
 	objects := contents(t, head+"spec: {a: &same {k: v}, b: *same}")
 	spec := objects[0]["spec"].(object)

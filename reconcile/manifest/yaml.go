@@ -98,6 +98,7 @@ func (s *yamlStream) prepare(node *yaml.Node) error {
 			return err
 		}
 	}
+	splitLargeMap(node)
 	if node.Anchor != "" {
 		s.anchorSizes[node] = s.size - before
 	}
@@ -149,4 +150,22 @@ func retagKeys(mapping *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// splitLargeMap rewrites a map of many keys as a merge of small maps, which means the same. The
+// decoder compares each key of a map with each other, and would take seconds over a large ConfigMap.
+func splitLargeMap(node *yaml.Node) {
+	const nodesPerPart = 2 * 256 // a key and a value each
+	if node.Kind != yaml.MappingNode || len(node.Content) <= nodesPerPart {
+		return
+	}
+	if slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return child.Value == "<<" }) {
+		// A map can have only one merge key.
+		return
+	}
+	parts := &yaml.Node{Kind: yaml.SequenceNode}
+	for part := range slices.Chunk(node.Content, nodesPerPart) {
+		parts.Content = append(parts.Content, &yaml.Node{Kind: yaml.MappingNode, Content: part})
+	}
+	node.Content = []*yaml.Node{{Kind: yaml.ScalarNode, Tag: "!!merge", Value: "<<"}, parts}
 }
