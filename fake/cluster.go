@@ -69,6 +69,9 @@ type Cluster struct {
 
 	mu       sync.Mutex
 	requests []Request
+
+	socketMu sync.Mutex
+	socket   *socket // or nil
 }
 
 // New starts a cluster that is closed when the test ends. Bad options fail the test.
@@ -134,4 +137,7 @@ func (c *Cluster) Requests() []Request {
 func (c *Cluster) PauseWatches() (resume func()) { return c.server.PauseWatches() }
 
 // Close ends every watch, and makes later requests fail. Closing again does nothing.
-func (c *Cluster) Close() { c.server.Close() }
+func (c *Cluster) Close() {
+	c.server.Close()
+	c.closeSocket()
+}

@@ -18,9 +18,9 @@ import (
 )
 
 func TestWhatIsNotModelledSaysSo(t *testing.T) {
-	crd := widgetCRD(t, `{type: object, properties: {size: {type: string, x-kubernetes-validations: [{rule: "isQuantity(self)"}]}}}`)
+	crd := widgetCRD(t, `{type: object, properties: {size: {type: string}}}`)
 	spec := crd.Object["spec"].(map[string]any)
-	spec["conversion"] = map[string]any{"strategy": "Webhook"}
+	spec["conversion"] = parse(t, `{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}}}`).Object
 	second := runtime.DeepCopyJSONValue(spec["versions"].([]any)[0]).(map[string]any)
 	second["name"], second["storage"] = "v2", false
 	spec["versions"] = append(spec["versions"].([]any), second)
@@ -28,19 +28,20 @@ func TestWhatIsNotModelledSaysSo(t *testing.T) {
 	widget.SetGroupVersionKind(widgets.GroupVersion().WithKind("Widget"))
 	widget.SetName("a")
 
-	cluster := fake.New(t, fake.Options{Objects: []runtime.Object{crd, widget}})
+	cluster := fake.New(t, fake.Options{Objects: []runtime.Object{crd, widget, parse(t, `{
+		apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.a.example},
+		spec: {group: a.example, version: v1, groupPriorityMinimum: 1, versionPriority: 1}}`)}})
 	c := kubernetes.NewForConfigOrDie(cluster.Config()).Discovery().RESTClient()
 	const core, custom = "/api/v1/namespaces/default/", "/apis/test.example/v1/namespaces/default/widgets/a"
 	for what, request := range map[string]*rest.Request{
 		"pods/log":                c.Get().AbsPath(core, "pods/a/log"),
-		"serviceaccounts/token":   c.Post().AbsPath(core, "serviceaccounts/a/token"),
-		"subjectaccessreviews":    c.Post().AbsPath("/apis/authorization.k8s.io/v1/subjectaccessreviews"),
-		"as=Table":                c.Get().AbsPath(core, "pods").SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1"),
+		"pods/resize":             c.Put().AbsPath(core, "pods/a/resize"),
+		"deviceclasses":           c.Get().AbsPath("/apis/resource.k8s.io/v1/deviceclasses"),
+		"application/yaml":        c.Get().AbsPath(core, "pods").SetHeader("Accept", runtime.ContentTypeYAML),
 		"/openapi/v2":             c.Get().AbsPath("/openapi/v2"),
-		"OpenAPI for the kinds":   c.Get().AbsPath("/openapi/v3/apis/apps/v1"),
+		"/metrics":                c.Get().AbsPath("/metrics"),
 		"conversion webhook":      c.Get().AbsPath(strings.Replace(custom, "v1", "v2", 1)),
-		"isQuantity":              c.Patch(types.MergePatchType).AbsPath(custom).Body([]byte(`{"spec":{"size":"1Gi"}}`)),
-		"strategic merge patches": c.Patch(types.StrategicMergePatchType).AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd.GetName()).Body([]byte(`{}`)),
+		"strategic merge patches": c.Patch(types.StrategicMergePatchType).AbsPath("/apis/apiregistration.k8s.io/v1/apiservices/v1.a.example").Body([]byte(`{}`)),
 	} {
 		var status *apierrors.StatusError
 		require.ErrorAs(t, request.Do(t.Context()).Error(), &status, what)

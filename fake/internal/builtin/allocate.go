@@ -39,6 +39,9 @@ func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 	if hasClusterIP(s) {
 		a.ipFamilies(s, old)
 		a.clusterIP(s)
+		if c.Envtest && (old == nil || !hasClusterIP(old)) {
+			a.checkRange(s)
+		}
 	} else if s.Spec.InternalTrafficPolicy = nil; s.Spec.ClusterIP != "" {
 		s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
 	}
@@ -141,6 +144,16 @@ func (a *allocator) clusterIP(s *corev1.Service) {
 	if a.ips[spec.ClusterIP] {
 		a.invalid(specPath.Child("clusterIPs"), spec.ClusterIPs,
 			fmt.Sprintf("failed to allocate IP %s: provided IP is already allocated", spec.ClusterIP))
+	}
+}
+
+// serviceRange holds every address that the fake allocates, and envtest's smaller range.
+var serviceRange = netip.MustParsePrefix("10.0.0.0/16")
+
+func (a *allocator) checkRange(s *corev1.Service) {
+	if ip, err := netip.ParseAddr(s.Spec.ClusterIP); err == nil && ip.Is4() && !serviceRange.Contains(ip) {
+		a.invalid(specPath.Child("clusterIPs"), s.Spec.ClusterIPs,
+			fmt.Sprintf("failed to allocate IP %s: the provided network does not match the current range", ip))
 	}
 }
 

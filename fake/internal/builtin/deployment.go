@@ -42,7 +42,8 @@ var deploymentRules = rules[*appsv1.Deployment]{
 			f.immutable(selectorPath, d.Spec.Selector, old.Spec.Selector)
 		}
 	},
-	warn: func(d *appsv1.Deployment) []string { return templateWarnings(&d.Spec.Template) },
+	warn:           func(d *appsv1.Deployment) []string { return templateWarnings(&d.Spec.Template) },
+	validateStatus: validateDeploymentStatus,
 }
 
 func (f *faults) deploymentStrategy(path *field.Path, strategy appsv1.DeploymentStrategy) {
@@ -100,7 +101,8 @@ var replicaSetRules = rules[*appsv1.ReplicaSet]{
 			f.immutable(selectorPath, r.Spec.Selector, old.Spec.Selector)
 		}
 	},
-	warn: func(r *appsv1.ReplicaSet) []string { return templateWarnings(&r.Spec.Template) },
+	warn:           func(r *appsv1.ReplicaSet) []string { return templateWarnings(&r.Spec.Template) },
+	validateStatus: validateReplicaSetStatus,
 }
 
 var replicationControllerRules = rules[*corev1.ReplicationController]{
@@ -124,4 +126,5 @@ var replicationControllerRules = rules[*corev1.ReplicationController]{
 			f.workload("a replication controller", &metav1.LabelSelector{MatchLabels: r.Spec.Selector}, r.Spec.Template)
 		}
 	},
+	validateStatus: validateReplicationControllerStatus,
 }

@@ -10,6 +10,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
@@ -18,34 +19,31 @@ import (
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/openapi"
 )
 
-// Scheme holds client-go's types. It is not client-go's own scheme, to which programs add theirs.
+// Scheme holds client-go's types and that of a CRD. It is not client-go's own scheme, to which programs add theirs.
 var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(clientscheme.AddToScheme(scheme))
+	utilruntime.Must(apiextensionsv1.AddToScheme(scheme))
 	return scheme
 })
 
-var compiledTypes = sync.OnceValues(func() (managedfields.TypeConverter, error) {
-	return applyconfigurations.NewTypeConverter(Scheme()), nil
-})
+var compiledTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(Scheme()) })
 
 // Scale is the kind of every /scale subresource.
-var Scale = sync.OnceValue(func() *kind.Kind {
-	gvk, t := autoscalingv1.SchemeGroupVersion.WithKind("Scale"), reflect.TypeFor[autoscalingv1.Scale]()
-	types := func() (managedfields.TypeConverter, error) { return custom.TypesOf(gvk, t) }
-	return &kind.Kind{GVK: gvk, Format: &format{gvk: gvk, goType: t, types: types}}
-})
+var Scale = sync.OnceValue(func() *kind.Kind { return row{}.build(autoscalingv1.SchemeGroupVersion.WithKind("Scale")) })
 
 // format is the kind.Format of a kind that has a Go type.
 type format struct {
 	gvk      schema.GroupVersionKind
 	goType   reflect.Type
 	defaults func(kind.Object)
-	types    func() (managedfields.TypeConverter, error)
+	models   func() openapi.Models
+	// describedByType marks a kind that the schema in client-go lacks.
+	describedByType bool
 }
 
 func (f *format) New() kind.Object {
@@ -157,4 +155,11 @@ func (f *format) Load(stored kind.Object) (kind.Object, error) {
 	return obj.(kind.Object), nil
 }
 
-func (f *format) Types() (managedfields.TypeConverter, error) { return f.types() }
+func (f *format) Types() (managedfields.TypeConverter, error) {
+	if f.describedByType {
+		return managedfields.NewTypeConverter(f.models(), false)
+	}
+	return compiledTypes(), nil
+}
+
+func (f *format) Models() (openapi.Models, error) { return f.models(), nil }

@@ -36,7 +36,8 @@ var jobRules = rules[*batchv1.Job]{
 			f.jobUpdate(&job.Spec, old)
 		}
 	},
-	warn: func(job *batchv1.Job) []string { return templateWarnings(&job.Spec.Template) },
+	warn:           func(job *batchv1.Job) []string { return templateWarnings(&job.Spec.Template) },
+	validateStatus: validateJobStatus,
 }
 
 func defaultJob(job *batchv1.Job) {

@@ -20,10 +20,14 @@ var podRules = rules[*corev1.Pod]{
 	validate: func(f *faults, pod, old *corev1.Pod) {
 		f.podSpec(specPath, &pod.Spec)
 		if old != nil {
+			f.appArmorUpdate(pod, old)
 			f.podUpdate(pod.Spec.DeepCopy(), &old.Spec)
 		}
 	},
-	warn: func(pod *corev1.Pod) []string { return podWarnings(specPath, &pod.Spec) },
+	warn: func(pod *corev1.Pod) []string {
+		return append(podWarnings(specPath, &pod.Spec), appArmorWarnings(pod)...)
+	},
+	prepareStatus: func(pod, old *corev1.Pod) { fill(&pod.Status.QOSClass, old.Status.QOSClass) },
 }
 
 var podTemplateRules = rules[*corev1.PodTemplate]{
@@ -35,6 +39,12 @@ var podTemplateRules = rules[*corev1.PodTemplate]{
 func defaultPod(pod *corev1.Pod) {
 	defaultPodSpec(&pod.Spec)
 	fillPointer(&pod.Spec.EnableServiceLinks, true)
+	// podIP is the first of podIPs, and prevails if they differ.
+	if status := &pod.Status; status.PodIP == "" && len(status.PodIPs) > 0 {
+		status.PodIP = status.PodIPs[0].IP
+	} else if status.PodIP != "" && (len(status.PodIPs) == 0 || status.PodIPs[0].IP != status.PodIP) {
+		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
+	}
 	for _, c := range containers(&pod.Spec) {
 		c.Resources.Requests = withDefaults(c.Resources.Requests, c.Resources.Limits)
 		for i := 0; i < len(c.Ports) && pod.Spec.HostNetwork; i++ {
@@ -73,6 +83,7 @@ func preparePod(c kind.Cluster, pod, old *corev1.Pod) error {
 		return nil
 	}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
+	copyAppArmorAnnotations(pod)
 	return setPriority(c, pod)
 }
 

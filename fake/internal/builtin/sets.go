@@ -30,7 +30,8 @@ var statefulSetRules = rules[*appsv1.StatefulSet]{
 			"updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+
 				"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 	},
-	warn: func(s *appsv1.StatefulSet) []string { return templateWarnings(&s.Spec.Template) },
+	warn:           func(s *appsv1.StatefulSet) []string { return templateWarnings(&s.Spec.Template) },
+	validateStatus: validateStatefulSetStatus,
 }
 
 func defaultStatefulSet(s *appsv1.StatefulSet) {
@@ -110,7 +111,8 @@ var daemonSetRules = rules[*appsv1.DaemonSet]{
 			f.immutable(selectorPath, d.Spec.Selector, old.Spec.Selector)
 		}
 	},
-	warn: func(d *appsv1.DaemonSet) []string { return templateWarnings(&d.Spec.Template) },
+	warn:           func(d *appsv1.DaemonSet) []string { return templateWarnings(&d.Spec.Template) },
+	validateStatus: validateDaemonSetStatus,
 }
 
 func templateGeneration(d *appsv1.DaemonSet) int {

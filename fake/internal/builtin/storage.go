@@ -58,9 +58,20 @@ var claimRules = rules[*corev1.PersistentVolumeClaim]{
 		f.require(sized, specPath.Child("resources").Key("storage"), "")
 		if old != nil {
 			f.claimUpdate(claim.Spec.DeepCopy(), old)
+			const class = corev1.BetaStorageClassAnnotation
+			// The annotation may give way to the field, if that names the same class.
+			if _, kept := claim.Annotations[class]; kept || ptr.Deref(claim.Spec.StorageClassName, "") != old.Annotations[class] {
+				f.immutable(annotationsPath.Child(class), claim.Annotations[class], old.Annotations[class])
+			}
 		}
 	},
 	admit: admitResize,
+	warn: func(claim *corev1.PersistentVolumeClaim) []string {
+		if _, ok := claim.Annotations[corev1.BetaStorageClassAnnotation]; !ok {
+			return nil
+		}
+		return []string{annotationsPath.Key(corev1.BetaStorageClassAnnotation).String() + `: deprecated since v1.8; use "storageClassName" attribute instead`}
+	},
 }
 
 func defaultClaim(claim *corev1.PersistentVolumeClaim) {

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/fake/internal/columns"
 	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/openapi"
 )
 
 // row is one built-in resource. Lists of names are separated by spaces.
@@ -24,6 +26,7 @@ type row struct {
 	resets     string // what /status cannot change, beyond the spec
 	warning    string
 	rules      ruleSet
+	extra      []subresource
 }
 
 const (
@@ -34,6 +37,7 @@ const (
 	echo       = kind.ReturnsDeleted
 	orphans    = kind.OrphansByDefault
 	workload   = kind.Workload
+	command    = kind.Command
 	unmodelled = kind.Unmodelled
 )
 
@@ -49,7 +53,7 @@ var table = []struct {
 	rows         []row
 }{
 	{"v1", []row{
-		{kind: "Binding", traits: ns | unmodelled},
+		{kind: "Binding", traits: ns | command},
 		{kind: "ComponentStatus", traits: unmodelled},
 		{kind: "ConfigMap", traits: ns, short: "cm", rules: configMapRules},
 		{kind: "Endpoints", traits: ns | upsert, short: "ep", rules: endpointsRules,
@@ -58,10 +62,10 @@ var table = []struct {
 			selectable: prefixed("involvedObject.", eventReference) + " reason reportingComponent type source=source.component"},
 		{kind: "LimitRange", traits: ns | upsert, short: "limits", rules: limitRangeRules},
 		{kind: "Namespace", traits: status | echo, short: "ns", name: apivalidation.NameIsDNSLabel, selectable: "status.phase", rules: namespaceRules},
-		{kind: "Node", traits: status, short: "no", selectable: "spec.unschedulable"},
+		{kind: "Node", traits: status | kind.CreatesStatus, short: "no", selectable: "spec.unschedulable", rules: nodeRules},
 		{kind: "PersistentVolume", traits: status | echo, short: "pv", rules: volumeRules},
 		{kind: "PersistentVolumeClaim", traits: ns | status | echo, short: "pvc", rules: claimRules},
-		{kind: "Pod", traits: ns | workload | status | echo, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules,
+		{kind: "Pod", traits: ns | workload | status | echo, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules, extra: podCommands,
 			selectable: prefixed("spec.", "nodeName restartPolicy schedulerName serviceAccountName hostNetwork") +
 				" status.phase status.podIP status.nominatedNodeName"},
 		{kind: "PodTemplate", traits: ns | echo, rules: podTemplateRules},
@@ -71,7 +75,7 @@ var table = []struct {
 		{kind: "Secret", traits: ns, selectable: "type", rules: secretRules},
 		{kind: "Service", traits: ns | kind.Allocates | status | upsert | echo, short: "svc", category: "all", name: apivalidation.NameIsDNS1035Label,
 			selectable: "spec.clusterIP spec.type", rules: serviceRules},
-		{kind: "ServiceAccount", traits: ns | echo, short: "sa"},
+		{kind: "ServiceAccount", traits: ns | echo, short: "sa", extra: tokenCommand},
 	}},
 	{"apps/v1", []row{
 		{kind: "ControllerRevision", traits: ns},
@@ -83,10 +87,12 @@ var table = []struct {
 	{"events.k8s.io/v1", []row{
 		{kind: "Event", traits: ns | upsert, short: "ev", selectable: prefixed("regarding.", eventReference) + " reason reportingController type"},
 	}},
-	{"authentication.k8s.io/v1", []row{{kind: "SelfSubjectReview", traits: unmodelled}, {kind: "TokenReview", traits: unmodelled}}},
+	{"authentication.k8s.io/v1", []row{{kind: "SelfSubjectReview", traits: command}, {kind: "TokenReview", traits: command}}},
 	{"authorization.k8s.io/v1", []row{
-		{kind: "LocalSubjectAccessReview", traits: ns | unmodelled}, {kind: "SelfSubjectAccessReview", traits: unmodelled},
-		{kind: "SelfSubjectRulesReview", traits: unmodelled}, {kind: "SubjectAccessReview", traits: unmodelled},
+		{kind: "LocalSubjectAccessReview", traits: ns | command, rules: localAccessReviewRules},
+		{kind: "SelfSubjectAccessReview", traits: command, rules: selfAccessReviewRules},
+		{kind: "SelfSubjectRulesReview", traits: command},
+		{kind: "SubjectAccessReview", traits: command, rules: accessReviewRules},
 	}},
 	{"autoscaling/v2", []row{{kind: "HorizontalPodAutoscaler", traits: ns | status, short: "hpa", category: "all", rules: autoscalerRules}}},
 	{"autoscaling/v1", []row{{kind: "HorizontalPodAutoscaler", traits: ns | status, short: "hpa", category: "all", rules: autoscalerV1Rules}}},
@@ -94,7 +100,10 @@ var table = []struct {
 		{kind: "CronJob", traits: ns | status, short: "cj", category: "all", rules: cronJobRules},
 		{kind: "Job", traits: ns | workload | status | orphans, category: "all", selectable: "status.successful=status.succeeded", rules: jobRules},
 	}},
-	{"certificates.k8s.io/v1", []row{{kind: "CertificateSigningRequest", traits: unmodelled}}},
+	{"certificates.k8s.io/v1", []row{
+		{kind: "CertificateSigningRequest", traits: status | kind.FixedSpec, short: "csr", name: anyName, selectable: "spec.signerName",
+			resets: "status.conditions", rules: signingRequestRules, extra: approval},
+	}},
 	{"networking.k8s.io/v1", []row{
 		{kind: "IngressClass", rules: ingressClassRules},
 		{kind: "Ingress", traits: ns | status, short: "ing", rules: ingressRules},
@@ -134,13 +143,17 @@ var table = []struct {
 	{"flowcontrol.apiserver.k8s.io/v1", []row{
 		{kind: "FlowSchema", traits: status, rules: specOnly}, {kind: "PriorityLevelConfiguration", traits: status, rules: specOnly},
 	}},
+	{"apiextensions.k8s.io/v1", []row{
+		{kind: "CustomResourceDefinition", traits: status | versioned, short: "crd crds", category: "api-extensions", name: anyName,
+			resets: "metadata", rules: definitionRules},
+	}},
 }
 
 func prefixed(prefix, names string) string {
 	return prefix + strings.Join(strings.Fields(names), " "+prefix)
 }
 
-// Kinds returns the built-in kinds that client-go has types for.
+// Kinds returns the built-in kinds that have Go types.
 var Kinds = sync.OnceValue(func() (kinds []*kind.Kind) {
 	for _, group := range table {
 		for _, r := range group.rows {
@@ -152,12 +165,14 @@ var Kinds = sync.OnceValue(func() (kinds []*kind.Kind) {
 
 func (r row) build(gvk schema.GroupVersionKind) *kind.Kind {
 	plural, singular := meta.UnsafeGuessKindToResource(gvk)
-	f := &format{gvk: gvk, goType: Scheme().AllKnownTypes()[gvk], types: compiledTypes}
+	f := &format{gvk: gvk, goType: Scheme().AllKnownTypes()[gvk]}
+	f.models = sync.OnceValue(func() openapi.Models { return openapi.OfType(gvk, f.goType) })
+	f.describedByType = r.traits&command != 0 || gvk.Kind == "Scale" || gvk.Group == kind.Definitions.Group
 	k := &kind.Kind{
 		GVK: gvk, ListKind: gvk.Kind + "List", Plural: plural.Resource, Singular: singular.Resource,
 		ShortNames: strings.Fields(r.short), Categories: strings.Fields(r.category), Traits: r.traits, Scale: r.scale,
 		Selectable: map[string]string{}, StatusResets: strings.Fields("spec " + r.resets),
-		Deprecation: r.warning, Format: f, Rules: kind.Rules{Name: r.name},
+		Deprecation: r.warning, Columns: columns.Builtin(gvk.Kind), Format: f, Rules: kind.Rules{Name: r.name},
 	}
 	if gvk == newEvent {
 		k.StoredAs = schema.GroupResource{Resource: k.Plural}
@@ -174,6 +189,9 @@ func (r row) build(gvk schema.GroupVersionKind) *kind.Kind {
 	}
 	if r.rules != nil {
 		r.rules.install(&k.Rules, f)
+	}
+	for _, build := range r.extra {
+		k.Extra = append(k.Extra, build())
 	}
 	return k
 }

@@ -3,27 +3,38 @@ package conformance
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"io"
 	"net/http"
 	"net/url"
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
 )
 
 // side is one of the two servers, as one story sees it.
 type side struct {
-	t         *testing.T
-	client    *http.Client
-	host      string
+	t   *testing.T
+	cfg *rest.Config
+	// account gives the config of a ServiceAccount in the namespace.
+	account func(name string) *rest.Config
+	// hook gives the clientConfig of the webhook at a path.
+	hook      func(path string) object
 	namespace string
 	bases     object
 	// resources comes from the fake for both sides, so that both get the same requests.
@@ -33,19 +44,27 @@ type side struct {
 }
 
 func newSide(t *testing.T, cfg *rest.Config, namespace string) *side {
-	client, err := rest.HTTPClientFor(cfg)
-	require.NoError(t, err)
 	s := &side{
-		t: t, client: client, host: strings.TrimSuffix(cfg.Host, "/"), namespace: namespace,
+		t: t, cfg: cfg, namespace: namespace,
 		resources: map[string]metav1.APIResource{}, kept: map[string]object{}, symbols: symbols{},
 	}
+	s.account = func(name string) *rest.Config { return impersonating(cfg, "system:serviceaccount:"+namespace+":"+name) }
 	require.NoError(t, utiljson.Unmarshal(documents(t, "testdata/objects.yaml")[0], &s.bases))
 	return s
 }
 
+func impersonating(cfg *rest.Config, user string) *rest.Config {
+	cfg = rest.CopyConfig(cfg)
+	cfg.Impersonate.UserName = user
+	return cfg
+}
+
 // learn notes each resource by its name and by VERSION:name.
 func (s *side) learn(cfg *rest.Config) {
-	_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(cfg).ServerGroupsAndResources()
+	client := discovery.NewDiscoveryClientForConfigOrDie(cfg)
+	// This lists the preferred version of a group first.
+	client.UseLegacyDiscovery = true
+	_, lists, err := client.ServerGroupsAndResources()
 	require.NoError(s.t, err)
 	for _, list := range lists {
 		for _, r := range list.APIResources {
@@ -105,7 +124,19 @@ func (s *side) send(st step) reply {
 		require.NoError(s.t, err)
 		text = s.expand(string(data))
 	}
-	return s.roundTrip(verb, location+"?"+query.Encode(), st.Accept, text)
+	return s.roundTrip(s.sender(st), verb, location+"?"+query.Encode(), st.Accept, text)
+}
+
+// sender returns the config of whoever sends a step.
+func (s *side) sender(st step) *rest.Config {
+	cfg := s.cfg
+	if st.Account != "" {
+		cfg = s.account(st.Account)
+	}
+	if st.User != "" {
+		cfg = impersonating(cfg, s.expand(st.User))
+	}
+	return cfg
 }
 
 // locate returns the path of a target, and the object that a body for it starts from.
@@ -125,7 +156,7 @@ func (s *side) locate(verb, target string) (string, object) {
 	}
 	head := object{"apiVersion": r.Version, "kind": r.Kind, "metadata": object{"name": parts[1]}}
 	switch {
-	case verb == "create":
+	case verb == "create" && parts[2] == "":
 		parts[1] = ""
 	case parts[2] == "scale":
 		head["apiVersion"], head["kind"] = "autoscaling/v1", "Scale"
@@ -136,7 +167,10 @@ func (s *side) locate(verb, target string) (string, object) {
 	return path.Join(location, r.Name, parts[1], parts[2]), head
 }
 
-var reference = regexp.MustCompile(`\$\{(\w+)\.(\w+)\}`)
+var (
+	reference     = regexp.MustCompile(`\$\{(\w+)\.(\w+)\}`)
+	hookReference = regexp.MustCompile(`"\$hook/[\w/]+"`)
+)
 
 func (s *side) expand(text string) string {
 	text = reference.ReplaceAllStringFunc(text, func(match string) string {
@@ -145,15 +179,22 @@ func (s *side) expand(text string) string {
 		require.True(s.t, ok, "nothing was kept for %s", match)
 		return value
 	})
-	return strings.NewReplacer("$ns", s.namespace, "$big", strings.Repeat("x", 300_000)).Replace(text)
+	text = hookReference.ReplaceAllStringFunc(text, func(match string) string {
+		data, err := json.Marshal(s.hook(strings.TrimPrefix(strings.Trim(match, `"`), "$hook")))
+		require.NoError(s.t, err)
+		return string(data)
+	})
+	return strings.NewReplacer("$ns", s.namespace, "$csr", certificateRequest(), "$big", strings.Repeat("x", 300_000)).Replace(text)
 }
 
-func (s *side) roundTrip(verb, location, accept, body string) reply {
-	request, err := http.NewRequestWithContext(s.t.Context(), verbs[verb].method, s.host+location, strings.NewReader(body))
+func (s *side) roundTrip(cfg *rest.Config, verb, location, accept, body string) reply {
+	client, err := rest.HTTPClientFor(cfg)
+	require.NoError(s.t, err)
+	request, err := http.NewRequestWithContext(s.t.Context(), verbs[verb].method, strings.TrimSuffix(cfg.Host, "/")+location, strings.NewReader(body))
 	require.NoError(s.t, err)
 	request.Header.Set("Content-Type", verbs[verb].contentType)
 	request.Header.Set("Accept", cmp.Or(accept, "application/json"))
-	response, err := s.client.Do(request)
+	response, err := client.Do(request)
 	require.NoError(s.t, err)
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
@@ -167,3 +208,11 @@ func (s *side) roundTrip(verb, location, accept, body string) reply {
 	}
 	return r
 }
+
+// certificateRequest is a valid spec.request.
+var certificateRequest = sync.OnceValue(func() string {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	request, err := x509.CreateCertificateRequest(nil, &x509.CertificateRequest{Subject: pkix.Name{CommonName: "web"}}, key)
+	utilruntime.Must(err)
+	return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: cert.CertificateRequestBlockType, Bytes: request}))
+})

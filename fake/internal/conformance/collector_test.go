@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
+	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/internal/testenv"
 )
 
@@ -25,7 +26,7 @@ func TestStoriesWithControllers(t *testing.T) {
 	}
 	for _, s := range stories(t) {
 		if s.Controllers {
-			t.Run(s.Name, func(t *testing.T) { play(t, s.steps(), server) })
+			t.Run(s.Name, func(t *testing.T) { play(t, s.steps(), server, fake.Options{}) })
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pmezard/go-difflib/difflib"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
@@ -19,40 +19,73 @@ const patience = 2 * time.Minute
 
 func TestStories(t *testing.T) {
 	for _, s := range stories(t) {
-		if !s.Controllers {
-			t.Run(s.Name, func(t *testing.T) {
-				t.Parallel()
-				play(t, s.steps(), testenv.Real)
-			})
+		if s.Controllers || s.Webhooks {
+			continue
 		}
+		t.Run(s.Name, func(t *testing.T) {
+			t.Parallel()
+			// The real server has no controllers, so it judges both modes.
+			modes := []fake.Options{{Envtest: true}}
+			if !s.Envtest {
+				modes = append(modes, fake.Options{})
+			}
+			play(t, s.steps(), testenv.Real, modes...)
+		})
 	}
 }
 
-// play runs steps on a fake, and then expects the same of a real server.
-func play(t *testing.T, steps []step, server func(testing.TB) *rest.Config) {
-	cfg := fake.New(t, fake.Options{}).Config()
-	ours := newSide(t, cfg, "story-"+rand.String(8))
-	ours.learn(cfg)
-	var transcript []string
-	for i, st := range steps {
-		r := ours.run(st)
-		text := ours.symbols.text(st, r)
-		if st.Code != r.Code && (st.Code != 0 || r.Code >= 300) {
-			t.Errorf("step %d, %s: the fake's status code is not %d:\n%s", i, st.Do, st.Code, text)
+// play runs steps on a fake for each of the options, and then expects the same of a real server.
+func play(t *testing.T, steps []step, server func(testing.TB) *rest.Config, modes ...fake.Options) {
+	namespace := "story-" + rand.String(8)
+	var ours *side
+	var first []string
+	for _, opts := range modes {
+		ours = fakeSide(t, opts, namespace)
+		transcript := ours.record(steps)
+		if first == nil {
+			first = transcript
 		}
-		if transcript = append(transcript, text); strings.Contains(st.Do, "customresourcedefinitions") {
-			ours.learn(cfg)
+		for i, st := range steps {
+			if diff := difference(first[i], transcript[i]); diff != "" {
+				t.Errorf("step %d, %s, differs between the fake's options:\n%s", i, st.Do, diff)
+			}
 		}
 	}
 	t.Run("real", func(t *testing.T) {
-		theirs := newSide(t, server(t), ours.namespace)
-		theirs.resources = ours.resources
+		theirs := newSide(t, server(t), namespace)
+		theirs.resources, theirs.hook = ours.resources, hookAtURL(t)
 		for i, st := range steps {
-			if diff := theirs.compare(st, transcript[i]); diff != "" {
+			if diff := theirs.compare(st, first[i]); diff != "" {
 				t.Errorf("step %d, %s (-real +fake):\n%s", i, st.Do, diff)
 			}
 		}
 	})
+}
+
+func fakeSide(t *testing.T, opts fake.Options, namespace string) *side {
+	cluster := fake.New(t, opts)
+	s := newSide(t, cluster.Config(), namespace)
+	s.account = func(name string) *rest.Config { return cluster.ConfigForServiceAccount(namespace, name) }
+	if s.hook = hookAtURL(t); opts.Webhooks != nil {
+		s.hook = hookAtService
+	}
+	s.learn(s.cfg)
+	return s
+}
+
+// record runs steps on the fake, checks their status codes, and returns the replies.
+func (s *side) record(steps []step) (transcript []string) {
+	for i, st := range steps {
+		r := s.run(st)
+		text := s.symbols.text(st, r)
+		if succeeds := st.Code == 0 && r.Code < 300; st.Code != r.Code && !succeeds {
+			s.t.Errorf("step %d, %s: the fake's status code is not %d:\n%s", i, st.Do, st.Code, text)
+		}
+		if transcript = append(transcript, text); strings.Contains(st.Do, "customresourcedefinitions") {
+			s.learn(s.cfg)
+		}
+	}
+	return transcript
 }
 
 func (s *side) run(st step) reply {
@@ -80,5 +113,6 @@ func (s *side) compare(st step, want string) string {
 }
 
 func difference(theirs, ours string) string {
-	return cmp.Diff(strings.Split(theirs, "\n"), strings.Split(ours, "\n"))
+	diff, _ := difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: difflib.SplitLines(theirs), B: difflib.SplitLines(ours), Context: 1})
+	return diff
 }

@@ -22,9 +22,10 @@ func (s symbols) name(class, value string) string {
 }
 
 var (
-	picked    = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b10\.0\.\d+\.\d+\b|\bgenerated-\w{5}\b`)
-	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
-	number    = regexp.MustCompile(`\b\d+\b`)
+	picked        = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b10\.0\.\d+\.\d+\b|\bgenerated-\w{5}\b`)
+	timestamp     = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
+	quotedVersion = regexp.MustCompile(`resourceVersion\\":\\"\d+`)
+	number        = regexp.MustCompile(`\b\d+\b`)
 )
 
 // text gives a reply in the form in which it is compared.
@@ -49,32 +50,45 @@ func (s symbols) text(st step, r reply) string {
 	return string(data)
 }
 
-// failure keeps of each cause its field, its reason and its last words, which follow any quoted value.
+// failure keeps every message whole, and puts the causes in order. With several causes, the message
+// of an Invalid is only their list, in an order that varies.
 func failure(status object, loose bool) object {
 	var causes []string
 	list, _ := at(status, "details.causes").([]any)
 	for _, cause := range list {
-		message, _ := at(cause, "message").(string)
-		message, _, _ = strings.Cut(message, "\n")
-		if i := strings.LastIndex(message, ": "); loose || strings.HasSuffix(message, "}") {
-			message = ""
-		} else if i >= 0 {
-			message = message[i+2:]
+		text := fmt.Sprint(at(cause, "field"), " ", at(cause, "reason"))
+		if message, _ := at(cause, "message").(string); !loose {
+			text += " " + withoutInternals(status, message)
 		}
-		causes = append(causes, fmt.Sprint(at(cause, "field"), " ", at(cause, "reason"), " ", message))
+		causes = append(causes, text)
 	}
 	slices.Sort(causes)
-	result := object{"reason": status["reason"], "code": status["code"], "causes": strings.Join(slices.Compact(causes), "\n")}
+	causes = slices.Compact(causes)
+	result := object{"reason": status["reason"], "code": status["code"], "causes": strings.Join(causes, "\n")}
 	for _, key := range []string{"name", "group", "kind"} {
 		result[key] = at(status, "details."+key)
 	}
-	if message := status["message"].(string); !loose && (len(causes) == 0 || status["reason"] != "Invalid") {
+	if message := status["message"].(string); !loose && (len(causes) < 2 || status["reason"] != "Invalid") {
 		if strings.Contains(message, "ResourceVersion in") {
 			message = number.ReplaceAllString(message, "N")
 		}
-		result["message"] = message
+		result["message"] = withoutInternals(status, message)
 	}
 	return result
+}
+
+var (
+	quotedStruct = regexp.MustCompile(`(Invalid|Unsupported|Duplicate) value: \{.*\}`)
+	structDiff   = regexp.MustCompile(`(?s)\n@@ .*`)
+)
+
+// withoutInternals cuts what a server prints of a built-in kind's internal Go types, which no other module can import.
+func withoutInternals(status object, message string) string {
+	group, _ := at(status, "details.group").(string)
+	if strings.HasSuffix(group, ".example") || group == "apiextensions.k8s.io" {
+		return message
+	}
+	return quotedStruct.ReplaceAllString(structDiff.ReplaceAllString(message, ""), "$1 value: <struct>")
 }
 
 func (s symbols) value(key string, value any) any {
@@ -92,6 +106,9 @@ func (s symbols) value(key string, value any) any {
 		}
 		return items
 	case string:
+		if key == "token" {
+			return s.name("token", value)
+		}
 		if key == "resourceVersion" {
 			return s.name("version", value)
 		}
@@ -110,6 +127,7 @@ func owner(entry any) string {
 }
 
 func (s symbols) string(text string) string {
+	text = quotedVersion.ReplaceAllString(text, "<version>")
 	return picked.ReplaceAllStringFunc(timestamp.ReplaceAllString(text, "<time>"), func(match string) string { return s.name("id", match) })
 }
 

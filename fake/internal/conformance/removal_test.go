@@ -44,7 +44,7 @@ func TestRemovingEachField(t *testing.T) {
 				}
 				steps = append(steps, st)
 			}
-			play(t, steps, testenv.Real)
+			play(t, steps, testenv.Real, fake.Options{})
 		})
 	}
 }

@@ -21,6 +21,8 @@ type story struct {
 	Name        string `json:"name"`
 	CRD         object `json:"crd"`
 	Controllers bool   `json:"controllers"`
+	Envtest     bool   `json:"envtest"`
+	Webhooks    bool   `json:"webhooks"`
 	Steps       []step `json:"steps"`
 }
 
@@ -29,6 +31,8 @@ type step struct {
 	Body       any      `json:"body"`
 	Raw        string   `json:"raw"`
 	By         string   `json:"by"`
+	User       string   `json:"user"`
+	Account    string   `json:"account"`
 	Accept     string   `json:"accept"`
 	Code       int      `json:"code"`
 	As         string   `json:"as"`
@@ -77,7 +81,7 @@ func (s story) steps() []step {
 	steps := []step{{Do: "create namespaces/$ns"}}
 	if s.CRD != nil {
 		steps = append(steps,
-			step{Do: "create customresourcedefinitions/widgets.$ns.example", Body: s.CRD, Only: []string{"spec"}},
+			step{Do: "create customresourcedefinitions/widgets.$ns.example", Body: s.CRD, Only: []string{"spec.names", "spec.versions", "spec.conversion.strategy"}},
 			step{Do: "get /apis/$ns.example/v1", Eventually: true, Only: []string{"groupVersion"}})
 	}
 	return append(steps, s.Steps...)

@@ -1,3 +1,5 @@
+// Package custom serves the kinds that an OpenAPI schema describes and no Go type does. It prunes,
+// defaults and validates them with the API server's own packages.
 package custom
 
 import (
@@ -5,21 +7,28 @@ import (
 	"maps"
 	"sync"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/openapi"
 )
+
+// Converter gives an object in another version of its kind.
+type Converter func(obj *unstructured.Unstructured, to schema.GroupVersion) (*unstructured.Unstructured, error)
 
 // family is the versions of one kind.
 type family struct {
-	kind     schema.GroupKind
-	storage  string
-	webhook  bool // a webhook converts between the versions
+	kind    schema.GroupKind
+	storage string
+	// convert is nil if the versions differ in nothing but their name.
+	convert  Converter
 	versions map[string]*format
 	types    func() (managedfields.TypeConverter, error)
 }
@@ -27,52 +36,42 @@ type family struct {
 func newFamily(gk schema.GroupKind) *family {
 	f := &family{kind: gk, versions: map[string]*format{}}
 	f.types = sync.OnceValues(func() (managedfields.TypeConverter, error) {
-		models := sharedModels()
+		models := openapi.Models{}
 		for _, version := range f.versions {
-			models[version.modelName()] = version.model()
+			own, err := version.Models()
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(models, own)
 		}
-		var parsed map[string]*spec.Schema
-		if err := reread(models, &parsed); err != nil {
-			return nil, err
-		}
-		return managedfields.NewTypeConverter(parsed, false)
+		return managedfields.NewTypeConverter(models, false)
 	})
 	return f
 }
 
 // add gives the family a version. The first is the one stored, until storage is set.
-func (f *family) add(version string, source map[string]any) (*format, error) {
-	v := &format{family: f, gvk: f.kind.WithVersion(version), source: source, root: &node{}}
-	if err := reread(source, v.root); err != nil {
-		return nil, err
-	}
-	v.root.Embedded = true
-	v.validator = sync.OnceValues(v.newValidator)
+func (f *family) add(version string, source *apiextensionsv1.JSONSchemaProps) *format {
+	v := &format{family: f, gvk: f.kind.WithVersion(version), source: source}
+	v.schema = sync.OnceValues(func() (*compiled, error) { return compile(source) })
 	f.versions[version] = v
 	if f.storage == "" {
 		f.storage = version
 	}
-	return v, nil
+	return v
 }
 
 // format is the kind.Format of one version.
 type format struct {
-	family     *family
-	gvk        schema.GroupVersionKind
-	source     map[string]any
-	root       *node
-	selectable []any // as OpenAPI lists the selectable fields
-	validator  func() (validator, error)
-	// defaults sets what a schema cannot express. It may be nil.
-	defaults func(content map[string]any)
+	family *family
+	gvk    schema.GroupVersionKind
+	source *apiextensionsv1.JSONSchemaProps
+	// schema is compiled on first use, since a test seldom uses every kind that it installs.
+	schema     func() (*compiled, error)
+	scale      *apiextensionsv1.CustomResourceSubresourceScale // or nil
+	selectable []apiextensionsv1.SelectableField
 }
 
-func content(obj runtime.Object) map[string]any {
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		return u.Object
-	}
-	return nil
-}
+func content(obj runtime.Object) map[string]any { return obj.(*unstructured.Unstructured).Object }
 
 func (f *format) New() kind.Object {
 	obj := &unstructured.Unstructured{}
@@ -82,34 +81,43 @@ func (f *format) New() kind.Object {
 
 func (f *format) Decode(data []byte) (kind.Object, []error, error) {
 	obj := &unstructured.Unstructured{}
-	duplicates, err := kjson.UnmarshalStrict(data, &obj.Object)
+	strict, err := kjson.UnmarshalStrict(data, &obj.Object)
 	if err != nil {
 		return nil, nil, err
 	}
 	if obj.GetKind() == "" {
 		return nil, nil, runtime.NewMissingKindErr(string(data))
 	}
-	unknown, err := f.root.coerce(obj.Object)
+	unknown, err := f.prune(obj)
+	for _, path := range unknown {
+		strict = append(strict, fmt.Errorf("unknown field %q", path))
+	}
 	f.Default(obj)
-	return obj, append(duplicates, unknown...), err
+	return obj, strict, err
 }
 
 func (f *format) Default(obj runtime.Object) {
-	f.root.fill(content(obj))
-	if f.defaults != nil {
-		f.defaults(content(obj))
+	// Decode and Load report a schema that does not compile.
+	if s, err := f.schema(); err == nil {
+		defaulting.Default(content(obj), s.structural)
 	}
 }
 
 func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Object, error) {
 	from := obj.GetObjectKind().GroupVersionKind()
-	switch {
-	case from.GroupVersion() == to:
+	if from.GroupVersion() == to {
 		return obj, nil
-	case to.Group != f.gvk.Group || f.family.versions[to.Version] == nil:
+	}
+	if to.Group != f.gvk.Group || f.family.versions[to.Version] == nil {
 		return nil, fmt.Errorf("request to convert CR to an invalid group/version: %s", to)
-	case f.family.webhook:
-		return nil, kind.NotModelled("the conversion webhook of %s, from %s to %s", f.family.kind, from.Version, to.Version)
+	}
+	// The field manager starts from an object with only apiVersion and kind, which no webhook is shown.
+	if isEmpty := len(content(obj)) <= 2; f.family.convert != nil && !isEmpty {
+		converted, err := f.family.convert(obj.(*unstructured.Unstructured), to)
+		if err != nil {
+			return nil, err
+		}
+		return converted, nil
 	}
 	obj = obj.DeepCopyObject()
 	obj.GetObjectKind().SetGroupVersionKind(to.WithKind(from.Kind))
@@ -119,20 +127,35 @@ func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Ob
 func (f *format) Store(obj kind.Object) (kind.Object, error) {
 	if f.gvk.Version == f.family.storage {
 		// Empty labels, say, are stored as an apply sent them, and only a read drops them.
-		_, err := coerceMetadata(maps.Clone(content(obj)), nil)
+		_, _, err := objectmeta.GetObjectMeta(content(obj), false)
 		return kind.Copy(obj), err
 	}
-	return f.family.versions[f.family.storage].Load(obj)
+	return f.family.versions[f.family.storage].receive(kind.Copy(obj))
 }
 
-// Load also prunes and defaults, since the schema may have changed after the write.
+// Load also prunes and defaults, since the schema may have changed after the write. As on a server,
+// the defaults are those of the version in which the object is stored.
 func (f *format) Load(stored kind.Object) (kind.Object, error) {
-	obj, err := f.Convert(stored.DeepCopyObject(), f.gvk.GroupVersion())
+	obj := kind.Copy(stored)
+	if own := f.family.versions[obj.GetObjectKind().GroupVersionKind().Version]; own != nil {
+		if _, err := own.prune(obj); err != nil {
+			return nil, err
+		}
+		if own.Default(obj); own == f {
+			return obj, nil
+		}
+	}
+	return f.receive(obj)
+}
+
+// receive converts an object to this version, and drops what this version does not have. It may change obj.
+func (f *format) receive(obj kind.Object) (kind.Object, error) {
+	converted, err := f.Convert(obj, f.gvk.GroupVersion())
 	if err != nil {
 		return nil, err
 	}
-	_, err = f.root.coerce(content(obj))
-	return obj.(kind.Object), err
+	_, err = f.prune(converted)
+	return converted.(kind.Object), err
 }
 
 func (f *format) Types() (managedfields.TypeConverter, error) { return f.family.types() }

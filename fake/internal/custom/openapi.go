@@ -1,56 +1,54 @@
 package custom
 
 import (
-	"crypto/sha256"
-	_ "embed"
-	"fmt"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	kjson "sigs.k8s.io/json"
 
-	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/openapi"
 )
 
-const objectMetaModel = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
-
-//go:embed schemas.yaml
-var schemasYAML []byte
-
-var schemas = sync.OnceValue(func() map[string]map[string]any {
-	var parsed map[string]map[string]any
-	must(yaml.Unmarshal(schemasYAML, &parsed))
-	return parsed
-})
-
-// must is for faults in what is compiled in, which no input can cause.
-func must(err error) {
-	if err != nil {
-		panic(err)
+// Models gives the schema as a server publishes it.
+func (f *format) Models() (openapi.Models, error) {
+	var source map[string]any
+	if err := reread(f.source, &source); err != nil {
+		return nil, err
 	}
+	publish(source, true)
+	model := &spec.Schema{}
+	if err := reread(source, model); err != nil {
+		return nil, err
+	}
+	openapi.Label(model, f.gvk)
+	var selectable []any
+	for _, field := range f.selectable {
+		selectable = append(selectable, map[string]any{"fieldPath": dotted(field.JSONPath)})
+	}
+	if selectable != nil {
+		model.AddExtension("x-kubernetes-selectable-fields", selectable)
+	}
+	models := maps.Clone(openapi.ObjectMeta())
+	models[f.modelName()] = model
+	return models, nil
 }
 
-func sharedModels() map[string]any { return map[string]any{objectMetaModel: schemas()["ObjectMeta"]} }
+// reread converts a value to another Go type that has the same JSON.
+func reread(value, into any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+}
 
 func (f *format) modelName() string {
 	parts := strings.Split(f.gvk.Group, ".")
 	slices.Reverse(parts)
 	return strings.Join(append(parts, f.gvk.Version, f.gvk.Kind), ".")
-}
-
-// model is the schema as a server publishes it.
-func (f *format) model() map[string]any {
-	model := runtime.DeepCopyJSON(f.source)
-	publish(model, true)
-	model["x-kubernetes-group-version-kind"] = []any{
-		map[string]any{"group": f.gvk.Group, "version": f.gvk.Version, "kind": f.gvk.Kind},
-	}
-	if f.selectable != nil {
-		model["x-kubernetes-selectable-fields"] = f.selectable
-	}
-	return model
 }
 
 // publish spells out what the extensions imply, and the fields that every resource has.
@@ -80,41 +78,5 @@ func publish(value any, resource bool) {
 	}
 	properties["apiVersion"] = map[string]any{"type": "string"}
 	properties["kind"] = map[string]any{"type": "string"}
-	properties["metadata"] = map[string]any{"allOf": []any{map[string]any{"$ref": "#/components/schemas/" + objectMetaModel}}}
-}
-
-func formats(kinds []*kind.Kind) (found []*format) {
-	for _, k := range kinds {
-		if f, ok := k.Format.(*format); ok {
-			found = append(found, f)
-		}
-	}
-	return found
-}
-
-// OpenAPI returns the v3 document for the kinds of one group version. It has schemas and no paths.
-func OpenAPI(kinds []*kind.Kind) (map[string]any, error) {
-	described := formats(kinds)
-	if len(described) == 0 {
-		return nil, kind.NotModelled("OpenAPI for the kinds that client-go has a schema for")
-	}
-	models := sharedModels()
-	for _, f := range described {
-		models[f.modelName()] = f.model()
-	}
-	return map[string]any{
-		"openapi":    "3.0.0",
-		"info":       map[string]any{"title": "Kubernetes CRD Swagger", "version": "v0.1.0"},
-		"paths":      map[string]any{},
-		"components": map[string]any{"schemas": models},
-	}, nil
-}
-
-// OpenAPIDigest changes when the document for the kinds does. It is false if they have none.
-func OpenAPIDigest(kinds []*kind.Kind) (string, bool) {
-	described, hash := formats(kinds), sha256.New()
-	for _, f := range described {
-		fmt.Fprint(hash, f.gvk, identity(f.source), f.selectable)
-	}
-	return fmt.Sprintf("%X", hash.Sum(nil)), len(described) > 0
+	properties["metadata"] = openapi.ObjectMetaRef()
 }

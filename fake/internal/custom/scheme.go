@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
@@ -28,19 +30,20 @@ func FromScheme(scheme *runtime.Scheme, skip func(group string) bool) []*kind.Ki
 			continue
 		}
 		versions, known := families[gvk.GroupKind()]
-		if !known {
+		if known {
+			versions.convert = cannotConvert
+		} else {
 			versions = newFamily(gvk.GroupKind())
 			families[gvk.GroupKind()] = versions
 		}
-		f, err := versions.add(gvk.Version, schemaOf(t, nil))
-		must(err)
+		source := schemaOf(t, nil)
+		f := versions.add(gvk.Version, source)
 		if version.CompareKubeAwareVersionStrings(gvk.Version, versions.storage) > 0 {
 			versions.storage = gvk.Version
 		}
-		// Between different Go types only the operator's own code can convert.
-		versions.webhook = known
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
-		k := customKind(f, plural.Resource, f.root.Properties["status"] != nil)
+		_, hasStatus := source.Properties["status"]
+		k := customKind(f, plural.Resource, hasStatus)
 		k.Traits |= kind.Namespaced
 		kinds = append(kinds, k)
 	}
@@ -48,57 +51,54 @@ func FromScheme(scheme *runtime.Scheme, skip func(group string) bool) []*kind.Ki
 	return kinds
 }
 
-// TypesOf returns the field manager's view of a Go type that client-go has no schema for.
-func TypesOf(gvk schema.GroupVersionKind, t reflect.Type) (managedfields.TypeConverter, error) {
-	versions := newFamily(gvk.GroupKind())
-	if _, err := versions.add(gvk.Version, schemaOf(t, nil)); err != nil {
-		return nil, err
-	}
-	return versions.types()
+// cannotConvert stands between different Go types, which only the operator's own code can convert.
+func cannotConvert(obj *unstructured.Unstructured, to schema.GroupVersion) (*unstructured.Unstructured, error) {
+	from := obj.GroupVersionKind()
+	return nil, kind.NotModelled("the conversion webhook of %s, from %s to %s, without the CRD that names it", from.GroupKind(), from.Version, to.Version)
 }
 
 // schemaOf describes a Go type as a CRD generator would without markers. enclosing stops recursion.
-func schemaOf(t reflect.Type, enclosing []reflect.Type) map[string]any {
+func schemaOf(t reflect.Type, enclosing []reflect.Type) *apiextensionsv1.JSONSchemaProps {
+	type props = apiextensionsv1.JSONSchemaProps
 	if t.Kind() == reflect.Pointer {
 		return schemaOf(t.Elem(), enclosing)
 	}
-	freeForm := map[string]any{"x-kubernetes-preserve-unknown-fields": true}
-	if t.Name() == "Unstructured" || slices.Contains(enclosing, t) ||
-		len(enclosing) > 0 && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
+	freeForm := &props{XPreserveUnknownFields: ptr.To(true)}
+	ownEncoding := len(enclosing) > 0 && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]())
+	if t.Name() == "Unstructured" || slices.Contains(enclosing, t) || ownEncoding {
 		return freeForm
 	}
 	enclosing = append(slices.Clip(enclosing), t)
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.Struct:
-		return map[string]any{"type": "object", "properties": propertiesOf(t, enclosing)}
+		return &props{Type: "object", Properties: propertiesOf(t, enclosing)}
 	case t.Kind() == reflect.Map:
-		return map[string]any{"type": "object", "additionalProperties": schemaOf(t.Elem(), enclosing)}
+		return &props{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: schemaOf(t.Elem(), enclosing)}}
 	case t.Kind() == reflect.String, t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		return map[string]any{"type": "string"}
+		return &props{Type: "string"}
 	case t.Kind() == reflect.Slice:
-		return map[string]any{"type": "array", "items": schemaOf(t.Elem(), enclosing)}
+		return &props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: schemaOf(t.Elem(), enclosing)}}
 	case t.Kind() == reflect.Bool:
-		return map[string]any{"type": "boolean"}
+		return &props{Type: "boolean"}
 	case zero.CanInt(), zero.CanUint():
-		return map[string]any{"type": "integer"}
+		return &props{Type: "integer"}
 	case zero.CanFloat():
-		return map[string]any{"type": "number"}
+		return &props{Type: "number"}
 	}
 	return freeForm
 }
 
-func propertiesOf(t reflect.Type, enclosing []reflect.Type) map[string]any {
-	properties := map[string]any{}
+func propertiesOf(t reflect.Type, enclosing []reflect.Type) map[string]apiextensionsv1.JSONSchemaProps {
+	properties := map[string]apiextensionsv1.JSONSchemaProps{}
 	for i := range t.NumField() {
 		f := t.Field(i)
 		switch name, _, _ := strings.Cut(f.Tag.Get("json"), ","); {
 		case f.Anonymous && name == "":
-			inline, _ := schemaOf(f.Type, enclosing)["properties"].(map[string]any)
-			maps.Copy(properties, inline)
+			maps.Copy(properties, schemaOf(f.Type, enclosing).Properties)
 		case name == "metadata" && len(enclosing) == 1:
 			// Every resource has it, and the server checks it by itself.
 		case f.IsExported() && name != "-":
-			properties[cmp.Or(name, f.Name)] = schemaOf(f.Type, enclosing)
+			properties[cmp.Or(name, f.Name)] = *schemaOf(f.Type, enclosing)
 		}
 	}
 	return properties

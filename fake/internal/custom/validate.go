@@ -1,153 +1,139 @@
 package custom
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"reflect"
+	"math"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	openapierrors "k8s.io/kube-openapi/pkg/validation/errors"
-	"k8s.io/kube-openapi/pkg/validation/spec"
-	"k8s.io/kube-openapi/pkg/validation/strfmt"
-	"k8s.io/kube-openapi/pkg/validation/validate"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/cel/common"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
 
-// validator checks a value against the OpenAPI keywords of a schema.
-type validator struct{ schema *spec.Schema }
+// The packages that tie these checks together in a server also link its storage, and build only
+// beside their own release of client-go. So the order of the checks stands here.
 
-func (f *format) newValidator() (validator, error) {
-	v := validator{&spec.Schema{}}
-	err := reread(f.source, v.schema)
-	expandIntOrString(v.schema)
-	return v, err
+// write is a create or an update that is being validated.
+type write struct {
+	*compiled
+	content map[string]any
+	// old pairs each value with its earlier one, and is nil on a create. An update may keep a value
+	// that a stricter schema has since made invalid.
+	old *common.CorrelatedObject
 }
 
-func expandIntOrString(s *spec.Schema) {
-	if either, _ := s.Extensions.GetBool("x-kubernetes-int-or-string"); either {
-		s.Type = spec.StringOrArray{"integer", "string"}
-	}
-	for name, property := range s.Properties {
-		expandIntOrString(&property)
-		s.Properties[name] = property
-	}
-	if s.Items != nil && s.Items.Schema != nil {
-		expandIntOrString(s.Items.Schema)
-	}
-	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		expandIntOrString(s.AdditionalProperties.Schema)
-	}
-}
-
-func (f *format) validate(obj, old kind.Object) field.ErrorList {
-	if got := obj.GetObjectKind().GroupVersionKind().Kind; got != f.gvk.Kind {
-		return field.ErrorList{field.Invalid(field.NewPath("kind"), got, "must be "+f.gvk.Kind)}
-	}
-	faults := f.structuralFaults(content(obj))
-	if len(faults) > 0 && old != nil {
-		// An update may keep a value that a stricter schema has since made invalid.
-		inherited := f.structuralFaults(content(old))
-		faults = slices.DeleteFunc(faults, func(fault *field.Error) bool {
-			return slices.ContainsFunc(inherited, func(other *field.Error) bool { return reflect.DeepEqual(fault, other) })
-		})
-	}
-	if f.root.hasRules() && slices.ContainsFunc(faults, blocksRules) {
-		return append(faults, field.Invalid(nil, nil,
-			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
-	}
-	f.root.walk(nil, content(obj), oldContent(old), func(n *node, path *field.Path, value, old any) {
-		for _, r := range n.Rules {
-			if fault := r.check(n, path, value, old); fault != nil {
-				faults = append(faults, fault)
-			}
+// validator turns the checks of a write into one of kind.Rules.
+func (f *format) validator(check func(write) field.ErrorList) func(obj, old kind.Object) field.ErrorList {
+	return func(obj, old kind.Object) field.ErrorList {
+		if got := obj.GetObjectKind().GroupVersionKind().Kind; got != f.gvk.Kind {
+			return field.ErrorList{field.Invalid(field.NewPath("kind"), got, "must be "+f.gvk.Kind)}
 		}
-	})
+		s, err := f.schema()
+		if err != nil {
+			return field.ErrorList{field.InternalError(nil, err)}
+		}
+		w := write{compiled: s, content: content(obj)}
+		if old != nil {
+			w.old = common.NewCorrelatedObject(w.content, content(old), &model.Structural{Structural: s.structural})
+		}
+		faults := append(check(w), w.duplicateItems()...)
+		return append(faults, w.brokenRules(faults)...)
+	}
+}
+
+func (f *format) checkObject(w write) (faults field.ErrorList) {
+	if w.old == nil {
+		faults = validation.ValidateCustomResource(nil, w.content, w.whole)
+	} else {
+		faults = validation.ValidateCustomResourceUpdate(nil, w.content, w.old.OldValue, w.whole, validation.WithRatcheting(w.old))
+	}
+	if f.scale != nil {
+		faults = slices.Concat(faults, w.replicas(f.scale.SpecReplicasPath), w.replicas(f.scale.StatusReplicasPath))
+	}
+	return append(faults, objectmeta.Validate(nil, w.content, w.structural, false)...)
+}
+
+func (f *format) checkStatus(w write) (faults field.ErrorList) {
+	if status, ok := w.content["status"]; ok {
+		before := w.old.OldValue.(map[string]any)["status"]
+		faults = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, before, w.status, validation.WithRatcheting(w.old.Key("status")))
+	}
+	if f.scale != nil {
+		faults = append(faults, w.replicas(f.scale.StatusReplicasPath)...)
+	}
 	return faults
 }
 
-func oldContent(old kind.Object) any {
-	if old == nil {
+func (w write) replicas(jsonPath string) field.ErrorList {
+	var detail string
+	count, _, err := unstructured.NestedInt64(w.content, strings.Split(dotted(jsonPath), ".")...)
+	switch {
+	case err != nil:
+		detail = err.Error()
+	case count < 0:
+		detail = "should be a non-negative integer"
+	case count > math.MaxInt32:
+		detail = fmt.Sprint("should be less than or equal to ", math.MaxInt32)
+	default:
 		return nil
 	}
-	return content(old)
+	return field.ErrorList{field.Invalid(field.NewPath(jsonPath), count, detail)}
 }
 
-func blocksRules(fault *field.Error) bool {
-	return slices.Contains([]field.ErrorType{
+// duplicateItems checks sets and keyed lists, unless the object had duplicates before.
+func (w write) duplicateItems() field.ErrorList {
+	if w.old != nil && len(listtype.ValidateListSetsAndMaps(nil, w.structural, w.old.OldValue.(map[string]any))) > 0 {
+		return nil
+	}
+	return listtype.ValidateListSetsAndMaps(nil, w.structural, w.content)
+}
+
+// brokenRules runs the x-kubernetes-validations, unless an earlier fault breaks what their types and costs assume.
+func (w write) brokenRules(earlier field.ErrorList) field.ErrorList {
+	if w.rules == nil {
+		return nil
+	}
+	blocking := []field.ErrorType{
 		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
-	}, fault.Type)
-}
-
-func (f *format) structuralFaults(content map[string]any) (faults field.ErrorList) {
-	v, err := f.validator()
-	if err != nil {
-		return field.ErrorList{field.InternalError(nil, fmt.Errorf("the schema of %s: %w", f.gvk.Kind, err))}
 	}
-	for _, fault := range validate.NewSchemaValidator(v.schema, nil, "", strfmt.Default).Validate(content).Errors {
-		faults = append(faults, fieldError(fault))
+	if slices.ContainsFunc(earlier, func(fault *field.Error) bool { return slices.Contains(blocking, fault.Type) }) {
+		return field.ErrorList{field.Invalid(nil, nil,
+			"some validation rules were not checked because the object was invalid; correct the existing errors to complete validation")}
 	}
-	// The validator visits fields in no fixed order.
-	slices.SortStableFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
-	f.root.walk(nil, content, nil, func(n *node, path *field.Path, value, _ any) {
-		faults = slices.Concat(faults, n.duplicates(path, value), n.missingTypeMeta(path, value))
-	})
+	var old any
+	var options []cel.Option
+	if w.old != nil {
+		old, options = w.old.OldValue, []cel.Option{cel.WithRatcheting(w.old)}
+	}
+	faults, _ := w.rules.Validate(context.Background(), nil, w.structural, w.content, old, celconfig.RuntimeCELCostBudget, options...)
 	return faults
 }
 
-func fieldError(err error) *field.Error {
-	var fault *openapierrors.Validation
-	if !errors.As(err, &fault) {
-		return field.Invalid(nil, "", err.Error())
-	}
-	var path *field.Path
-	if name := strings.TrimPrefix(fault.Name, "."); name != "" {
-		path = field.NewPath(name)
-	}
-	limit, _ := fault.Valid.(int64)
-	switch fault.Code() {
-	case openapierrors.RequiredFailCode:
-		return field.Required(path, "")
-	case openapierrors.EnumFailCode:
-		var allowed []string
-		for _, value := range fault.Values {
-			allowed = append(allowed, fmt.Sprint(value))
+// finalizerWarnings names the new finalizers that a built-in kind would refuse.
+func finalizerWarnings(obj, old kind.Object) (warnings []string) {
+	standard := []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes)}
+	for _, name := range obj.GetFinalizers() {
+		isNew := old == nil || !slices.Contains(old.GetFinalizers(), name)
+		if !isNew || strings.Contains(name, "/") || slices.Contains(standard, name) {
+			continue
 		}
-		return field.NotSupported(path, fault.Value, allowed)
-	case openapierrors.TooLongFailCode:
-		return field.TooLong(path, "", int(limit))
-	case openapierrors.MaxItemsFailCode, openapierrors.TooManyPropertiesCode:
-		count, _ := fault.Value.(int64)
-		return field.TooMany(path, int(count), int(limit))
-	case openapierrors.InvalidTypeCode:
-		return field.TypeInvalid(path, fault.Value, fault.Error())
-	}
-	return field.Invalid(path, fault.Value, fault.Error())
-}
-
-func (n *node) duplicates(path *field.Path, value any) (faults field.ErrorList) {
-	if n.ListType != "set" && n.ListType != "map" {
-		return nil
-	}
-	items, _ := value.([]any)
-	seen := map[string]int{}
-	for i, item := range items {
-		key := n.itemKey(item)
-		if seen[identity(key)]++; seen[identity(key)] == 2 {
-			faults = append(faults, field.Duplicate(path.Index(i), key))
+		advice := "prefer a domain-qualified finalizer name"
+		if strings.Contains(name, ".") {
+			advice += " including a path (/)"
 		}
+		warnings = append(warnings, fmt.Sprintf("metadata.finalizers: %q: %s to avoid accidental conflicts with other finalizer writers", name, advice))
 	}
-	return faults
-}
-
-func (n *node) missingTypeMeta(path *field.Path, value any) (faults field.ErrorList) {
-	resource, ok := value.(map[string]any)
-	for _, name := range []string{"apiVersion", "kind"} {
-		if ok && n.Embedded && resource[name] == nil {
-			faults = append(faults, field.Required(path.Child(name), ""))
-		}
-	}
-	return faults
+	return warnings
 }

@@ -2,6 +2,7 @@
 package kind
 
 import (
+	"crypto/sha256"
 	"slices"
 	"sync"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // Object is a Go struct for a kind that client-go knows, and unstructured for any other.
@@ -40,6 +42,10 @@ type Kind struct {
 	StatusResets []string
 	// Deprecation is sent as a warning with every reply.
 	Deprecation string
+	// Columns follow the name in a Table.
+	Columns []Column
+	// SchemaDigest tells apart the schemas that a CRD gives the kind over time.
+	SchemaDigest [sha256.Size]byte
 
 	Format Format
 	Rules  Rules
@@ -54,6 +60,10 @@ type Traits uint
 const (
 	Namespaced Traits = 1 << iota
 	HasStatus
+	// CreatesStatus keeps the status that a create sends.
+	CreatesStatus
+	// FixedSpec discards every change of the spec, so no manager owns it.
+	FixedSpec
 	// CreateOnUpdate lets a PUT create a missing object.
 	CreateOnUpdate
 	// NeedsVersion refuses a PUT without a resourceVersion.
@@ -76,6 +86,12 @@ const (
 
 // Scale locates, as dotted paths, what the /scale subresource shows.
 type Scale struct{ Spec, Status, Selector string }
+
+// Column is one that `kubectl get` prints.
+type Column struct {
+	metav1.TableColumnDefinition
+	Cell func(Object) any
+}
 
 // Subresource is a path below an object. It takes either a command or an edit of the object itself.
 type Subresource struct {
@@ -102,6 +118,8 @@ type Format interface {
 	// Load returns a copy of a stored object in this version, with its defaults.
 	Load(stored Object) (Object, error)
 	Types() (managedfields.TypeConverter, error)
+	// Models returns the OpenAPI schema of the kind, and those that it refers to.
+	Models() (map[string]*spec.Schema, error)
 }
 
 // Objects lets a rule see other objects, which it must not change.
@@ -113,8 +131,9 @@ type Objects interface {
 // Cluster is where a write lands.
 type Cluster struct {
 	Objects
-	DryRun bool
-	User   authenticationv1.UserInfo
+	Envtest bool
+	DryRun  bool
+	User    authenticationv1.UserInfo
 }
 
 // Rules run in this order on a write. Each may be nil, and old is nil on a create.

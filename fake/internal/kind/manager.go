@@ -42,6 +42,8 @@ func (k *Kind) resets(subresource string) []string {
 		return extra.Resets
 	case subresource == "status":
 		return k.StatusResets
+	case k.Is(FixedSpec):
+		return []string{"spec", "status"}
 	case k.Is(HasStatus):
 		return []string{"status"}
 	}

@@ -150,6 +150,9 @@ func (c *call) admissionRequest(operation admissionv1.Operation, matched, sent *
 		Name: c.Name, Namespace: c.Namespace, Operation: operation, UserInfo: c.user, DryRun: &c.DryRun,
 		Options: runtime.RawExtension{Object: c.optionsFor(operation)},
 	}
+	if c.Verb == "deletecollection" {
+		request.Name = ""
+	}
 	if c.kind.Resource() == kind.Namespaces {
 		request.Namespace = c.Name
 	}

@@ -21,9 +21,18 @@ func (c *call) command(obj kind.Object) (reply, error) {
 	if err := c.needNamespace(); err != nil {
 		return reply{}, err
 	}
+	obj, err := c.askMutators(admissionv1.Create, obj, nil)
+	if err != nil {
+		return reply{}, err
+	}
 	if validate := c.view().Rules.Validate; validate != nil {
 		if faults := validate(obj, nil); len(faults) > 0 {
-			return reply{}, apierrors.NewInvalid(c.view().GVK.GroupKind(), "", faults)
+			named := c.view().GVK.GroupKind()
+			if named.Group == authorizationv1.GroupName {
+				// A server has lost the kind of a review by the time that it refuses one.
+				named.Kind = ""
+			}
+			return reply{}, apierrors.NewInvalid(named, "", faults)
 		}
 	}
 	if err := c.askValidators(admissionv1.Create, obj, nil); err != nil {

@@ -2,16 +2,14 @@ package server
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/fake/internal/builtin"
-	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 )
@@ -41,7 +39,7 @@ func (s *Server) observe(change store.Change) error {
 		s.terminating[change.Key] = true
 	}
 	if change.Key.Resource == kind.Definitions {
-		if err := s.serveDefinition(change); err != nil {
+		if err := s.followDefinition(change); err != nil {
 			return err
 		}
 	}
@@ -52,34 +50,6 @@ func (s *Server) observe(change store.Change) error {
 		return s.autoReady(change)
 	}
 	return nil
-}
-
-// serveDefinition follows a change to a CRD.
-func (s *Server) serveDefinition(change store.Change) error {
-	crd, ok := change.New.(*unstructured.Unstructured)
-	if !ok {
-		s.kinds.define(change.Key.Name, nil)
-		return nil
-	}
-	if old, ok := change.Old.(*unstructured.Unstructured); ok && reflect.DeepEqual(old.Object["spec"], crd.Object["spec"]) {
-		return nil
-	}
-	kinds, err := custom.Kinds(crd)
-	if err != nil {
-		return err
-	}
-	s.kinds.define(crd.GetName(), kinds)
-	c := s.internalCall(custom.Extensions()[0], change.Key, apiServer)
-	c.Subresource, c.seen = "status", s.store.Get(change.Key)
-	// The change may not be the latest, and the write must start from that.
-	if crd, ok = s.store.Get(change.Key).(*unstructured.Unstructured); !ok {
-		return nil
-	}
-	established, err := c.track(crd, custom.Established(crd))
-	if err == nil {
-		_, err = c.save(established)
-	}
-	return err
 }
 
 // finalize removes those of the cluster's own finalizers whose work is done.
@@ -106,7 +76,7 @@ func (s *Server) finalize(key store.Key) error {
 }
 
 func (s *Server) work(finalizer string, obj kind.Object) (done bool, err error) {
-	if s.Envtest && finalizer != custom.CleanupFinalizer {
+	if s.Envtest && finalizer != apiextensionsv1.CustomResourceCleanupFinalizer {
 		// The others belong to kube-controller-manager, which envtest does not run.
 		return false, nil
 	}
@@ -116,7 +86,7 @@ func (s *Server) work(finalizer string, obj kind.Object) (done bool, err error) 
 	case metav1.FinalizerDeleteDependents:
 		err := s.collectDependents(obj, metav1.DeletePropagationForeground)
 		return !s.blocked(obj), err
-	case custom.CleanupFinalizer:
+	case apiextensionsv1.CustomResourceCleanupFinalizer:
 		resource := schema.ParseGroupResource(obj.GetName())
 		return s.deleteAll(func(key store.Key, _ kind.Object) bool { return key.Resource == resource })
 	}

@@ -32,12 +32,15 @@ func (c *call) post() (reply, error) {
 	if err := c.place(obj); err != nil {
 		return reply{}, err
 	}
-	wipeSystemFields(obj)
-	if c.view().Is(kind.Command) {
-		return c.command(obj)
+	// A command's uid is a precondition.
+	if !c.view().Is(kind.Command) {
+		wipeSystemFields(obj)
 	}
 	if obj, err = c.track(nil, obj); err != nil {
 		return reply{}, err
+	}
+	if c.view().Is(kind.Command) {
+		return c.command(obj)
 	}
 	if obj, err = c.prepareNew(obj); err != nil {
 		return reply{}, err
@@ -73,7 +76,7 @@ func (c *call) prepareNew(obj kind.Object) (kind.Object, error) {
 		c.generateName(obj, prefix)
 	}
 	c.Name = obj.GetName()
-	if c.kind.Is(kind.HasStatus) {
+	if c.kind.Is(kind.HasStatus) && !c.kind.Is(kind.CreatesStatus) {
 		kind.CopyField("status", obj, c.kind.Format.New())
 	}
 	return obj, c.applyRules(obj, nil)

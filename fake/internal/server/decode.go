@@ -89,7 +89,7 @@ func (c *call) place(obj kind.Object) error {
 	}
 	obj.SetNamespace(c.Namespace)
 	switch name := obj.GetName(); {
-	case !c.named, name == c.Name:
+	case !c.named, name == c.Name, c.view().Is(kind.Command):
 		return nil
 	case name == "":
 		return apierrors.NewBadRequest(fmt.Sprintf(

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 )
@@ -175,7 +174,7 @@ func markDeleted(key store.Key, obj kind.Object, policy metav1.DeletionPropagati
 	case kind.Namespaces:
 		obj.(*corev1.Namespace).Status.Phase = corev1.NamespaceTerminating
 	case kind.Definitions:
-		obj.SetFinalizers(append(obj.GetFinalizers(), custom.CleanupFinalizer))
+		markTerminating(obj.(*definition))
 	default:
 		obj.SetDeletionGracePeriodSeconds(ptr.To[int64](0))
 		if generation := obj.GetGeneration(); generation > 0 {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
+	"github.com/kconverge/kconverge/fake/internal/openapi"
 )
 
 // modelled is the release whose behaviour the fake has.
@@ -21,8 +20,19 @@ func (c *call) discover() (reply, error) {
 	if c.http.Method != http.MethodGet {
 		return reply{}, errMethodNotAllowed
 	}
-	value, err := c.document(strings.Trim(c.Path, "/"))
-	return reply{code: http.StatusOK, value: value}, err
+	switch path := strings.Trim(c.Path, "/"); {
+	case path == "healthz", path == "livez", path == "readyz":
+		return raw("text/plain; charset=utf-8", []byte("ok")), nil
+	case path == "openapi/v2":
+		return c.openAPIV2()
+	case path == "api" && c.wantsAggregated():
+		return c.aggregated([]metav1.APIGroup{{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}}), nil
+	case path == "apis" && c.wantsAggregated():
+		return c.aggregated(c.groups()), nil
+	default:
+		value, err := c.document(path)
+		return ok(value), err
+	}
 }
 
 func (s *Server) document(path string) (any, error) {
@@ -44,10 +54,10 @@ func (s *Server) document(path string) (any, error) {
 	}
 	for _, gv := range s.kinds.groupVersions() {
 		switch path {
-		case pathOf(gv):
+		case openapi.PathOf(gv):
 			return s.resources(gv), nil
-		case "openapi/v3/" + pathOf(gv):
-			return custom.OpenAPI(s.kinds.in(gv))
+		case "openapi/v3/" + openapi.PathOf(gv):
+			return openapi.Document(s.kinds.in(gv), s.patchTypes)
 		}
 	}
 	if rest := strings.TrimPrefix(path, "openapi/v3/"); strings.HasPrefix(rest, "api/") || strings.HasPrefix(rest, "apis/") {
@@ -57,13 +67,6 @@ func (s *Server) document(path string) (any, error) {
 }
 
 func discoveryType(name string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: name} }
-
-func pathOf(gv schema.GroupVersion) string {
-	if gv.Group == "" {
-		return "api/" + gv.Version
-	}
-	return "apis/" + gv.String()
-}
 
 func (s *Server) groups() []metav1.APIGroup {
 	var groups []metav1.APIGroup
@@ -129,14 +132,4 @@ func subresource(k *kind.Kind, name string) metav1.APIResource {
 		}
 	}
 	return resource
-}
-
-func (s *Server) openAPIIndex() map[string]any {
-	paths := map[string]any{}
-	for _, gv := range s.kinds.groupVersions() {
-		if digest, ok := custom.OpenAPIDigest(s.kinds.in(gv)); ok {
-			paths[pathOf(gv)] = map[string]any{"serverRelativeURL": fmt.Sprintf("/openapi/v3/%s?hash=%s", pathOf(gv), digest)}
-		}
-	}
-	return map[string]any{"paths": paths}
 }

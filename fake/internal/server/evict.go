@@ -21,6 +21,9 @@ var budgets = policyv1.Resource("poddisruptionbudgets")
 
 // evict deletes a pod if its disruption budget allows that.
 func (c *call) evict(eviction *policyv1.Eviction) error {
+	if eviction.Name != c.Name {
+		return apierrors.NewBadRequest("name in URL does not match name in Eviction object")
+	}
 	options := ptr.Deref(eviction.DeleteOptions, metav1.DeleteOptions{})
 	c.DryRun = c.DryRun || len(options.DryRun) > 0
 	// Webhooks have seen the eviction, and do not see the deletion that follows from it.

@@ -135,6 +135,11 @@ func parseRevision(text string) (uint64, error) {
 func revisionText(revision uint64) string { return strconv.FormatUint(revision, 10) }
 
 func (c *call) showPage(p page) (reply, error) {
+	form, err := c.shape()
+	if form == rows {
+		table, err := c.table(p.meta, p.items...)
+		return ok(table), err
+	}
 	items := make([]any, len(p.items))
 	for i, obj := range p.items {
 		if _, ok := obj.(*unstructured.Unstructured); !ok {
@@ -147,7 +152,6 @@ func (c *call) showPage(p page) (reply, error) {
 		}
 	}
 	gvk := c.kind.GVK.GroupVersion().WithKind(c.kind.ListKind)
-	form, err := c.shape()
 	if form == metadataOnly {
 		gvk = metav1.SchemeGroupVersion.WithKind("PartialObjectMetadataList")
 	}

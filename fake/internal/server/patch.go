@@ -23,7 +23,7 @@ import (
 )
 
 func (c *call) patch() (reply, error) {
-	if accepted := c.patchTypes(); !slices.Contains(accepted, c.mediaType) {
+	if accepted := c.patchTypes(c.kind); !slices.Contains(accepted, c.mediaType) {
 		return reply{}, unsupportedMediaType(accepted...)
 	}
 	var options metav1.PatchOptions
@@ -50,12 +50,12 @@ func (c *call) patch() (reply, error) {
 	})
 }
 
-func (c *call) patchTypes() []string {
+func (s *Server) patchTypes(k *kind.Kind) []string {
 	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType)}
-	if !c.kind.Is(kind.Custom) {
+	if !k.Is(kind.Custom) {
 		accepted = append(accepted, string(types.StrategicMergePatchType))
 	}
-	if !c.DisableSSA {
+	if !s.DisableSSA {
 		accepted = append(accepted, string(types.ApplyPatchType))
 	}
 	return accepted
@@ -97,14 +97,23 @@ func (c *call) patched(live kind.Object) (kind.Object, error) {
 		err = c.checkStrict(strict)
 	}
 	if err != nil {
-		// As on a real server, this quotes the whole object, even a Secret.
 		return nil, apierrors.NewInvalid(schema.GroupKind{}, "",
-			field.ErrorList{field.Invalid(field.NewPath("patch"), string(data), err.Error())})
+			field.ErrorList{field.Invalid(field.NewPath("patch"), c.quoteOfFailure(data), err.Error())})
 	}
 	if got, want := obj.GetObjectKind().GroupVersionKind(), c.view().GVK; got.GroupVersion() != want.GroupVersion() {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("a patch cannot change the apiVersion from %s", want.GroupVersion()))
 	}
 	return c.track(live, obj)
+}
+
+// quoteOfFailure is what a server quotes when a patched object does not decode: a strategic patch
+// itself, and for any other the whole object, even a Secret.
+func (c *call) quoteOfFailure(patched []byte) string {
+	var patch map[string]any
+	if types.PatchType(c.mediaType) == types.StrategicMergePatchType && kjson.UnmarshalCaseSensitivePreserveInts(c.body, &patch) == nil {
+		return fmt.Sprint(patch)
+	}
+	return string(patched)
 }
 
 func (c *call) patchedJSON(live kind.Object) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
@@ -25,6 +26,12 @@ func (c *call) pod() (*corev1.Pod, error) {
 
 // bind assigns a pod to a node, as a scheduler asks.
 func (c *call) bind(binding *corev1.Binding) error {
+	if binding.Name != c.Name {
+		return apierrors.NewBadRequest("name in URL does not match name in Binding object")
+	}
+	if binding.Target.Name == "" {
+		return field.Required(field.NewPath("target", "name"), "")
+	}
 	pod, err := c.pod()
 	if err != nil {
 		return err

@@ -23,8 +23,7 @@ func newRegistry(scheme *runtime.Scheme) *registry {
 	r := &registry{defined: map[string][]*kind.Kind{}}
 	if scheme != nil {
 		r.fromScheme = custom.FromScheme(scheme, func(group string) bool {
-			return builtin.Scheme().IsGroupRegistered(group) ||
-				slices.ContainsFunc(custom.Extensions(), func(k *kind.Kind) bool { return k.GVK.Group == group })
+			return builtin.Scheme().IsGroupRegistered(group) || group == custom.APIService().GVK.Group
 		})
 	}
 	r.rebuild()
@@ -43,7 +42,7 @@ func (r *registry) define(name string, kinds []*kind.Kind) {
 }
 
 func (r *registry) rebuild() {
-	r.all = slices.Concat(builtin.Kinds(), custom.Extensions(), r.fromScheme)
+	r.all = slices.Concat(builtin.Kinds(), []*kind.Kind{custom.APIService()}, r.fromScheme)
 	for _, name := range slices.Sorted(maps.Keys(r.defined)) {
 		r.all = append(r.all, r.defined[name]...)
 	}

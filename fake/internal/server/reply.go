@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
@@ -22,6 +24,14 @@ type reply struct {
 	code   int
 	value  any
 	stream io.ReadCloser
+	// contentType is JSON's if it is empty.
+	contentType string
+}
+
+func ok(value any) reply { return reply{code: http.StatusOK, value: value} }
+
+func raw(contentType string, data []byte) reply {
+	return reply{code: http.StatusOK, contentType: contentType, stream: io.NopCloser(bytes.NewReader(data))}
 }
 
 func failure(err error) reply {
@@ -36,7 +46,7 @@ func (out reply) response(r *Request, warnings []string) *http.Response {
 	response := &http.Response{
 		Status: fmt.Sprintf("%d %s", out.code, http.StatusText(out.code)), StatusCode: out.code,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: http.Header{"Content-Type": {runtime.ContentTypeJSON}},
+		Header: http.Header{"Content-Type": {cmp.Or(out.contentType, runtime.ContentTypeJSON)}},
 		Body:   out.stream, ContentLength: -1, Request: r.http,
 	}
 	for _, warning := range warnings {
@@ -63,6 +73,7 @@ type shape int
 const (
 	whole shape = iota
 	metadataOnly
+	rows
 )
 
 // shape picks the first form in the Accept header that is modelled. Replies are always JSON,
@@ -77,20 +88,30 @@ func (r *Request) shape() (shape, error) {
 			return whole, nil
 		case strings.HasPrefix(as, "PartialObjectMetadata"):
 			return metadataOnly, nil
+		case as == "Table" && params["v"] == "v1":
+			return rows, nil
 		}
 	}
 	return whole, kind.NotModelled("replies as %s", accept)
 }
 
 // shaped gives obj in the form that the client asked for.
-func (r *Request) shaped(obj kind.Object) (any, error) {
-	if form, err := r.shape(); form == whole {
+func (c *call) shaped(obj kind.Object) (any, error) {
+	switch form, err := c.shape(); form {
+	case metadataOnly:
+		return onlyMetadata(obj)
+	case rows:
+		return c.table(metav1.ListMeta{ResourceVersion: obj.GetResourceVersion()}, obj)
+	default:
 		return obj, err
 	}
+}
+
+func onlyMetadata(obj kind.Object) (*unstructured.Unstructured, error) {
 	content, err := kind.Content(obj)
-	return map[string]any{
+	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": metav1.SchemeGroupVersion.String(), "kind": "PartialObjectMetadata", "metadata": content["metadata"],
-	}, err
+	}}, err
 }
 
 // show replies with obj, or with its Scale if that is what the path names.

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/fake/internal/builtin"
-	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 )
@@ -91,9 +90,6 @@ func (s *Server) kindOf(obj runtime.Object) schema.GroupVersionKind {
 		if kinds, _, err := scheme.ObjectKinds(obj); err == nil && len(kinds) == 1 {
 			return kinds[0]
 		}
-	}
-	if t := reflect.Indirect(reflect.ValueOf(obj)).Type(); t.String() == "v1.CustomResourceDefinition" {
-		return custom.Extensions()[0].GVK
 	}
 	return obj.GetObjectKind().GroupVersionKind()
 }

@@ -90,7 +90,7 @@ func (c *call) requestToken(request *authenticationv1.TokenRequest) error {
 		return err
 	}
 	c.tokens[text] = t
-	request.Name, request.CreationTimestamp = c.Name, now
+	request.Name, request.UID, request.CreationTimestamp = c.Name, account.GetUID(), now
 	request.Status = authenticationv1.TokenRequestStatus{Token: text, ExpirationTimestamp: metav1.NewTime(t.expires)}
 	return nil
 }

@@ -82,7 +82,7 @@ func (c *call) rules() kind.Rules {
 
 // applyRules runs the kind's rules, and then asks the validating webhooks. old is nil on a create.
 func (c *call) applyRules(obj, old kind.Object) error {
-	rules, cluster := c.rules(), kind.Cluster{Objects: c.store, DryRun: c.DryRun, User: c.user}
+	rules, cluster := c.rules(), kind.Cluster{Objects: c.store, Envtest: c.Envtest, DryRun: c.DryRun, User: c.user}
 	revision := c.store.Revision()
 	c.dropDuplicateOwners(obj)
 	if err := c.policy().CheckGrant(c.user, obj, old); err != nil {
@@ -103,6 +103,9 @@ func (c *call) applyRules(obj, old kind.Object) error {
 	}
 	if rules.Warn != nil {
 		c.warn(rules.Warn(obj, old)...)
+	}
+	if err := c.policy().CheckSigner(c.user, c.Subresource, obj, old); err != nil {
+		return err
 	}
 	if rules.Admit != nil {
 		if err := rules.Admit(cluster, obj, old); err != nil {
@@ -125,11 +128,6 @@ func (c *call) validate(rules kind.Rules, obj, old kind.Object) error {
 	}
 	if rules.Validate != nil {
 		faults = append(faults, rules.Validate(obj, old)...)
-	}
-	for _, fault := range faults {
-		if fault.Type == field.ErrorTypeInternal {
-			return kind.NotModelled("%s", fault.Detail)
-		}
 	}
 	if len(faults) > 0 {
 		return apierrors.NewInvalid(obj.GetObjectKind().GroupVersionKind().GroupKind(), obj.GetName(), faults)

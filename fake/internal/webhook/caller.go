@@ -87,24 +87,30 @@ func (c Caller) route(target Target) (url string, transport http.RoundTripper, e
 	return *target.URL, &http.Transport{DialContext: dialLoopback, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, nil
 }
 
-// dialLoopback is the only place where the fake opens a connection. It never resolves a name.
-func dialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
+// dialLoopback is the only place where the fake opens a connection.
+func dialLoopback(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
-	var dialer net.Dialer
-	if host == "localhost" {
-		conn, err := dialer.DialContext(ctx, network, net.JoinHostPort("127.0.0.1", port))
-		if err == nil {
-			return conn, nil
+	addresses, err := loopbackAddresses(host)
+	for _, ip := range addresses {
+		if conn, err = new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(ip, port)); err == nil {
+			break
 		}
-		host = "::1"
+	}
+	return conn, err
+}
+
+// loopbackAddresses returns the addresses of a host on this machine. It never resolves a name.
+func loopbackAddresses(host string) ([]string, error) {
+	if host == "localhost" {
+		return []string{"127.0.0.1", "::1"}, nil
 	}
 	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
 		return nil, fmt.Errorf("the fake cluster calls only loopback addresses, not %s: name a Service, and set Options.Webhooks", host)
 	}
-	return dialer.DialContext(ctx, network, net.JoinHostPort(host, port))
+	return []string{host}, nil
 }
 
 // inProcess hands a request to a handler with no connection.

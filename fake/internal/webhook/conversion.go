@@ -89,7 +89,10 @@ func readConverted(original *unstructured.Unstructured, to schema.GroupVersion, 
 		}
 	}
 	labels, annotations := converted.GetLabels(), converted.GetAnnotations()
-	converted.Object["metadata"] = runtime.DeepCopyJSONValue(original.Object["metadata"])
+	delete(converted.Object, "metadata")
+	if metadata, ok := original.Object["metadata"]; ok {
+		converted.Object["metadata"] = runtime.DeepCopyJSONValue(metadata)
+	}
 	converted.SetLabels(labels)
 	converted.SetAnnotations(annotations)
 	return converted, nil

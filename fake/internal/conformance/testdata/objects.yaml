@@ -9,6 +9,7 @@ statefulsets: {spec: *workload}
 daemonsets: {spec: *workload}
 replicasets: {spec: *workload}
 pods: {spec: *pod}
+replicationcontrollers: {spec: {template: {metadata: {labels: {app: web}}, spec: *pod}}}
 jobs:
   spec: &job {template: {spec: {restartPolicy: Never, containers: [{name: task, image: "task:1"}]}}}
 cronjobs: {spec: {schedule: "0 * * * *", jobTemplate: {spec: *job}}}

@@ -145,7 +145,7 @@ steps:
   - {do: create customresourcedefinitions/wrong.$ns.example, code: 422}
   - {do: &create create customresourcedefinitions/widgets.$ns.example, body: {spec: {versions: [{name: v1, served: true, storage: true}]}}, code: 422}
   - {do: *create, body: {spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {type: object, properties: {a: {}, b: {type: array}}}}}]}}, code: 422}
-  - {do: *create, body: {spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-validations: [{rule: "self =="}]}}}]}}, code: 422, loose: true}
+  - {do: *create, body: {spec: {versions: [{name: v1, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-validations: [{rule: "self =="}]}}}]}}, code: 422}
   - {do: apply customresourcedefinitions/widgets.$ns.example}
   - {do: get customresourcedefinitions/widgets.$ns.example, eventually: true}
   - {do: apply customresourcedefinitions/widgets.$ns.example, pause: true}
