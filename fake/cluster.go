@@ -35,6 +35,8 @@ type Options struct {
 	// If it returns nil the request goes ahead. An error from k8s.io/apimachinery/pkg/api/errors
 	// becomes the reply, and any other error is a failure of the transport.
 	//
+	// It sees no object and cannot change one, so it cannot play a webhook: use Webhooks for that.
+	//
 	// It runs on the client's goroutine with no lock held, so it may be called concurrently,
 	// and it may race the request by writing through [Cluster.ConfigAs].
 	Intercept func(Request) error
@@ -47,6 +49,8 @@ type Options struct {
 	//   - A request that impersonates a user may do only what that user's roles permit.
 	//   - The status of a workload is validated, so readyReplicas cannot exceed replicas.
 	//   - A deleted pod that has a node stays for its grace period, which no kubelet ends.
+	//   - A new Node is tainted as not ready, and a Service's address must lie in 10.0.0.0/16.
+	//   - Discovery is aggregated, and an informer takes a moment to sync.
 	//   - Webhooks with a loopback URL are called. Any other fails, unless Webhooks answers it.
 	Envtest bool
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kconverge/kconverge/fake"
@@ -162,6 +163,53 @@ func ExampleOptions_racingARequest() {
 	_, err = ours.Create(ctx, paint, metav1.CreateOptions{})
 	fmt.Println(err)
 	// Output: configmaps "paint" already exists
+}
+
+func ExampleCluster_SetReady() {
+	web, ctx := deployment("web"), context.Background()
+	cluster := start(fake.Options{Objects: []runtime.Object{web}})
+	defer cluster.Close()
+
+	if err := cluster.SetReady(web); err != nil {
+		panic(err)
+	}
+	live, err := kubernetes.NewForConfigOrDie(cluster.Config()).AppsV1().Deployments("default").Get(ctx, "web", metav1.GetOptions{})
+	fmt.Println(live.Status.AvailableReplicas, live.Status.Conditions[1].Reason, err)
+	// Output: 3 NewReplicaSetAvailable <nil>
+}
+
+func ExampleCluster_PauseWatches() {
+	cluster, ctx := start(fake.Options{}), context.Background()
+	defer cluster.Close()
+	maps := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().ConfigMaps("default")
+	watch, err := maps.Watch(ctx, metav1.ListOptions{})
+	if err != nil {
+		panic(err)
+	}
+
+	resume := cluster.PauseWatches()
+	_, err = maps.Create(ctx, configMap("paint"), metav1.CreateOptions{})
+	// No cache sees the ConfigMap here.
+	resume()
+	fmt.Println((<-watch.ResultChan()).Type, err)
+	// Output: ADDED <nil>
+}
+
+func ExampleCluster_Kubeconfig() {
+	cluster := start(fake.Options{})
+	defer cluster.Close()
+
+	// Write it to a file for kubectl, or read it as here.
+	kubeconfig, err := cluster.Kubeconfig()
+	if err != nil {
+		panic(err)
+	}
+	cfg, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(kubernetes.NewForConfigOrDie(cfg).ServerVersion())
+	// Output: v1.34.3+fake <nil>
 }
 
 func ExampleOptions_disableSSA() {

@@ -18,7 +18,8 @@ import (
 //   - A custom resource has the condition Ready for its current generation.
 //
 // For an absent object, apierrors.IsNotFound is true of the error. It is also an error if the kind
-// has no such status, as a ConfigMap has none, or if its schema refuses the status.
+// has no such status, as a ConfigMap has none, or if the status is refused: by a schema or, with
+// Options.Envtest, because a Job that has ended cannot end in another way.
 func (c *Cluster) SetReady(obj runtime.Object) error { return c.server.Finish(obj, rollout.Ready) }
 
 // SetFailed is like [Cluster.SetReady], for controllers that give up.

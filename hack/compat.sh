@@ -1,23 +1,29 @@
 #!/usr/bin/env bash
 # Checks the library against releases other than the ones that go.mod and hack/test.sh name.
 #
-#   hack/compat.sh client   vet and test, without servers, on a recent client-go and controller-runtime
-#   hack/compat.sh next     build the library and run its main tests on the newest client-go, with the Go that it needs
-#   hack/compat.sh server   run the scenarios on an old kube-apiserver; further arguments go to `go test`
+#   hack/compat.sh client     vet and test, without servers, on a recent client-go and controller-runtime
+#   hack/compat.sh client-go  build the library and test the fake, for a user who raises client-go and nothing else
+#   hack/compat.sh next       build the library and run its main tests on the newest client-go, with the Go that it needs
+#   hack/compat.sh server     run the scenarios on an old kube-apiserver; further arguments go to `go test`
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . hack/tools.sh
 
-# upgrade KUBERNETES CONTROLLER_RUNTIME makes later go commands use an upgraded copy of go.mod.
-upgrade() {
+# copy_go_mod makes later go commands use a copy of go.mod, and no real server.
+copy_go_mod() {
 	make_scratch
 	cp go.mod go.sum "$scratch"
 	GOFLAGS="$(go env GOFLAGS) -modfile=$scratch/go.mod"
 	export GOFLAGS
+	unset KUBEBUILDER_ASSETS KCONVERGE_NO_SSA_ASSETS KCONVERGE_KUBECTL KCONVERGE_REQUIRE_SERVERS
+}
+
+# upgrade KUBERNETES CONTROLLER_RUNTIME
+upgrade() {
+	copy_go_mod
 	go get k8s.io/{api,apiextensions-apiserver,apimachinery,client-go}@"$1" "sigs.k8s.io/controller-runtime@$2"
 	go mod tidy
 	go list -m k8s.io/client-go sigs.k8s.io/controller-runtime
-	unset KUBEBUILDER_ASSETS KCONVERGE_NO_SSA_ASSETS KCONVERGE_REQUIRE_SERVERS
 }
 
 case ${1:-} in
@@ -26,6 +32,17 @@ client)
 	go build ./...
 	go vet ./...
 	go test -timeout 30m ./...
+	;;
+client-go)
+	# The fake links packages of the API server, which then stay at the release that go.mod names.
+	copy_go_mod
+	go get k8s.io/client-go@v0.37.2
+	for pkg in "${library[@]}"; do
+		# Whoever uses controller-runtime has to raise that too.
+		[ "$pkg" = ./reconcile/ctrlruntime ] || go build -mod=mod "$pkg"
+	done
+	go list -m k8s.io/client-go k8s.io/apiextensions-apiserver k8s.io/apiserver
+	go test -mod=mod ./fake/internal/server ./examples/quickstart
 	;;
 next)
 	export GOTOOLCHAIN=go1.27.3
@@ -43,7 +60,7 @@ server)
 	hack/test.sh ./reconcile -run TestScenarios/real -skip TestScenarios/real/rivals/a-resource-claim-changes-its-source "${@:2}"
 	;;
 *)
-	echo "usage: hack/compat.sh client|next|server" >&2
+	echo "usage: hack/compat.sh client|client-go|next|server" >&2
 	exit 2
 	;;
 esac

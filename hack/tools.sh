@@ -51,6 +51,12 @@ server_bin() {
 use_servers() {
 	KUBEBUILDER_ASSETS=${KUBEBUILDER_ASSETS:-$(server_bin 1.34.3)} || return
 	export KUBEBUILDER_ASSETS
+	# setup-envtest brings kubectl with the server, and conda-forge has it in a package of its own.
+	KCONVERGE_KUBECTL=${KCONVERGE_KUBECTL:-$KUBEBUILDER_ASSETS/kubectl}
+	if [ ! -x "$KCONVERGE_KUBECTL" ] && has_conda; then
+		KCONVERGE_KUBECTL=$(conda_bin kubectl-1.34.3 kubernetes-client=1.34.3)/kubectl || return
+	fi
+	export KCONVERGE_KUBECTL
 	# Only conda-forge has a server without server-side apply, and kube-controller-manager.
 	if has_conda; then
 		KCONVERGE_NO_SSA_ASSETS=${KCONVERGE_NO_SSA_ASSETS:-$(server_bin 1.21.2)} || return

@@ -3,6 +3,7 @@ package columns
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -31,8 +32,8 @@ var byKind = map[string][]kind.Column{
 	"Pod": pod, "Deployment": deployment, "StatefulSet": statefulSet, "DaemonSet": daemonSet, "ReplicaSet": replicaSet,
 	"Job": job, "CronJob": cronJob,
 	"Role": {createdAt}, "ClusterRole": {createdAt}, "CustomResourceDefinition": {createdAt},
-	"RoleBinding":        {text("Role", func(b *rbacv1.RoleBinding) string { return b.RoleRef.Kind + "/" + b.RoleRef.Name }), age},
-	"ClusterRoleBinding": {text("Role", func(b *rbacv1.ClusterRoleBinding) string { return b.RoleRef.Kind + "/" + b.RoleRef.Name }), age},
+	"RoleBinding":        binding(func(b *rbacv1.RoleBinding) (rbacv1.RoleRef, []rbacv1.Subject) { return b.RoleRef, b.Subjects }),
+	"ClusterRoleBinding": binding(func(b *rbacv1.ClusterRoleBinding) (rbacv1.RoleRef, []rbacv1.Subject) { return b.RoleRef, b.Subjects }),
 	"Namespace":          {text("Status", func(n *corev1.Namespace) string { return string(n.Status.Phase) }), age},
 	"ConfigMap":          {number("Data", func(m *corev1.ConfigMap) int { return len(m.Data) + len(m.BinaryData) }), age},
 	"ServiceAccount":     {number("Secrets", func(a *corev1.ServiceAccount) int { return len(a.Secrets) }), age},
@@ -111,4 +112,24 @@ func servicePorts(s *corev1.Service) string {
 		ports = append(ports, numbers+"/"+string(port.Protocol))
 	}
 	return orNone(ports...)
+}
+
+func binding[T kind.Object](parts func(T) (rbacv1.RoleRef, []rbacv1.Subject)) []kind.Column {
+	columns := []kind.Column{text("Role", func(b T) string {
+		role, _ := parts(b)
+		return role.Kind + "/" + role.Name
+	}), age}
+	for _, subjectKind := range []string{rbacv1.UserKind, rbacv1.GroupKind, rbacv1.ServiceAccountKind} {
+		columns = append(columns, wide(text(subjectKind+"s", func(b T) string {
+			var names []string
+			_, subjects := parts(b)
+			for _, subject := range subjects {
+				if subject.Kind == subjectKind {
+					names = append(names, path.Join(subject.Namespace, subject.Name))
+				}
+			}
+			return strings.Join(names, ", ")
+		})))
+	}
+	return columns
 }

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +31,37 @@ func TestDiscoveryOfBuiltInKinds(t *testing.T) {
 		_, ok := ours[name]
 		custom := strings.Contains(name, ".example/")
 		assert.True(t, ok || custom || strings.Contains(r.Name, "/"), "the fake has no %s", name)
+	}
+}
+
+func TestAggregatedDiscoveryOfBuiltInKinds(t *testing.T) {
+	aggregated := func(cfg *rest.Config) map[string]any {
+		found := map[string]any{}
+		for _, path := range []string{"/api", "/apis"} {
+			body := newSide(t, cfg, "").send(step{Do: "get " + path, Accept: discovery.AcceptV2}).Body
+			require.Equal(t, "APIGroupDiscoveryList", at(body, "kind"))
+			for _, group := range at(body, "items").([]any) {
+				for rank, version := range at(group, "versions").([]any) {
+					for _, r := range at(version, "resources").([]any) {
+						name := fmt.Sprint(at(group, "metadata.name"), " ", rank, " ", at(version, "version"), " ", at(r, "resource"))
+						subresources, _ := at(r, "subresources").([]any)
+						for _, sub := range subresources {
+							found[fmt.Sprint(name, "/", at(sub, "subresource"))] = sub
+						}
+						delete(r.(object), "subresources")
+						found[name] = r
+					}
+				}
+			}
+		}
+		return found
+	}
+	theirs := aggregated(testenv.Real(t))
+	for name, r := range aggregated(fake.New(t, fake.Options{Envtest: true}).Config()) {
+		// A kind that is not modelled has no verbs.
+		if verbs := at(r, "verbs").([]any); len(verbs) > 0 {
+			assert.Equal(t, theirs[name], r, name)
+		}
 	}
 }
 

@@ -25,6 +25,9 @@ func PathOf(gv schema.GroupVersion) string {
 func Document(kinds []*kind.Kind, patchTypes func(*kind.Kind) []string) (map[string]any, error) {
 	models, paths := Models{}, map[string]any{}
 	for _, k := range kinds {
+		if k.Is(kind.Unmodelled) {
+			continue
+		}
 		own, err := k.Format.Models()
 		if err != nil {
 			return nil, err

@@ -16,6 +16,8 @@ import (
 // mergeRule is what server-side apply needs to know of a struct or a field, and a Go type does not say.
 type mergeRule struct {
 	atomic bool
+	// granular marks a field that is merged although its type is atomic.
+	granular bool
 	// associative marks a list that is merged by its keys or, with none, as a set.
 	associative bool
 	keys        []string
@@ -41,7 +43,7 @@ var mergeRules = sync.OnceValue(func() map[place]mergeRule {
 			continue
 		}
 		rules[place{model: model.Name}] = mergeRule{atomic: model.Map.ElementRelationship == "atomic"}
-		for _, field := range model.Map.Fields {
+		for _, field := range model.Fields {
 			var rule mergeRule
 			if text, ok := field.Default.(string); ok {
 				rule.byDefault = text
@@ -50,11 +52,11 @@ var mergeRules = sync.OnceValue(func() map[place]mergeRule {
 			}
 			switch t := field.Type; {
 			case t.ElementRelationship != nil:
-				rule.atomic = *t.ElementRelationship == "atomic"
+				rule.atomic, rule.granular = *t.ElementRelationship == "atomic", *t.ElementRelationship == "separable"
 			case t.Inlined.Map != nil:
 				rule.atomic = t.Inlined.Map.ElementRelationship == "atomic"
 			case t.Inlined.List != nil:
-				rule.associative, rule.keys = t.Inlined.List.ElementRelationship == "associative", t.Inlined.List.Keys
+				rule.associative, rule.keys = t.Inlined.List.ElementRelationship == "associative", t.Inlined.Keys
 			}
 			rules[place{model.Name, field.Name}] = rule
 		}
@@ -76,6 +78,8 @@ func (r mergeRule) addTo(s *spec.Schema) {
 	switch {
 	case r.atomic:
 		s.AddExtension("x-kubernetes-map-type", "atomic")
+	case r.granular:
+		s.AddExtension("x-kubernetes-map-type", "granular")
 	case len(r.keys) > 0:
 		var keys []any
 		for _, key := range r.keys {

@@ -12,6 +12,7 @@ import (
 func finishJob(job *batchv1.Job, outcome Outcome) {
 	status := &job.Status
 	status.Active, status.Ready, status.Terminating = 0, ptr.To[int32](0), ptr.To[int32](0)
+	status.UncountedTerminatedPods = &batchv1.UncountedTerminatedPods{}
 	if status.StartTime == nil {
 		status.StartTime = ptr.To(now())
 	}

@@ -41,7 +41,8 @@ func finishStatefulSet(s *appsv1.StatefulSet, outcome Outcome) {
 	ready := pick(outcome, wanted, 0)
 	s.Status = appsv1.StatefulSetStatus{
 		ObservedGeneration: s.Generation, Conditions: s.Status.Conditions, CurrentRevision: current, UpdateRevision: current,
-		Replicas: wanted, CurrentReplicas: wanted, UpdatedReplicas: wanted, ReadyReplicas: ready, AvailableReplicas: ready,
+		CollisionCount: new(int32),
+		Replicas:       wanted, CurrentReplicas: wanted, UpdatedReplicas: wanted, ReadyReplicas: ready, AvailableReplicas: ready,
 	}
 }
 

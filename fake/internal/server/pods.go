@@ -63,8 +63,8 @@ func (c *call) bind(binding *corev1.Binding) error {
 // setPodCondition makes a condition true.
 func setPodCondition(pod *corev1.Pod, condition corev1.PodCondition) {
 	condition.Status, condition.LastTransitionTime = corev1.ConditionTrue, metav1.Now()
-	others := slices.DeleteFunc(pod.Status.Conditions, func(other corev1.PodCondition) bool { return other.Type == condition.Type })
-	pod.Status.Conditions = append(others, condition)
+	pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(other corev1.PodCondition) bool { return other.Type == condition.Type })
+	pod.Status.Conditions = append(pod.Status.Conditions, condition)
 }
 
 func hasEnded(pod *corev1.Pod) bool {

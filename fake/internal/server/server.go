@@ -98,6 +98,9 @@ func (s *Server) internalCall(k *kind.Kind, key store.Key, manager string) *call
 
 // Serve answers a request.
 func (s *Server) Serve(r *Request) (response *http.Response) {
+	if s.Envtest {
+		r.delayFirstSync()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer func() {

@@ -1,0 +1,5 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: manager-role}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch]}
