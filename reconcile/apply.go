@@ -2,138 +2,85 @@ package reconcile
 
 import (
 	"context"
-	"time"
+	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/shape"
+	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/intent"
 )
 
-func (c *call) apply(ctx context.Context, desired Object) error {
-	if err := c.identify(desired); err != nil {
-		return terminalError{err}
-	}
-	if err := checkBuilt(desired); err != nil {
-		return terminalError{err}
-	}
-	if err := c.prepare(ctx, desired); err != nil {
-		return err
-	}
-	if !c.takeFingerprint() {
-		if err := c.buildManifest(); err != nil {
-			return err
-		}
-	}
-	return c.run(ctx, true, (*attempt).applyWithFallback)
+// Apply makes the live object match desired, and writes nothing if it already does.
+//
+// desired is a manifest: a struct that your program built, or an unstructured object. If an earlier
+// call applied a field and desired lacks it, the field is removed, unless another manager owns it too.
+//
+// After an error, the next call picks up from whatever state the object is in. [IsTerminal] says
+// whether that can help.
+func (a *Applier) Apply(ctx context.Context, desired Object, opts ...Option) (Result, error) {
+	return a.run(ctx, desired, intent.Apply, opts)
 }
 
-// applyWithFallback decides once more when the server turns out to lack server-side apply.
-func (a *attempt) applyWithFallback(ctx context.Context) error {
-	err := a.converge(ctx)
-	if a.result.Action == "" && a.learnsNoSSA(err) {
-		a.result = Result{Ref: a.result.Ref}
-		err = a.converge(ctx)
-	}
-	return err
+// Plan is Apply with [WithDryRun]: it returns what Apply would, and stores nothing.
+func (a *Applier) Plan(ctx context.Context, desired Object, opts ...Option) (Result, error) {
+	return a.Apply(ctx, desired, append(slices.Clip(opts), WithDryRun())...)
 }
 
-// learnsNoSSA reports whether an apply was refused as such, and remembers that for the kind.
-func (a *attempt) learnsNoSSA(err error) bool {
-	refused := a.result.Strategy == annotations.SSA && apierrors.IsUnsupportedMediaType(err)
-	if refused {
-		a.ssaRefused.Store(a.gvk.GroupKind(), time.Now())
-	}
-	return refused
+// ApplyStatus makes the live object's status match obj's, and touches nothing else. It writes to
+// /status where the kind has that subresource.
+//
+// Pass the struct that your reconciler read and edited. Its spec and its directives are ignored.
+//
+//   - A status field that you set before and now omit is removed.
+//   - A value that another manager owns, and that you did not change, stays that manager's.
+//   - A condition whose status has not changed keeps its lastTransitionTime.
+//   - If someone else has written the object since you read it, nothing is written. The action is
+//     then [Skipped], with a RequeueAfter. An obj without a resourceVersion is always written.
+//   - If the object is gone, or has another uid, apierrors.IsNotFound is true for the error.
+func (a *Applier) ApplyStatus(ctx context.Context, obj Object, opts ...Option) (Result, error) {
+	return a.run(ctx, obj, intent.ApplyStatus, opts)
 }
 
-// converge is the one path of Apply and Plan: decide, compute the write, send it and report.
-func (a *attempt) converge(ctx context.Context) error {
-	if err := a.trustForExpressions(); err != nil {
-		return err
-	}
-	state, err := a.override(ctx)
-	if err != nil {
-		return err
-	}
-	decision, err := a.directives.Decide(ctx, state)
-	if err != nil {
-		return err
-	}
-	a.result.Strategy, a.result.Reason = decision.Strategy, decision.Reason
-	if decision.Skip != 0 {
-		return a.skip(ctx, decision.Skip)
-	}
-	if err := a.checkController(); err != nil {
-		return err
-	}
-	if a.input = a.hashInput(); a.remembered() {
-		a.report(Unchanged, a.live.object, nil)
-		return nil
-	}
-	if err := a.needManifest(); err != nil {
-		return err
-	}
-	t, err := a.checkDesired(ctx)
-	if err != nil {
-		return err
-	}
-	in := a.engineInput(t)
-	if in.Live == nil {
-		return a.create(ctx, in, Created, nil)
-	}
-	scalable, err := a.isScalable(ctx)
-	if err != nil {
-		return err
-	}
-	if scalable {
-		in.Replicas = []string{"spec", "replicas"}
-	}
-	return a.updateLive(ctx, in)
+// ApplyFields sets a few fields of an object that belongs to someone else, such as a label, a sidecar
+// or a finalizer. It never creates, replaces or recreates the object. If that is absent, or has
+// another uid than partial, apierrors.IsNotFound is true for the error.
+//
+// In a Go struct, a zero value that is not behind a pointer counts as unset. A
+// metav1.PartialObjectMetadata is accepted too.
+//
+// It writes as the field manager with the suffix "-fields", so it never removes what Apply wrote. Each
+// call states all of that manager's fields, and removes those that it omits. Give independent
+// concerns a manager each, with [WithFieldManager].
+func (a *Applier) ApplyFields(ctx context.Context, partial Object, opts ...Option) (Result, error) {
+	return a.run(ctx, partial, intent.ApplyFields, opts)
 }
 
-var strategies = map[annotations.Strategy]engine.Strategy{
-	annotations.SSA: engine.SSA, annotations.Merge: engine.Merge, annotations.Replace: engine.Replace,
+// ReleaseFields removes all that [Applier.ApplyFields] set under the same field manager, also from an
+// object that is terminating. obj only names the object. An absent one is [Unchanged].
+func (a *Applier) ReleaseFields(ctx context.Context, obj Object, opts ...Option) (Result, error) {
+	return a.run(ctx, obj, intent.ReleaseFields, opts)
 }
 
-func (a *attempt) engineInput(t *shape.Type) engine.Input {
-	return engine.Input{
-		Type: t, Kind: a.gvk.GroupKind(), Desired: a.desired, Live: a.live.object,
-		Strategy: strategies[a.result.Strategy], Manager: a.opts.FieldManager,
-		Ignore: a.ignored, Adopt: a.adopt, Yields: a.yields, Fails: a.fails,
-	}
+// Delete deletes the live object that obj names, and lets its dependents follow in the background.
+// If obj has a uid, no other object is deleted. An absent object is [Unchanged], and so is one whose
+// kind is not installed. One that is already being deleted is [Skipped].
+//
+// The directive deletion-strategy asks for foreground deletion, or for orphan, which removes our
+// owner reference and leaves the object. Directives are never stored, so an object that you read from
+// the cluster has none: pass the manifest, or use [WithDirectives] or [WithParent].
+func (a *Applier) Delete(ctx context.Context, obj Object, opts ...Option) (Result, error) {
+	return a.run(ctx, obj, intent.Delete, opts)
 }
 
-func (a *attempt) skip(ctx context.Context, why annotations.Skip) error {
-	if why != annotations.SkipTerminating {
-		a.report(Skipped, a.live.object, nil)
-		return nil
+func (a *Applier) run(ctx context.Context, obj Object, purpose intent.Purpose, opts []Option) (Result, error) {
+	call := gather(opts)
+	draft, err := a.converger.Config.Parse(obj, purpose, call.intent)
+	outcome := converge.Outcome{Identity: draft.Identity()}
+	if err == nil {
+		outcome, err = a.converger.Run(ctx, draft, converge.Options{DryRun: call.dryRun, NeedsObject: !a.opts.OmitObject})
 	}
-	if err := a.needManifest(); err != nil {
-		return err
+	result := a.resultOf(outcome)
+	err = errorAbout(result.Ref, err)
+	if !call.dryRun {
+		a.report(ctx, result, err)
 	}
-	a.awaitDeletion()
-	manifest := map[string]any{"metadata": map[string]any{"finalizers": jsonval.Get(a.desired, "metadata", "finalizers")}}
-	return a.release(ctx, manifest, "finalizers", func(_ any, pruned bool) bool { return pruned }, Skipped, Skipped)
-}
-
-func (a *attempt) create(ctx context.Context, in engine.Input, action Action, changes []engine.Change) error {
-	outcome, err := engine.Compute(in)
-	if err != nil {
-		return a.fault(err)
-	}
-	w := outcome.Request
-	if a.plan && !a.canDryRun() {
-		a.report(action, w.Body, changes)
-		return nil
-	}
-	reply, err := a.send(ctx, w, a.plan)
-	if err != nil {
-		return a.createRefused(err)
-	}
-	a.rememberWritten(a.view(reply))
-	a.report(action, reply, changes)
-	return nil
+	return result, err
 }

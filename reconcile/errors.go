@@ -1,20 +1,18 @@
 package reconcile
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/printable"
+	"github.com/kconverge/kconverge/internal/terminal"
 )
 
 // ErrNotControlled is wrapped by the error of a call with [WithOwner] whose live object is not that
-// owner's: for Apply one that another controls, and for Delete also one that nobody does.
-var ErrNotControlled = errors.New("the owner does not control it")
+// owner's. For Apply that is an object which another owner controls, and for Delete also one that has
+// no controller.
+var ErrNotControlled = converge.ErrNotControlled
 
-// Conflict is a field that a write would change or remove, and another manager that holds it.
+// Conflict is a field that a write would change or remove, and another manager that owns it.
 type Conflict struct {
 	// Path is the field, as merge.ParsePath reads it.
 	Path    string
@@ -28,15 +26,15 @@ type ConflictError struct {
 }
 
 func (e *ConflictError) Error() string {
-	held := make([]string, len(e.Conflicts))
-	for i, c := range e.Conflicts {
-		held[i] = fmt.Sprintf("`%s` is held by %q", c.Path, c.Manager)
+	var internal converge.ConflictError
+	for _, c := range e.Conflicts {
+		internal.Conflicts = append(internal.Conflicts, engine.Conflict{Path: c.Path, Manager: c.Manager})
 	}
-	return "conflict: " + brief(held) + "; ignore the field, adopt the manager, or give it the policy Force or Yield"
+	return internal.Error()
 }
 
-// ImmutableError is a valid manifest that no update can reach from the live object. It wraps the
-// server's refusal.
+// ImmutableError means that the manifest is valid, but changes a field that no update may change.
+// It wraps the server's refusal.
 type ImmutableError struct {
 	// Fields are the fields that the server refused to change, in its own notation.
 	Fields []string
@@ -46,62 +44,41 @@ type ImmutableError struct {
 }
 
 func (e *ImmutableError) Error() string {
-	return fmt.Sprintf("cannot change the immutable %s; %s: %s", brief(e.Fields), e.wayOut, abridge(fmt.Sprint(e.refusal)))
+	return (&converge.ImmutableError{Fields: e.Fields, Refusal: e.refusal, WayOut: e.wayOut}).Error()
 }
 
 // Unwrap returns the server's refusal.
 func (e *ImmutableError) Unwrap() error { return e.refusal }
 
 // IsTerminal reports whether err is a fault in the input alone, so that trying the same input again
-// cannot help. Conflicts, immutable fields, failed evaluations, unknown kinds and admission denials
-// can all pass, so they are not terminal. Joined errors are terminal if each of them is.
-func IsTerminal(err error) bool {
-	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
-	case terminalError:
-		return true
-	case *annotations.Error:
-		return err.Terminal()
-	case interface{ Unwrap() error }:
-		return IsTerminal(err.Unwrap())
-	case interface{ Unwrap() []error }:
-		return len(err.Unwrap()) > 0 && !slices.ContainsFunc(err.Unwrap(), func(e error) bool { return !IsTerminal(e) })
-	default:
-		return false
+// cannot help. Joined errors are terminal only if each of them is.
+//
+// Conflicts, immutable fields, failed expressions, unknown kinds and admission denials are not
+// terminal, because a change in the cluster can mend each of them.
+func IsTerminal(err error) bool { return terminal.Is(err) }
+
+// errorAbout gives an error its public type, and puts the object's name in front. Nil stays nil.
+func errorAbout(ref Ref, err error) error {
+	switch internal := err.(type) { //nolint:errorlint // These two are never wrapped.
+	case nil:
+		return nil
+	case *converge.ImmutableError:
+		err = &ImmutableError{Fields: internal.Fields, refusal: internal.Refusal, wayOut: internal.WayOut}
+	case *converge.ConflictError:
+		public := &ConflictError{}
+		for _, c := range internal.Conflicts {
+			public.Conflicts = append(public.Conflicts, Conflict{Path: c.Path, Manager: c.Manager})
+		}
+		err = public
 	}
+	return &objectError{ref.String(), err}
 }
 
-// terminalError marks a fault in the input.
-type terminalError struct{ error }
-
-func (e terminalError) Unwrap() error { return e.error }
-
-func terminalf(format string, args ...any) error { return terminalError{fmt.Errorf(format, args...)} }
-
-// objectError names the object in front of every error that a call returns.
+// objectError names the object, or the set, in front of every error that a call returns.
 type objectError struct {
-	ref   Ref
+	name  string
 	cause error
 }
 
-func (e *objectError) Error() string {
-	return e.ref.String() + ": " + printable.String(e.cause.Error())
-}
+func (e *objectError) Error() string { return e.name + ": " + printable.String(e.cause.Error()) }
 func (e *objectError) Unwrap() error { return e.cause }
-
-// brief joins the first few of many items.
-func brief(items []string) string {
-	const most = 10
-	if len(items) <= most {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-}
-
-// abridge cuts the middle from a refusal that quotes a whole pod template.
-func abridge(message string) string {
-	const end = 200
-	if len(message) <= 3*end {
-		return message
-	}
-	return strings.ToValidUTF8(message[:end]+" … "+message[len(message)-end:], "")
-}

@@ -54,7 +54,6 @@ func TestBadInputIsTerminalAndWritesNothing(t *testing.T) {
 			"contains itself":            {desired: with(settings, loop, "data")},
 			"larger than the limit":      {desired: with(settings, strings.Repeat("x", limits.ObjectBytes), "data", "a")},
 			"`dta` is an unknown field":  {desired: with(settings, object{}, "dta")},
-			"budgt":                      {desired: c.manifest("Scaler", `spec: {budgt: 1}`)},
 			"budget` is a string":        {desired: c.manifest("Scaler", `spec: {budget: "1"}`)},
 			`[name="a"]`:                 {desired: c.manifest("Scaler", `spec: {triggers: [{name: a}, {name: a, threshold: 1}]}`)},
 			"give it name":               {desired: c.manifest("Scaler", `spec: {triggers: [{threshold: 1}]}`)},

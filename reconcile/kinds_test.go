@@ -83,7 +83,7 @@ func TestAFieldThatACRDGainsLaterIsAccepted(t *testing.T) {
 		a := c.applier(s.options(reconcile.Options{}))
 		a.must(reconcile.Created, s.mark(with(widget, "x", "old")))
 		desired := s.mark(with(widget, "x", "new"))
-		assert.True(t, reconcile.IsTerminal(a.refuses(desired, words("new"))))
+		assert.False(t, reconcile.IsTerminal(a.refuses(desired, words("new", "upgrade"))), "the controller must try again")
 		c.wants(widget, `old: x`)
 
 		crd := &unstructured.Unstructured{Object: customKind(widget.GroupVersionKind().Group)}
@@ -98,11 +98,11 @@ func TestCustomListsWithAndWithoutASchema(t *testing.T) {
 		openAPI := discovery.NewDiscoveryClientForConfigOrDie(c.cfg).OpenAPIV3()
 		for name, tc := range map[string]struct {
 			opts  reconcile.Options
-			keyed bool
+			warns bool
 		}{
-			"merge with OpenAPI": {reconcile.Options{DisableSSA: true, OpenAPI: openAPI}, true},
-			"merge without":      {reconcile.Options{DisableSSA: true}, false},
-			"ssa without":        {reconcile.Options{}, true},
+			"merge with OpenAPI": {reconcile.Options{DisableSSA: true, OpenAPI: openAPI}, false},
+			"merge without":      {reconcile.Options{DisableSSA: true}, true},
+			"ssa without":        {reconcile.Options{}, false},
 		} {
 			desired := c.manifest("Scaler", `spec: {triggers: [{name: cpu}], fallback: {replicas: 1}}`)
 			c.withMapper(tc.opts).must(reconcile.Created, desired)
@@ -110,8 +110,8 @@ func TestCustomListsWithAndWithoutASchema(t *testing.T) {
 			// Emptying a map makes even server-side apply write a merge.
 			desired = c.edit(desired, `spec: {triggers: [{name: cpu, threshold: 1}], fallback: {}}`)
 			result := c.withMapper(tc.opts).must(reconcile.Updated, desired)
-			assert.Equal(t, tc.keyed, len(pathOf("spec.triggers[*]").Get(result.Object.Object)) == 2, name)
-			assert.Equal(t, !tc.keyed, strings.Contains(fmt.Sprint(result.Warnings), "atomic"), name)
+			assert.Len(t, pathOf("spec.triggers[*]").Get(result.Object.Object), 2, "%s: managedFields show the key", name)
+			assert.Equal(t, tc.warns, strings.Contains(fmt.Sprint(result.Warnings), "atomic"), name)
 			c.withMapper(tc.opts).must(reconcile.Unchanged, desired)
 		}
 	})

@@ -4,26 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/openapi"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/intent"
 )
-
-// Object is a Kubernetes object, typed or unstructured.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
 
 // Options configures an [Applier]. Only FieldManager is required.
 type Options struct {
@@ -46,7 +38,7 @@ type Options struct {
 	// AnnotationPrefix is the prefix of the directives. The default is "eno.azure.io".
 	AnnotationPrefix string
 
-	// Conflicts says what to do about a field that another manager holds.
+	// Conflicts says what to do about a field that another manager owns.
 	Conflicts ConflictPolicy
 	// Cache is read before the server, so that finding nothing to do costs no request.
 	Cache Cache
@@ -54,72 +46,30 @@ type Options struct {
 	// a merge takes the lists of a custom resource as atomic.
 	OpenAPI openapi.Client
 
-	// Observe is called with the outcome of every Apply and Delete before that returns, for
-	// metrics and events. Plan does not call it.
+	// Observe is for metrics and events. It gets the outcome of every call before that returns, and
+	// for a set that of each member, one at a time. A dry run does not call it.
 	Observe func(context.Context, Result, error)
-}
-
-// OnConflict says what to do when a write would change or remove a field that another manager holds.
-type OnConflict int
-
-const (
-	// Force takes the field.
-	Force OnConflict = iota
-	// Fail writes nothing, and returns a [*ConflictError].
-	Fail
-	// Yield leaves the field as it is, applies the rest, and warns.
-	Yield
-)
-
-// ConflictPolicy chooses an [OnConflict] for each manager. The zero value forces.
-type ConflictPolicy struct {
-	Default OnConflict
-	// ByManager holds the exceptions. Where the server keeps no managedFields, every field that
-	// we did not apply is held by the manager "unknown".
-	ByManager map[string]OnConflict
-}
-
-// choosing returns a test for the managers that get the choice, or nil if none can.
-func (p ConflictPolicy) choosing(choice OnConflict) func(manager string) bool {
-	if !slices.Contains(p.choices(), choice) {
-		return nil
-	}
-	p.ByManager = maps.Clone(p.ByManager)
-	return func(manager string) bool {
-		if own, ok := p.ByManager[manager]; ok {
-			return own == choice
-		}
-		return p.Default == choice
-	}
-}
-
-func (p ConflictPolicy) choices() []OnConflict {
-	return append(slices.Collect(maps.Values(p.ByManager)), p.Default)
-}
-
-func (p ConflictPolicy) validate() error {
-	const wayOut = "is no policy; use Force, Fail or Yield"
-	if p.Default < Force || p.Default > Yield {
-		return fmt.Errorf("Options.Conflicts.Default: %d %s", p.Default, wayOut)
-	}
-	for _, manager := range slices.Sorted(maps.Keys(p.ByManager)) {
-		if choice := p.ByManager[manager]; choice < Force || choice > Yield {
-			return fmt.Errorf("Options.Conflicts.ByManager[%q]: %d %s", manager, choice, wayOut)
-		}
-	}
-	return nil
+	// OmitObject leaves Result.Object nil, which saves converting the live object. [Result.Into] still
+	// works, unless the cache holds only the object's metadata.
+	OmitObject bool
 }
 
 func (o Options) directives() annotations.Config {
 	return annotations.Config{Prefix: o.AnnotationPrefix, OnBothReplace: o.OnBothReplace, AllowOverrides: o.AllowOverrides}
 }
 
-func (o Options) validate() error {
-	if strings.TrimSpace(o.FieldManager) == "" {
-		return errors.New("Options.FieldManager is empty; set it to the controller's name")
+func (o Options) policy() converge.Policy {
+	disabledFor := slices.Clone(o.DisableSSAFor)
+	return converge.Policy{
+		DisablesSSA: func(kind schema.GroupKind) bool { return o.DisableSSA || slices.Contains(disabledFor, kind) },
+		Fails:       o.Conflicts.choosing(Fail),
+		Yields:      o.Conflicts.choosing(Yield),
 	}
-	if faults := validation.ValidateFieldManager(o.FieldManager, field.NewPath("Options", "FieldManager")); len(faults) > 0 {
-		return fmt.Errorf("%w; use a short, printable name", faults[0])
+}
+
+func (o Options) validate() error {
+	if err := intent.CheckManager("Options.FieldManager", o.FieldManager); err != nil {
+		return err
 	}
 	if strings.TrimSuffix(o.AnnotationPrefix, "/") == fields.RecordPrefix {
 		return fmt.Errorf("Options.AnnotationPrefix: %q is the prefix of records; choose another", o.AnnotationPrefix)

@@ -1,9 +1,6 @@
 package reconcile
 
 import (
-	"errors"
-	"fmt"
-	"reflect"
 	"strings"
 	"time"
 
@@ -12,7 +9,9 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/merge"
 )
@@ -37,7 +36,7 @@ func (r Ref) String() string {
 	return printable.String(strings.TrimSpace(r.Kind + " " + name))
 }
 
-// Action is what a call did, or what Plan foretells.
+// Action is what a call did, or what a dry run would do.
 type Action string
 
 const (
@@ -71,9 +70,15 @@ type Result struct {
 	// RequeueAfter is when to call again: the reconcile-interval, or sooner while a deletion is
 	// under way. It is zero if there is no need.
 	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`
-	// Object is the live object after the call, or nil if there is none. From Plan it is the one
+	// Object is the live object after the call, or nil if there is none. From a dry run it is the one
 	// that the write would give. It holds a Secret's values, so it is never printed or marshalled.
+	// It is also nil under Options.OmitObject.
 	Object *unstructured.Unstructured `json:"-" yaml:"-"`
+
+	// omitted stands in for Object under Options.OmitObject.
+	omitted *observe.Snapshot
+	// scheme is nil for client-go's.
+	scheme *runtime.Scheme
 }
 
 // String returns one line, such as "Deployment shop/web updated (ssa)".
@@ -85,33 +90,32 @@ func (r Result) String() string {
 	return text
 }
 
-// Into overwrites obj, typed or unstructured, with a copy of the live object.
-func (r Result) Into(obj Object) error {
-	if err := r.into(obj); err != nil {
-		return fmt.Errorf("%s: %w", r.Ref, err)
+func refOf(id intent.Identity) Ref {
+	ref := Ref{Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}
+	if !id.Kind.Empty() {
+		ref.APIVersion = id.Kind.GroupVersion().String()
 	}
-	return nil
+	return ref
 }
 
-func (r Result) into(obj Object) error {
-	if r.Object == nil {
-		return errors.New("there is no live object; check the Action first")
+func (a *Applier) resultOf(o converge.Outcome) Result {
+	r := Result{
+		Ref: refOf(o.Identity), Action: Action(o.Action), Strategy: o.Strategy, Reason: o.Reason,
+		Warnings: o.Warnings, RequeueAfter: o.RequeueAfter,
 	}
-	if isNil(obj) || reflect.TypeOf(obj).Kind() != reflect.Pointer {
-		return errors.New("there is nothing to copy it into; pass a pointer to an object")
+	for _, change := range o.Changes {
+		r.Changes = append(r.Changes, merge.Change(change))
 	}
-	if u, ok := obj.(runtime.Unstructured); ok {
-		u.SetUnstructuredContent(jsonval.Copy(r.Object.Object))
-		return nil
+	if o.Live == nil {
+		return r
 	}
-	// A Service would decode into a Deployment without complaint.
-	if known, _, _ := scheme.Scheme.ObjectKinds(obj); len(known) == 1 && known[0] != r.Object.GroupVersionKind() {
-		return fmt.Errorf("it does not fit a %T; pass an object of its own kind and version", obj)
+	if a.opts.Scheme != scheme.Scheme {
+		r.scheme = a.opts.Scheme
 	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	// The cause may quote a value.
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(jsonval.Copy(r.Object.Object), obj) != nil {
-		return fmt.Errorf("its fields do not fit a %T; pass a type that matches the kind's schema", obj)
+	if a.opts.OmitObject {
+		r.omitted = o.Live
+	} else {
+		r.Object = &unstructured.Unstructured{Object: o.Live.Object()}
 	}
-	return nil
+	return r
 }

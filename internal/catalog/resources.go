@@ -3,90 +3,91 @@ package catalog
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
+)
+
+// Support says whether a kind has a subresource.
+type Support int
+
+// Discovery lists subresources. A RESTMapper does not, so there the answer starts as Unknown.
+const (
+	Unknown Support = iota
+	Absent
+	Present
 )
 
 // Resource is how a kind is served.
 type Resource struct {
 	schema.GroupVersionResource
 	Namespaced bool
-	// Scalable says whether there is a scale subresource. It is nil where a mapper cannot tell.
-	Scalable *bool
+	// ScopeUnknown is true where nothing tells the scope. An object is then namespaced if it names
+	// a namespace.
+	ScopeUnknown  bool
+	Scale, Status Support
+	// Replicas is the field behind a custom kind's scale subresource, once its CRD has been read.
+	Replicas []string
+}
+
+// Directory is where resources are looked up.
+type Directory interface {
+	// LookUp returns an error for which meta.IsNoMatchError is true if it does not know the kind.
+	LookUp(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error)
+	// Reset makes the next LookUp current, and reports whether that is possible.
+	Reset() bool
+	// Versions lists the versions in which the server has a kind now. If there are none it returns
+	// ErrNotInstalled, but only if that is certain.
+	Versions(ctx context.Context, kind schema.GroupKind) ([]string, error)
 }
 
 // Resources finds the resource of a kind. It remembers only what it found, so a kind that is
 // installed later is found then.
 type Resources struct {
-	lookUp func(context.Context, schema.GroupVersionKind) (Resource, error)
-	known  sync.Map // schema.GroupVersionKind to Resource
-	reset  func()
+	directory Directory
+	known     sync.Map // schema.GroupVersionKind to Resource
 }
 
-// FromMapper returns Resources that ask a mapper, and reset it when it misses.
-func FromMapper(mapper meta.RESTMapper) *Resources {
-	reset := func() { meta.MaybeResetRESTMapper(mapper) }
-	return &Resources{reset: reset, lookUp: func(_ context.Context, gvk schema.GroupVersionKind) (Resource, error) {
-		mapping, err := mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-		if meta.IsNoMatchError(err) {
-			reset()
-			mapping, err = mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-		}
-		if err != nil {
-			return Resource{}, err
-		}
-		return Resource{GroupVersionResource: mapping.Resource, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}, nil
-	}}
-}
+// FromDirectory returns Resources that ask a Directory.
+func FromDirectory(directory Directory) *Resources { return &Resources{directory: directory} }
 
-// FromDiscovery returns Resources that ask the server for one group and version at a time, so
-// that a broken group holds up no other.
-func FromDiscovery(client rest.Interface) *Resources {
-	return &Resources{reset: func() {}, lookUp: func(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {
-		var list metav1.APIResourceList
-		body, err := get(ctx, client, pathOf(gvk.GroupVersion()))
-		if err == nil {
-			err = json.Unmarshal(body, &list)
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return Resource{}, fmt.Errorf("discovering %s: %w", gvk.GroupVersion(), err)
-		}
-		return find(list.APIResources, gvk)
-	}}
-}
-
-func find(served []metav1.APIResource, gvk schema.GroupVersionKind) (Resource, error) {
-	for _, r := range served {
-		if r.Kind == gvk.Kind && !strings.Contains(r.Name, "/") {
-			scalable := slices.ContainsFunc(served, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/scale" })
-			return Resource{gvk.GroupVersion().WithResource(r.Name), r.Namespaced, &scalable}, nil
-		}
-	}
-	return Resource{}, &meta.NoKindMatchError{GroupKind: gvk.GroupKind(), SearchedVersions: []string{gvk.Version}}
-}
-
-// Get returns the resource of a kind.
+// Get returns the resource of a kind, as it was last found.
 func (r *Resources) Get(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {
 	if known, ok := r.known.Load(gvk); ok {
 		return known.(Resource), nil
 	}
-	found, err := r.lookUp(ctx, gvk)
+	return r.Refresh(ctx, gvk)
+}
+
+// Refresh asks the directory again. That is a request to discovery, but a mapper may answer from
+// its own cache unless Forget came first.
+func (r *Resources) Refresh(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {
+	found, err := r.directory.LookUp(ctx, gvk)
 	if meta.IsNoMatchError(err) {
+		r.known.Delete(gvk)
 		return found, fmt.Errorf("%w; install its CRD, or correct apiVersion and kind", err)
 	}
-	if err == nil {
-		r.known.Store(gvk, found)
+	if err != nil {
+		return found, err
 	}
-	return found, err
+	if known, ok := r.known.Load(gvk); ok {
+		found = found.completedBy(known.(Resource))
+	}
+	r.known.Store(gvk, found)
+	return found, nil
+}
+
+// completedBy keeps what was learned in other ways, where the directory says nothing against it.
+func (r Resource) completedBy(earlier Resource) Resource {
+	if r.Scale == Unknown {
+		r.Scale = earlier.Scale
+	}
+	if r.Scale == Present {
+		r.Replicas = earlier.Replicas
+	}
+	return r
 }
 
 // Amend stores what was learned of a kind in another way.
@@ -94,19 +95,14 @@ func (r *Resources) Amend(gvk schema.GroupVersionKind, resource Resource) {
 	r.known.Store(gvk, resource)
 }
 
-// Forget drops what is known of a kind that the server no longer serves that way.
-func (r *Resources) Forget(gvk schema.GroupVersionKind) {
+// Forget drops what is known of a kind that the server no longer serves that way. It reports
+// whether the next Get can be believed: a mapper that cannot be reset repeats its old answer.
+func (r *Resources) Forget(gvk schema.GroupVersionKind) bool {
 	r.known.Delete(gvk)
-	r.reset()
+	return r.directory.Reset()
 }
 
-func pathOf(gv schema.GroupVersion) string {
-	if gv.Group == "" {
-		return "api/" + gv.Version
-	}
-	return "apis/" + gv.String()
-}
-
-func get(ctx context.Context, client rest.Interface, path string) ([]byte, error) {
-	return client.Get().AbsPath("/"+path).SetHeader("Accept", "application/json").Do(ctx).Raw()
+// Versions lists the versions in which the server has a kind now. See [Directory].
+func (r *Resources) Versions(ctx context.Context, kind schema.GroupKind) ([]string, error) {
+	return r.directory.Versions(ctx, kind)
 }

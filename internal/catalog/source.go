@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,18 +33,46 @@ func revisionOf(url string) string {
 // must not go on as if there were no schema: a merge would overwrite others' list items.
 func isAbsent(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
 
+// CachedClientAdvice is the way out wherever the caller's OpenAPI client fails or lacks a kind.
+// client-go's memory-cached client keeps its first answer for good, even if that was an error.
+const CachedClientAdvice = "if Options.OpenAPI comes from a cached discovery client, pass an uncached discovery client's OpenAPIV3() instead"
+
 func clientSource(client openapi.Client) source {
-	return func(_ context.Context, gv schema.GroupVersion) (offer, error) {
-		paths, err := client.Paths()
+	return func(ctx context.Context, gv schema.GroupVersion) (offer, error) {
+		paths, err := within(ctx, client.Paths)
 		if isAbsent(err) {
 			return offer{}, nil
 		}
 		found := offer{v3: true}
 		if doc := paths[pathOf(gv)]; doc != nil {
 			found.revision = revisionOf(doc.ServerRelativeURL())
-			found.download = func() ([]byte, error) { return doc.Schema("application/json") }
+			found.download = func() ([]byte, error) {
+				return within(ctx, func() ([]byte, error) { return doc.Schema("application/json") })
+			}
 		}
 		return found, err
+	}
+}
+
+// within stops waiting for client-go's OpenAPI client, which takes no context, when ours ends.
+// The abandoned request then runs on until that client's own time-out.
+func within[T any](ctx context.Context, fetch func() (T, error)) (T, error) {
+	var fetched T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		fetched, err = fetch()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err != nil {
+			err = fmt.Errorf("%w (%s)", err, CachedClientAdvice)
+		}
+		return fetched, err
+	case <-ctx.Done():
+		var none T
+		return none, ctx.Err()
 	}
 }
 

@@ -26,17 +26,6 @@ var (
 // LastApplied is kubectl's copy of a manifest. On a Secret it holds the values.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-// neverRecreated says what deleting an object of the kind would take with it.
-var neverRecreated = map[schema.GroupKind]string{
-	claim:     "its data",
-	volume:    "its data",
-	namespace: "everything in it",
-	CRD:       "every object of its kind",
-}
-
-// LostOnDelete names what rules out recreating an object of the kind, or is "".
-func LostOnDelete(gk schema.GroupKind) string { return neverRecreated[gk] }
-
 // Pool is the fields that take their values from one pool of the whole cluster.
 type Pool []objpath.Path
 

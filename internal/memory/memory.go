@@ -1,4 +1,5 @@
-// Package memory remembers, in bounded space, which objects were found or made as desired.
+// Package memory is a table of bounded size whose entries expire. It holds what the library
+// remembers of objects, under hashes of their names.
 package memory
 
 import (
@@ -7,7 +8,7 @@ import (
 )
 
 const (
-	// Capacity is the most objects that one Memory holds.
+	// Capacity is the most entries that one Table holds.
 	Capacity = 1 << 18
 	// Lifetime is the least that an entry lasts, since webhooks and defaults can change. Each lasts
 	// up to twice as long, so that a fleet that was written together is not checked again together.
@@ -16,69 +17,86 @@ const (
 	shards = 256
 )
 
-// Entry is what is known of one object, as hashes.
-type Entry struct {
-	// Input is the input that the object matched. It is 0 while a write's outcome is unknown.
-	Input uint64
-	State
-	// Superseded is the Version that our last write replaced. A cache that shows it lags.
-	Superseded uint64
-	// Confirmed is true if the State came from the server and not from a cache.
-	Confirmed bool
+// Table is safe for concurrent use. Its zero value is empty.
+type Table[V any] struct {
+	shards [shards]shard[V]
 }
 
-// Memory is safe for concurrent use. Its zero value is empty.
-type Memory struct {
-	shards [shards]shard
-}
-
-type shard struct {
+type shard[V any] struct {
 	sync.RWMutex
-	entries map[uint64]stored
+	entries map[uint64]entry[V]
 }
 
-type stored struct {
-	Entry
-	expires time.Duration
+type entry[V any] struct {
+	value   V
+	expires Moment
 }
 
-// The monotonic clock since this moment is a third the size of a time.Time.
+// Moment is a reading of the monotonic clock, in a third of the space of a time.Time.
+type Moment = time.Duration
+
 var start = time.Now()
 
-// Get returns the entry under a key, unless it has expired.
-func (m *Memory) Get(key uint64) (Entry, bool) { return m.get(key, time.Since(start)) }
+// Now returns the current Moment.
+func Now() Moment { return time.Since(start) }
 
-func (m *Memory) get(key uint64, now time.Duration) (Entry, bool) {
-	s := &m.shards[key%shards]
+// Get returns the value under a key, unless it has expired.
+func (t *Table[V]) Get(key uint64, now Moment) (value V, found bool) {
+	s := &t.shards[key%shards]
 	s.RLock()
 	defer s.RUnlock()
 	if e, ok := s.entries[key]; ok && now < e.expires {
-		return e.Entry, true
+		return e.value, true
 	}
-	return Entry{}, false
+	return value, false
 }
 
-// Put stores an entry. In a full Memory it displaces an old one.
-func (m *Memory) Put(key uint64, e Entry) { m.put(key, e, time.Since(start)) }
+// Put stores a value for a new lifetime. In a full Table it displaces an old one.
+func (t *Table[V]) Put(key uint64, now Moment, value V) {
+	t.Update(key, now, func(V) V { return value })
+}
 
-func (m *Memory) put(key uint64, e Entry, now time.Duration) {
-	s := &m.shards[key%shards]
+// Update is Put for a value that derives from the one before, which is zero if there was none.
+func (t *Table[V]) Update(key uint64, now Moment, change func(V) V) {
+	s := &t.shards[key%shards]
 	s.Lock()
 	defer s.Unlock()
 	if s.entries == nil {
-		s.entries = map[uint64]stored{}
+		s.entries = map[uint64]entry[V]{}
 	}
-	if _, known := s.entries[key]; !known {
+	before, known := s.entries[key]
+	if !known {
 		s.makeRoom(now)
 	}
-	s.entries[key] = stored{e, now + lifetime(key)}
+	if now >= before.expires {
+		before = entry[V]{}
+	}
+	s.entries[key] = entry[V]{change(before.value), now + lifetime(key)}
+}
+
+// Amend changes a value, if there is one, and does not extend its life.
+func (t *Table[V]) Amend(key uint64, change func(V) V) {
+	s := &t.shards[key%shards]
+	s.Lock()
+	defer s.Unlock()
+	if e, ok := s.entries[key]; ok {
+		s.entries[key] = entry[V]{change(e.value), e.expires}
+	}
+}
+
+// Delete drops the value under a key.
+func (t *Table[V]) Delete(key uint64) {
+	s := &t.shards[key%shards]
+	s.Lock()
+	defer s.Unlock()
+	delete(s.entries, key)
 }
 
 func lifetime(key uint64) time.Duration { return Lifetime + time.Duration(key%uint64(Lifetime)) }
 
 // makeRoom looks at a few entries, which a map yields at random. It drops the expired among them,
 // so that deleted objects do not pile up, and in a full shard the one that was put first.
-func (s *shard) makeRoom(now time.Duration) {
+func (s *shard[V]) makeRoom(now Moment) {
 	const sample = 8
 	var oldest uint64
 	oldestPut, seen := now+1, 0

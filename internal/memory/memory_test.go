@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"runtime"
 	"testing"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 
 func key(i int) uint64 { return jsonval.Hash(int64(i)) }
 
-func (m *Memory) size() (n int) {
+func (m *Table[V]) size() (n int) {
 	for i := range m.shards {
 		n += len(m.shards[i].entries)
 	}
@@ -20,60 +19,60 @@ func (m *Memory) size() (n int) {
 }
 
 func TestEntriesExpire(t *testing.T) {
-	var m Memory
-	m.put(key(1), Entry{Input: 7}, 0)
-	e, ok := m.get(key(1), Lifetime-1)
+	var m Table[int]
+	m.Put(key(1), 0, 7)
+	e, ok := m.Get(key(1), Lifetime-1)
 	assert.True(t, ok)
-	assert.EqualValues(t, 7, e.Input)
-	_, ok = m.get(key(1), 2*Lifetime)
+	assert.Equal(t, 7, e)
+	_, ok = m.Get(key(1), 2*Lifetime)
 	assert.False(t, ok)
 }
 
 func TestAHundredThousandObjectsAllStay(t *testing.T) {
-	var m Memory
+	var m Table[int]
 	for i := range 100_000 {
-		m.put(key(i), Entry{}, 0)
+		m.Put(key(i), 0, i)
 	}
 	assert.Equal(t, 100_000, m.size())
 }
 
 func TestTheOldestMakeRoom(t *testing.T) {
-	var m Memory
+	var m Table[int]
 	const total = 2 * Capacity
 	for i := range total {
-		m.put(key(i), Entry{}, time.Duration(i))
+		m.Put(key(i), time.Duration(i), i)
 	}
 	assert.Equal(t, Capacity, m.size())
 	for i := total - 1000; i < total; i++ {
-		_, ok := m.get(key(i), total)
+		_, ok := m.Get(key(i), total)
 		assert.True(t, ok)
 	}
 }
 
 func TestExpiredEntriesDoNotPileUp(t *testing.T) {
-	var m Memory
+	var m Table[int]
 	for i := range 100_000 {
-		m.put(key(i), Entry{}, time.Duration(i/10_000)*2*Lifetime)
+		m.Put(key(i), time.Duration(i/10_000)*2*Lifetime, i)
 	}
 	assert.Less(t, m.size(), 20_000)
 }
 
-func BenchmarkBytesPerObject(b *testing.B) {
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	for name, objects := range map[string]int{"1000": 1000, "100000": 100_000, "overfull": 4 * Capacity} {
-		b.Run(name, func(b *testing.B) {
-			for range b.N {
-				before, m := heap(), &Memory{}
-				for i := range objects {
-					m.Put(key(i), Entry{})
-				}
-				b.ReportMetric((heap()-before)/float64(m.size()), "B/object")
-			}
-		})
-	}
+func TestOnlyAnUpdateExtendsALife(t *testing.T) {
+	var m Table[int]
+	increment := func(n int) int { return n + 1 }
+	m.Put(key(1), 0, 1)
+	m.Put(key(2), 0, 1)
+	m.Amend(key(1), increment)
+	m.Update(key(2), Lifetime-1, increment)
+
+	amended, _ := m.Get(key(1), 0)
+	assert.Equal(t, 2, amended)
+	_, ok := m.Get(key(1), lifetime(key(1)))
+	assert.False(t, ok)
+	updated, _ := m.Get(key(2), lifetime(key(2)))
+	assert.Equal(t, 2, updated)
+
+	m.Update(key(1), 2*Lifetime, increment)
+	afresh, _ := m.Get(key(1), 2*Lifetime)
+	assert.Equal(t, 1, afresh, "an expired value is not built on")
 }

@@ -1,0 +1,44 @@
+// Package cluster is the library's one way to an API server. It makes the requests, knows what the
+// client behind them can do, and classifies each refusal once.
+package cluster
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Address names an object, or one of its subresources.
+type Address struct {
+	Kind schema.GroupVersionKind
+	// Resource is the kind's name in URLs, such as "deployments".
+	Resource string
+	// Namespace is empty for a cluster-scoped object.
+	Namespace, Name string
+	Subresource     string
+}
+
+// GroupVersionResource returns the resource that serves the object.
+func (a Address) GroupVersionResource() schema.GroupVersionResource {
+	return a.Kind.GroupVersion().WithResource(a.Resource)
+}
+
+// Sub returns the address of one of the object's subresources.
+func (a Address) Sub(subresource string) Address {
+	a.Subresource = subresource
+	return a
+}
+
+// Client makes requests for objects, which it takes and returns as JSON values. It never changes
+// an object that it is given.
+type Client interface {
+	Get(ctx context.Context, at Address) (map[string]any, error)
+	// List returns the objects of the address's kind, in all namespaces. A limit of 0 is none.
+	List(ctx context.Context, of Address, limit int64) ([]map[string]any, error)
+	Create(ctx context.Context, at Address, obj map[string]any, opts metav1.CreateOptions) (map[string]any, error)
+	Update(ctx context.Context, at Address, obj map[string]any, opts metav1.UpdateOptions) (map[string]any, error)
+	Patch(ctx context.Context, at Address, kind types.PatchType, patch []byte, opts metav1.PatchOptions) (map[string]any, error)
+	Delete(ctx context.Context, at Address, opts metav1.DeleteOptions) error
+}

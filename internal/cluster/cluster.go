@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+)
+
+// Cluster is a Client, and all that has been learned of the server behind it. It is safe for
+// concurrent use.
+type Cluster struct {
+	Resources *catalog.Resources
+	// Schemas is nil if there is no source of OpenAPI documents.
+	Schemas *catalog.Schemas
+
+	client Client
+	// assured is what the client can do even if it turns out to be a fake.
+	assured Capabilities
+	backend atomic.Int32
+	quirks  sync.Map // quirkOfKind to the time.Time when it was last seen
+}
+
+// New returns a Cluster. Capabilities beyond the assured ones count only once an API server is seen
+// to answer the client's requests.
+func New(client Client, resources *catalog.Resources, assured Capabilities) *Cluster {
+	return &Cluster{Resources: resources, client: client, assured: assured}
+}
+
+// Get reads an object from the server.
+func (c *Cluster) Get(ctx context.Context, at Address) (map[string]any, *Refusal) {
+	obj, err := c.client.Get(ctx, at)
+	if at.Subresource == "" {
+		c.noteAnswer(obj, err)
+	}
+	return obj, classify("read", at, err)
+}
+
+// List returns the objects of a kind in all namespaces. A limit of 0 is none.
+func (c *Cluster) List(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
+	return c.client.List(ctx, of, limit)
+}

@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+)
+
+// discoveryTimeout is what client-go's own discovery client allows a request.
+const discoveryTimeout = 32 * time.Second
+
+// ForConfig returns the Cluster of an API server. It makes no request.
+func ForConfig(cfg *rest.Config) (*Cluster, error) {
+	cfg = collectingWarnings(cfg)
+	if cfg.QPS == 0 && cfg.RateLimiter == nil {
+		// client-go would allow 5 requests a second. Like controller-runtime, we leave it to the
+		// server's priority and fairness unless the caller set a limit.
+		cfg.QPS = -1
+	}
+	httpClient, err := rest.HTTPClientFor(dynamic.ConfigFor(cfg))
+	if err != nil {
+		return nil, err
+	}
+	client, err := dynamic.NewForConfigAndClient(cfg, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	impatient := *httpClient
+	impatient.Timeout = cmp.Or(cfg.Timeout, discoveryTimeout)
+	root, err := discovery.NewDiscoveryClientForConfigAndClient(cfg, &impatient)
+	if err != nil {
+		return nil, err
+	}
+	c := New(dynamicClient{client}, catalog.FromDiscovery(root.RESTClient()), AllCapabilities)
+	c.Schemas = catalog.SchemasFromREST(root.RESTClient())
+	return c, nil
+}
+
+// ForDynamic returns the Cluster behind a dynamic client, which may be client-go's fake.
+func ForDynamic(client dynamic.Interface, mapper meta.RESTMapper) *Cluster {
+	resources := catalog.FromDirectory(catalog.Mapper{RESTMapper: mapper})
+	switch client := client.(type) {
+	case Carrier:
+		return client.Cluster
+	case *dynamic.DynamicClient:
+		return New(dynamicClient{client}, resources, AllCapabilities)
+	default:
+		// The fake cannot apply by itself, but a test's reactors may. Options.DisableSSA decides.
+		return New(dynamicClient{client}, resources, ServerSideApply)
+	}
+}
+
+// Carrier takes a Cluster through reconcile.New, whose parameters are public types. It lets another
+// package of this module bring its own Client. Its methods as a dynamic client are never called.
+type Carrier struct {
+	dynamic.Interface
+	Cluster *Cluster
+}

@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+)
+
+// dynamicClient is a Client on client-go's dynamic client.
+type dynamicClient struct{ client dynamic.Interface }
+
+func (d dynamicClient) endpoint(at Address) dynamic.ResourceInterface {
+	return d.client.Resource(at.GroupVersionResource()).Namespace(at.Namespace)
+}
+
+func (d dynamicClient) Get(ctx context.Context, at Address) (map[string]any, error) {
+	return content(d.endpoint(at).Get(ctx, at.Name, metav1.GetOptions{}, subresources(at)...))
+}
+
+func (d dynamicClient) List(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
+	list, err := d.client.Resource(of.GroupVersionResource()).List(ctx, metav1.ListOptions{Limit: limit})
+	if err != nil {
+		return nil, err
+	}
+	return Items(list), nil
+}
+
+func (d dynamicClient) Create(ctx context.Context, at Address, obj map[string]any, opts metav1.CreateOptions) (map[string]any, error) {
+	return content(d.endpoint(at).Create(ctx, &unstructured.Unstructured{Object: obj}, opts))
+}
+
+func (d dynamicClient) Update(ctx context.Context, at Address, obj map[string]any, opts metav1.UpdateOptions) (map[string]any, error) {
+	return content(d.endpoint(at).Update(ctx, &unstructured.Unstructured{Object: obj}, opts, subresources(at)...))
+}
+
+func (d dynamicClient) Patch(ctx context.Context, at Address, kind types.PatchType, patch []byte, opts metav1.PatchOptions) (map[string]any, error) {
+	return content(d.endpoint(at).Patch(ctx, at.Name, kind, patch, opts, subresources(at)...))
+}
+
+func (d dynamicClient) Delete(ctx context.Context, at Address, opts metav1.DeleteOptions) error {
+	return d.endpoint(at).Delete(ctx, at.Name, opts)
+}
+
+func subresources(at Address) []string { return strings.Fields(at.Subresource) }
+
+func content(obj *unstructured.Unstructured, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	}
+	return obj.Object, nil
+}
+
+// Items returns the objects of a list as a Client does.
+func Items(list *unstructured.UnstructuredList) []map[string]any {
+	items := make([]map[string]any, len(list.Items))
+	for i, item := range list.Items {
+		items[i] = item.Object
+	}
+	return items
+}

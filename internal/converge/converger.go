@@ -1,0 +1,62 @@
+// Package converge has the one loop through which every write goes: read the live object, decide on
+// a strategy, plan the request, and execute it.
+//
+// [Converger.Run] starts a call. A call makes passes, each over one reading of the live object. A
+// pass returns what comes next as a value, and an error only if the call has failed.
+package converge
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/memory"
+	"github.com/kconverge/kconverge/internal/observe"
+)
+
+// Converger makes live objects match intents. It is safe for concurrent use.
+type Converger struct {
+	Cluster  *cluster.Cluster
+	Observer *observe.Observer
+	Config   *intent.Config
+	Policy   Policy
+
+	// predecessors holds the objects that a recreate has deleted and not yet replaced.
+	predecessors memory.Table[map[string]any]
+}
+
+// Policy is what the Applier's options say about writing.
+type Policy struct {
+	// DisablesSSA reports whether a kind must not be written by server-side apply.
+	DisablesSSA func(schema.GroupKind) bool
+	// Fails and Yields test for the managers with that conflict policy. Nil means that there are none.
+	Fails, Yields func(manager string) bool
+}
+
+// Options say how one call runs.
+type Options struct {
+	DryRun bool
+	// SkipCache reads the live object from the server.
+	SkipCache bool
+	// NeedsObject is true if the caller will read more than the metadata of Outcome.Live.
+	NeedsObject bool
+	// Admit, unless nil, may refuse a live object before anything is planned for it. It returns a
+	// warning, or "".
+	Admit func(live *observe.Snapshot) (warning string, err error)
+	// BeforeClaim, unless nil, comes before a member of a set is created or deleted, or gets its marker
+	// or its owner reference. It may stop that. A dry run does not call it.
+	BeforeClaim func(ctx context.Context, live *observe.Snapshot) error
+}
+
+// Run does what a draft's purpose asks for. Beside an error, the Outcome holds what was known by
+// then, and an Action only if that much was done.
+func (c *Converger) Run(ctx context.Context, draft *intent.Draft, opts Options) (Outcome, error) {
+	if draft.Purpose() == intent.Delete {
+		// A cache that is filtered or behind would say that the object is gone, and it would stay for good.
+		opts.SkipCache = true
+		return c.newCall(draft, opts).run(ctx, (*pass).delete)
+	}
+	return c.newCall(draft, opts).run(ctx, (*pass).converge)
+}

@@ -1,0 +1,137 @@
+package converge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/printable"
+)
+
+// refusedUpdate is an update that the kind's validation refused. The server words an immutable field
+// like any bad value, so dry runs have to tell the causes apart:
+//
+//	a full update   a create        the cause
+//	passes          -               a live field that the manifest lacks
+//	is invalid      is invalid      the manifest
+//	is invalid      AlreadyExists   an immutable field
+type refusedUpdate struct {
+	pass    *pass
+	input   engine.Input
+	plan    *engine.Plan
+	refusal *cluster.Refusal
+}
+
+// resolve finds the cause, and recreates the object if that is the way to mend it.
+func (u refusedUpdate) resolve(ctx context.Context) (next, error) {
+	full := u.input
+	full.Strategy, full.Ignore, full.SetIfAbsent, full.Yields, full.Adopt = engine.Replace, nil, nil, nil, nil
+	_, fullRefusal, err := u.dryRun(ctx, full)
+	switch {
+	case err != nil:
+		return done, err
+	case fullRefusal == nil:
+		return done, u.explainClash(ctx)
+	case fullRefusal.Reason != cluster.Invalid:
+		return u.inconclusive("a full update", fullRefusal)
+	}
+
+	_, createRefusal, err := u.dryRun(ctx, u.successor())
+	if err != nil {
+		return done, err
+	}
+	if step, err := u.judgeCreate(createRefusal); step != proceed {
+		return step, err
+	}
+
+	// The full update may be refused for a field that the update itself left alone.
+	fields := slices.DeleteFunc(u.refusal.Fields(), func(field string) bool { return !slices.Contains(fullRefusal.Fields(), field) })
+	if len(fields) == 0 || slices.ContainsFunc(fields, isMutableMetadata) {
+		return done, fmt.Errorf("%w; the manifest clashes with a live value that it does not set: make them agree", u.refusal)
+	}
+	return u.resolveImmutable(ctx, fields, createRefusal)
+}
+
+// isMutableMetadata reports whether a refused field is one that fails for the sake of others, such as
+// a second controller or too many annotations. A new object would pass only by losing those. Of all
+// metadata, only a few single annotations are immutable, such as a Pod's AppArmor profile.
+func isMutableMetadata(field string) bool {
+	isOneAnnotation := strings.HasPrefix(field, "metadata.annotations[") || strings.HasPrefix(field, "metadata.annotations.")
+	return strings.HasPrefix(field, "metadata.") && !isOneAnnotation
+}
+
+// judgeCreate proceeds if a new object is valid, as far as a dry run beside the old one can tell.
+func (u refusedUpdate) judgeCreate(refusal *cluster.Refusal) (next, error) {
+	switch {
+	case refusal == nil:
+		// The old object has just gone.
+		u.pass.race = u.refusal
+		return lostRace, nil
+	case refusal.Reason == cluster.AlreadyExists, refusal.Reason == cluster.OverQuota:
+		// A quota is checked after validation, and counts the old object.
+		return proceed, nil
+	case refusal.Reason == cluster.NotAllocated && u.asksForOwnPort():
+		return proceed, nil
+	case refusal.Reason != cluster.Invalid:
+		return u.inconclusive("a create", refusal)
+	case !jsonval.Equal(u.plan.Successor(), u.input.Desired):
+		return done, fmt.Errorf("%w; the manifest is invalid, at least with the live replicas: correct it, or scale first", u.refusal)
+	default:
+		err := fmt.Errorf("%w; a new object would be invalid too (%s), so correct the manifest", u.refusal, printable.List(refusal.Fields()))
+		return done, u.pass.blameManifest(refusal, err)
+	}
+}
+
+// explainClash says which kind of live value is in the way of a manifest that alone would pass.
+func (u refusedUpdate) explainClash(ctx context.Context) error {
+	if leavesFieldsAlone := len(u.input.Ignore)+len(u.input.SetIfAbsent) > 0 || u.input.Yields != nil; leavesFieldsAlone {
+		replace := u.input
+		replace.Strategy = engine.Replace
+		if _, refusal, err := u.dryRun(ctx, replace); refusal != nil || err != nil {
+			return fmt.Errorf("%w; the manifest alone would pass, so it clashes with a live value that is ignored or yielded: "+
+				"make them agree, or stop leaving that field alone", u.refusal)
+		}
+	}
+	return fmt.Errorf("%w; a full update would pass, so a live field that the manifest lacks is in the way: "+
+		"set %s to a condition that finds it", u.refusal, u.pass.call.intent.DirectiveKey(annotations.KeyReplaceWhen))
+}
+
+// inconclusive keeps the first refusal as the error, unless the dry run may go through next time.
+func (u refusedUpdate) inconclusive(what string, dryRun *cluster.Refusal) (next, error) {
+	switch {
+	case dryRun.Reason == cluster.Changed, dryRun.IsNotFound():
+		u.pass.race = dryRun
+		return lostRace, nil
+	case !dryRun.FromServer():
+		return done, dryRun
+	default:
+		return done, fmt.Errorf("%w; whether the field is immutable is not known, as the dry run of %s failed: %s", u.refusal, what, dryRun.Error())
+	}
+}
+
+// dryRun tries another write than the one that was refused.
+func (u refusedUpdate) dryRun(ctx context.Context, input engine.Input) (map[string]any, *cluster.Refusal, error) {
+	plan, err := engine.Compute(input)
+	if err != nil {
+		return nil, nil, err
+	}
+	request, at := plan.Request, u.pass.call.address()
+	if input.Live == nil {
+		// Only a POST validates the new object while the old one exists.
+		request, at.Name = asPost(request), jsonval.String(input.Desired, "metadata", "name")
+	}
+	reply, refusal := u.pass.send(ctx, at, request, true)
+	return reply, refusal, nil
+}
+
+// successor is the input that creates the object anew. It takes over the replicas that are left to others.
+func (u refusedUpdate) successor() engine.Input {
+	input := u.input
+	input.Desired, input.Live, input.Admitted = u.plan.Successor(), nil, nil
+	return input
+}

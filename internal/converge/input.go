@@ -1,0 +1,55 @@
+package converge
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+var strategies = map[annotations.Strategy]engine.Strategy{
+	annotations.SSA: engine.SSA, annotations.Merge: engine.Merge, annotations.Replace: engine.Replace,
+}
+
+// engineInput gathers all that the engine needs for a plan.
+func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) {
+	in, policy := p.call.intent, p.call.converger.Policy
+	input = engine.Input{
+		Kind: in.Kind.GroupKind(), Live: p.live.Object(), Strategy: strategies[p.decision.Strategy],
+		Manager: in.Manager, Part: in.Purpose.Part(), StatusSubresource: p.call.writesStatusSubresource(),
+		Ignore: in.Ignore, SetIfAbsent: in.SetIfAbsent, Adopt: in.Adopt, Fails: policy.Fails, Yields: policy.Yields,
+		Replicas: p.replicasPath(), Admitted: p.reading.admitted, GoneVersions: p.reading.goneVersions,
+	}
+	if p.desired, err = p.decision.Desired(); err != nil {
+		return input, err
+	}
+	if in.Member != nil {
+		ties := p.decision.Ties(input.Live)
+		p.claims = !p.isMarked(ties) || p.lacksReference(ties)
+		input.Marker = engine.Marker{Key: fields.MarkerKey, Value: ties.Marker}
+		input.DropOwner = func(ref map[string]any) bool { return ties.Drops(intent.Reference(ref)) }
+		if p.desired, err = ties.AddedTo(p.desired); err != nil {
+			return input, in.Fault(err)
+		}
+	}
+	if input.Type, input.Desired, err = p.checkDesired(ctx); err != nil {
+		return input, err
+	}
+	p.desired = input.Desired
+	p.warnOfImpossiblePaths(input.Type, "ignored", in.Ignore)
+	p.warnOfImpossiblePaths(input.Type, "set-if-absent", in.SetIfAbsent)
+	return input, nil
+}
+
+func (p *pass) warnOfImpossiblePaths(t *shape.Type, role string, paths []objpath.Path) {
+	for _, path := range paths {
+		if t.RulesOut(path.Steps()) {
+			p.outcome.Warn(fmt.Sprintf("the %s path `%s` matches nothing that a %s can have; check its spelling", role, path, p.call.intent.Kind.Kind))
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package converge
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/shape"
+	"github.com/kconverge/kconverge/internal/terminal"
+)
+
+// Place finds how a draft's kind is served, and so turns it into an intent. The intent is nil if
+// the kind was not found.
+func (c *Converger) Place(ctx context.Context, draft *intent.Draft) (*intent.Intent, catalog.Resource, error) {
+	kind := draft.Identity().Kind
+	resource, err := c.Cluster.Resources.Get(ctx, kind)
+	if err != nil {
+		return nil, resource, err
+	}
+	in, err := draft.Place(resource)
+	if err == nil || shape.BuiltIn(kind) != nil {
+		return in, resource, err
+	}
+	// The error is terminal, so it must not rest on the scope of a CRD that has since been replaced.
+	if resource, err = c.Cluster.Resources.Refresh(ctx, kind); err != nil {
+		return nil, resource, err
+	}
+	in, err = draft.Place(resource)
+	return in, resource, err
+}
+
+// locate sets the call's intent, and reports every fault in it that needs no live object.
+func (c *call) locate(ctx context.Context) (err error) {
+	if c.intent, c.resource, err = c.converger.Place(ctx, c.draft); err != nil {
+		return err
+	}
+	c.subject = c.converger.Observer.Of(c.intent.Identity)
+	if err := c.checkOwnerIsStored(ctx); err != nil {
+		return err
+	}
+	// An intent that once matched has a sound manifest, which a call with nothing to do never needs.
+	if c.intent.Purpose != intent.Revise && !c.subject.Knows(c.intent) {
+		_, err = c.intent.Manifest()
+	}
+	return err
+}
+
+// checkOwnerIsStored accepts an owner without a uid only from a fake client, which gives none.
+func (c *call) checkOwnerIsStored(ctx context.Context) error {
+	if owner := c.intent.Owner; owner == nil || owner.UID != "" {
+		return nil
+	}
+	givesUIDs, err := c.cluster.Can(ctx, cluster.UIDs, c.address())
+	if givesUIDs {
+		return terminal.Mark(intent.ErrOwnerNotStored)
+	}
+	return err
+}
+
+// rediscover locates the object anew, after a 404 that named no object.
+func (c *call) rediscover(ctx context.Context) error {
+	c.lessons.rediscovered = true
+	if believable := c.cluster.Resources.Forget(c.intent.Kind); !believable {
+		return catalog.NoMatch(c.intent.Kind)
+	}
+	return c.locate(ctx)
+}
+
+// withoutReading ends a call that could not locate or read the object.
+func (c *call) withoutReading(ctx context.Context, err error) (Outcome, error) {
+	outcome := Outcome{Identity: c.draft.Identity()}
+	if c.intent != nil {
+		outcome.Identity = c.intent.Identity
+	}
+	if c.draft.Purpose() == intent.Revise && errors.Is(err, intent.ErrNoNamespace) {
+		outcome.Action, outcome.Reason = Unchanged, "its kind is no longer cluster-scoped"
+		return outcome, nil
+	}
+	if !c.removes() || !meta.IsNoMatchError(err) {
+		return outcome, err
+	}
+	// An object may outlive its API version, but not its kind.
+	_, versionsErr := c.cluster.Resources.Versions(ctx, outcome.Identity.Kind.GroupKind())
+	if errors.Is(versionsErr, catalog.ErrNotInstalled) {
+		outcome.Action, outcome.Reason = Unchanged, "its kind is not installed"
+		return outcome, nil
+	}
+	return outcome, err
+}
+
+// removes reports whether the call has nothing to do for an object that does not exist.
+func (c *call) removes() bool {
+	purpose := c.draft.Purpose()
+	return purpose == intent.Delete || purpose == intent.ReleaseFields || purpose == intent.Revise
+}
+
+func (c *call) isBuiltIn() bool { return shape.BuiltIn(c.intent.Kind) != nil }
+
+func (c *call) address() cluster.Address {
+	return cluster.Address{Kind: c.intent.Kind, Resource: c.resource.Resource, Namespace: c.intent.Namespace, Name: c.intent.Name}
+}

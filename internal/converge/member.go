@@ -1,0 +1,49 @@
+package converge
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+)
+
+// markAsMember gives a member whose updates are disabled its marker and its owner references. They
+// decide who may delete it, so they must be right even if nothing else is.
+func (p *pass) markAsMember(ctx context.Context) (next, error) {
+	if err := p.admit(); err != nil {
+		return done, err
+	}
+	in := p.call.intent
+	var live map[string]any
+	if kinds.MayOwnData(in.Kind.GroupKind()) {
+		if !p.call.subject.TrustsContent(p.live) {
+			return readFromServer, nil
+		}
+		live = p.live.Object()
+	}
+	ties := p.decision.Ties(live)
+	lacksReference := p.lacksReference(ties)
+	p.claims = !p.isMarked(ties) || lacksReference
+	if !p.claims && !slices.ContainsFunc(p.live.Metadata().GetOwnerReferences(), ties.Drops) {
+		return p.finish(Skipped, p.live)
+	}
+	return p.editMetadata(ctx, Skipped, func(metadata map[string]any) {
+		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), ties.Marker, fields.MarkerKey)
+		intent.DropReferences(metadata, ties.Drops)
+		if lacksReference {
+			others, _ := metadata["ownerReferences"].([]any)
+			metadata["ownerReferences"] = append(others, ties.Reference)
+		}
+	})
+}
+
+func (p *pass) isMarked(ties intent.Ties) bool {
+	return p.live.Annotation(fields.MarkerKey) == ties.Marker
+}
+
+func (p *pass) lacksReference(ties intent.Ties) bool {
+	return ties.Reference != nil && !slices.ContainsFunc(p.live.Metadata().GetOwnerReferences(), p.call.intent.Owner.Is)
+}

@@ -1,0 +1,60 @@
+package converge
+
+import (
+	"context"
+	"fmt"
+
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/observe"
+)
+
+// reading is one reading of the live object, and what further requests have shown about it.
+type reading struct {
+	live *observe.Snapshot
+
+	// goneVersions are the API versions in its managedFields that are no longer served.
+	goneVersions   []string
+	versionsProbed bool
+	// admitted are the fields that admission would give their live values again in a new object.
+	admitted []fieldpath.Path
+}
+
+// readFirst is the only read of a call that may come from the cache.
+func (c *call) readFirst(ctx context.Context) (*reading, error) {
+	if ctx.Err() == nil && !c.opts.SkipCache {
+		cached := c.subject.FromCache(ctx)
+		if cached != nil && (!cached.MetadataOnly() || !c.opts.NeedsObject) {
+			return &reading{live: cached}, nil
+		}
+	}
+	return c.readFromServer(ctx)
+}
+
+func (c *call) readFromServer(ctx context.Context) (*reading, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	obj, refusal := c.cluster.Get(ctx, c.address())
+	switch {
+	case refusal == nil, refusal.Reason == cluster.ObjectNotFound, refusal.Reason == cluster.NamespaceNotFound:
+	case refusal.Reason != cluster.NotServed:
+		refusal.Err = c.redactor().Error(refusal.Err)
+		return nil, refusal
+	case !c.lessons.rediscovered:
+		if err := c.rediscover(ctx); err != nil {
+			return nil, err
+		}
+		return c.readFromServer(ctx)
+	case c.removes():
+		// Discovery lists the kind, but the 404 may come from a proxy or an API service that is down.
+		// Only if the kind can be listed does it mean that the object is gone.
+		if _, err := c.cluster.List(ctx, c.address(), 1); err != nil {
+			return nil, fmt.Errorf("cannot tell whether it exists, because its kind is in discovery but is not served; try again: %w", err)
+		}
+	}
+	live := observe.OnServer(obj)
+	c.subject.NoteRead(live)
+	return &reading{live: live}, nil
+}

@@ -1,0 +1,171 @@
+package converge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/memory"
+	"github.com/kconverge/kconverge/internal/printable"
+)
+
+// A replica count that the manifest lacks is never removed, because the default would scale the
+// workload down. The engine knows the field of the built-in kinds. This file finds it for custom
+// ones, and carries it across a recreate.
+
+// usualReplicas is the guess for a scale subresource whose field cannot be found out.
+var usualReplicas = []string{"spec", "replicas"}
+
+// replicasPath returns the field behind a custom kind's scale subresource, as far as it is known.
+func (p *pass) replicasPath() []string {
+	c := p.call
+	if c.isBuiltIn() {
+		return nil
+	}
+	if c.resource.Replicas != nil {
+		return c.resource.Replicas
+	}
+	if scaled := scaledField(p.live.Object()); scaled != nil {
+		return scaled
+	}
+	if c.lessons.guessesReplicas {
+		return usualReplicas
+	}
+	return nil
+}
+
+// scaledField returns the field that a write to /scale has set, which is all that its entry in
+// managedFields owns.
+func scaledField(live map[string]any) (path []string) {
+	for _, item := range fields.Raw(live) {
+		entry, _ := item.(map[string]any)
+		if entry["subresource"] != "scale" || entry["apiVersion"] != live["apiVersion"] {
+			continue
+		}
+		for owned := jsonval.Map(entry, "fieldsV1"); len(owned) == 1; {
+			for key := range owned {
+				path, owned = append(path, strings.TrimPrefix(key, "f:")), jsonval.Map(owned, key)
+			}
+		}
+		return path
+	}
+	return nil
+}
+
+// recheckScale finds out whether and where a custom kind has replicas, once in a call.
+func (p *pass) recheckScale(ctx context.Context) (next, error) {
+	c := p.call
+	if c.isBuiltIn() || c.lessons.scaleRechecked || c.resource.Scale == catalog.Absent {
+		return proceed, nil
+	}
+	c.lessons.scaleRechecked = true
+	before := p.replicasPath()
+	crd, refusal := c.cluster.Get(ctx, cluster.Address{
+		Kind: kinds.CRD.WithVersion("v1"), Resource: "customresourcedefinitions", Name: c.resource.GroupResource().String(),
+	})
+	switch {
+	case refusal == nil:
+		c.resource.Replicas = specReplicasPath(crd, c.intent.Kind.Version)
+		c.cluster.Resources.Amend(c.intent.Kind, c.resource)
+	case c.mayPassNextTime(refusal):
+		return done, fmt.Errorf("its CRD says which field holds its replicas: %w", refusal)
+	default:
+		isScalable, err := p.isScalable(ctx)
+		if err != nil {
+			return done, err
+		}
+		c.lessons.guessesReplicas = isScalable
+	}
+	if slices.Equal(before, p.replicasPath()) {
+		return proceed, nil
+	}
+	return planAgain, nil
+}
+
+// mayPassNextTime reports whether a read failed for a passing reason, such as a time-out. A fake
+// client has errors of its own for whatever it does not support.
+func (c *call) mayPassNextTime(refusal *cluster.Refusal) bool {
+	return refusal.Reason == cluster.Other && !c.cluster.IsFake()
+}
+
+func specReplicasPath(crd map[string]any, version string) []string {
+	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
+	for _, item := range versions {
+		served, _ := item.(map[string]any)
+		if path := jsonval.String(served, "subresources", "scale", "specReplicasPath"); served["name"] == version && path != "" {
+			return strings.Split(strings.TrimPrefix(path, "."), ".")
+		}
+	}
+	return nil
+}
+
+// isScalable reports whether the kind has a scale subresource. Without discovery it asks for one.
+func (p *pass) isScalable(ctx context.Context) (bool, error) {
+	c := p.call
+	if c.resource.Scale == catalog.Present {
+		return true, nil
+	}
+	scale, refusal := c.cluster.Get(ctx, c.address().Sub("scale"))
+	if refusal != nil && c.mayPassNextTime(refusal) {
+		return false, refusal
+	}
+	// Without the permission to know, keeping the replicas is the safe mistake.
+	isDenied := refusal != nil && refusal.Reason == cluster.Denied
+	if !isDenied && scale["kind"] != "Scale" {
+		return false, nil
+	}
+	c.resource.Scale = catalog.Present
+	c.cluster.Resources.Amend(c.intent.Kind, c.resource)
+	return true, nil
+}
+
+// warnOfPossibleReplicas says that a write removes an integer which may be the replica count.
+func (p *pass) warnOfPossibleReplicas(plan *engine.Plan) {
+	isGuess := p.call.lessons.guessesReplicas && p.call.resource.Replicas == nil && scaledField(p.live.Object()) == nil
+	if isGuess && len(plan.RemovedIntegers) > 0 {
+		p.outcome.Warn(fmt.Sprintf("this write removes %s, which may be the replica count: the kind has a scale subresource, "+
+			"but its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.List(quoted(plan.RemovedIntegers))))
+	}
+}
+
+// keepPredecessor holds on to an object that a recreate deletes, in case a later call has to create
+// its successor.
+func (p *pass) keepPredecessor() {
+	p.call.converger.predecessors.Put(p.call.intent.Hash(), memory.Now(), p.live.Copy())
+}
+
+// refreshPredecessor follows a kept object that finalizers hold, since it may still be scaled.
+func (p *pass) refreshPredecessor() {
+	_, isKept := p.call.converger.predecessors.Get(p.call.intent.Hash(), memory.Now())
+	if isKept && !p.live.MetadataOnly() {
+		p.keepPredecessor()
+	}
+}
+
+func (p *pass) forgetPredecessor() { p.call.converger.predecessors.Delete(p.call.intent.Hash()) }
+
+// withPredecessorsReplicas completes the input of a create that is the second half of a recreate.
+func (p *pass) withPredecessorsReplicas(input engine.Input) engine.Input {
+	predecessor, isKept := p.call.converger.predecessors.Get(p.call.intent.Hash(), memory.Now())
+	if !isKept || predecessor["apiVersion"] != p.desired["apiVersion"] {
+		return input
+	}
+	update := input
+	if update.Live = predecessor; update.Replicas == nil && !p.call.isBuiltIn() {
+		update.Replicas = scaledField(predecessor)
+	}
+	if update.Replicas == nil && p.call.resource.Scale == catalog.Present && !p.call.isBuiltIn() {
+		update.Replicas = usualReplicas
+	}
+	if plan, err := engine.Compute(update); err == nil {
+		input.Desired = plan.Successor()
+	}
+	return input
+}

@@ -1,0 +1,70 @@
+package converge
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/shape"
+	"github.com/kconverge/kconverge/internal/terminal"
+)
+
+// whileStale is the RequeueAfter for a status that was worked out from an outdated object. The
+// watch usually brings the newer one sooner, but a predicate may filter that event out.
+const whileStale = time.Second
+
+var statusPath, _ = objpath.Parse("status")
+
+func (c *call) writesStatusSubresource() bool {
+	return c.intent.Purpose == intent.ApplyStatus && c.resource.Status != catalog.Absent && !c.lessons.statusInMainResource
+}
+
+// checkHasStatus refuses ApplyStatus for a kind that has no status.
+func (p *pass) checkHasStatus(ctx context.Context, t *shape.Type) error {
+	c := p.call
+	if c.intent.Purpose != intent.ApplyStatus || !t.RulesOut(statusPath.Steps()) {
+		return nil
+	}
+	if c.isBuiltIn() {
+		return terminal.Errorf("a %s has no status; use Apply for its other fields", c.intent.Kind.Kind)
+	}
+	published, err := c.cluster.Schemas.Refresh(ctx, c.intent.Kind)
+	if err != nil || published.Type == nil || !published.Type.RulesOut(statusPath.Steps()) {
+		return err
+	}
+	return fmt.Errorf("a %s has no status; add one to the schema in its CRD, or use Apply for its other fields", c.intent.Kind.Kind)
+}
+
+// hasStaleStatus reports whether the caller worked the status out from an object that others have
+// changed since. Writing it could revert their conditions, or report on a spec that is gone.
+func (p *pass) hasStaleStatus() bool {
+	in := p.call.intent
+	return in.Purpose == intent.ApplyStatus && in.ResourceVersion != "" && !p.call.subject.IsCurrent(in.ResourceVersion, p.live)
+}
+
+func (p *pass) skipStaleStatus() {
+	p.outcome.Strategy, p.outcome.Reason = "", "the object has changed since it was read"
+	p.outcome.Action, p.outcome.Live = Skipped, p.live
+	p.outcome.requeueWithin(whileStale)
+}
+
+// afterStatusNotFound tells a kind without /status from an object that has just been deleted.
+func (p *pass) afterStatusNotFound(ctx context.Context, refusal *cluster.Refusal) (next, error) {
+	c := p.call
+	obj, failed := c.cluster.Get(ctx, c.address())
+	if failed != nil || observe.OnServer(obj).Revision() != p.live.Revision() {
+		p.race = refusal
+		return lostRace, nil
+	}
+	c.lessons.statusInMainResource = true
+	if c.resource.Status == catalog.Present {
+		c.resource.Status = catalog.Absent
+		c.cluster.Resources.Amend(c.intent.Kind, c.resource)
+	}
+	return planAgain, nil
+}

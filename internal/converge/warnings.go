@@ -1,0 +1,64 @@
+package converge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/printable"
+)
+
+// warnOfPlan says where an update goes otherwise than the caller may think.
+func (p *pass) warnOfPlan(plan *engine.Plan) {
+	in, policy := p.call.intent, p.call.converger.Policy
+	p.outcome.Warn(plan.Warnings...)
+	p.warnOfPossibleReplicas(plan)
+	if in.Owner != nil && in.Member == nil && p.live.Controller() == nil {
+		p.outcome.Warn("the object existed with no controller; it becomes the owner's, and will be deleted with it")
+	}
+	if !plan.Tracked && !p.live.Cached() {
+		if policy.Fails != nil || policy.Yields != nil {
+			p.outcome.Warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as held by "unknown"`)
+		}
+		if len(in.Adopt) > 0 {
+			p.outcome.Warn("the object has no managedFields, so only the records of the managers to adopt tell their fields")
+		}
+	}
+	byManager := map[string][]string{}
+	for _, c := range plan.Yielded {
+		byManager[c.Manager] = append(byManager[c.Manager], c.Path)
+	}
+	for _, manager := range slices.Sorted(maps.Keys(byManager)) {
+		p.outcome.Warn(fmt.Sprintf("yielded %s to %q", printable.List(quoted(byManager[manager])), manager))
+	}
+}
+
+// warnOfOrphanWithOwner is for two wishes that contradict each other. The garbage collector does not
+// read our directives. A member of a set gets no reference in this case.
+func (p *pass) warnOfOrphanWithOwner() {
+	in := p.call.intent
+	if in.Owner != nil && in.Member == nil && p.decision.Directives.DeletionStrategy == annotations.Orphan {
+		p.outcome.Warn("deletion-strategy is orphan, but with WithOwner the garbage collector deletes the object together with its owner; " +
+			"leave WithOwner out, or call Delete on it from the owner's finalizer")
+	}
+}
+
+func (p *pass) warnOfLoop(changes []engine.Change) {
+	var paths, managers []string
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+		if change.Manager != "" && change.Manager != p.call.intent.Manager {
+			managers = append(managers, strconv.Quote(change.Manager))
+		}
+	}
+	cause := "the desired value differs from call to call, or a webhook rewrites it; make it steady, or use WithSetIfAbsent or WithIgnore"
+	if slices.Sort(managers); len(managers) > 0 {
+		cause = printable.List(slices.Compact(managers)) + " sets another value; ignore the field, yield to that manager, or stop it"
+	}
+	p.outcome.Warn(fmt.Sprintf("this looks like a write loop, as %s changed in each of %d writes within a minute: %s",
+		printable.List(quoted(paths)), observe.LoopWrites, cause))
+}

@@ -1,0 +1,97 @@
+package intent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/ready"
+)
+
+// wholeObjectDirectives replace or delete the object, which only its owner may ask for.
+var wholeObjectDirectives = []string{annotations.KeyReplace, annotations.KeyReplaceWhen, annotations.KeyRecreate}
+
+func (in *Intent) parseDirectives(opts Options) error {
+	if in.Purpose == ApplyStatus {
+		// The object is the user's own resource. Its directives are about its spec and its children.
+		return nil
+	}
+	own, err := in.ownDirectives(opts)
+	if err != nil {
+		return err
+	}
+	if in.Member != nil {
+		withReadiness := own
+		if in.Readiness, own, err = ready.Parse(in.config.Directives.Prefix, in.Kind.GroupKind(), own); err != nil {
+			return err
+		}
+		in.ReadinessDigest = 1
+		if in.Readiness.HasExpressions() || in.Readiness.OptsOut() {
+			in.ReadinessDigest = digestExpressions(withReadiness, nil)
+		}
+	}
+	var lent map[string]string
+	if opts.Parent != nil {
+		in.parent = *opts.Parent
+		if lent, err = in.config.LentBy(in.parent); err != nil {
+			return err
+		}
+	}
+	switch in.Purpose {
+	case ApplyFields:
+		if i := slices.IndexFunc(wholeObjectDirectives, func(key string) bool { return !isBlank(own[key]) }); i >= 0 {
+			return in.errNeedsWholeObject(wholeObjectDirectives[i])
+		}
+		lent = without(lent, func(key string) bool { return slices.Contains(wholeObjectDirectives, key) })
+	case ReleaseFields:
+		// Only a pause can stop a release.
+		isNoPause := func(key string) bool { return key != annotations.KeyDisableReconciliation }
+		own, lent = without(own, isNoPause), without(lent, isNoPause)
+	default:
+	}
+	if in.Directives, err = in.config.Directives.Parse(own, lent); err != nil {
+		return err
+	}
+	if in.Directives.HasExpressions() {
+		in.ExpressionDigest = digestExpressions(own, lent)
+	}
+	return nil
+}
+
+func (in *Intent) ownDirectives(opts Options) (map[string]string, error) {
+	if opts.Directives != nil {
+		return *opts.Directives, nil
+	}
+	return in.config.Directives.Read(in.object)
+}
+
+// LentBy reads a parent's directives.
+func (c *Config) LentBy(parent Object) (map[string]string, error) {
+	if IsNil(parent) {
+		return nil, errors.New("the parent is nil; pass an object to WithParent, or leave the option out")
+	}
+	lent, err := c.Directives.Read(parent)
+	if err != nil {
+		return nil, fmt.Errorf("on its parent: %w", err)
+	}
+	return lent, nil
+}
+
+func without(directives map[string]string, drop func(key string) bool) map[string]string {
+	rest := maps.Clone(directives)
+	maps.DeleteFunc(rest, func(key, _ string) bool { return drop(key) })
+	return rest
+}
+
+func (in *Intent) errNeedsWholeObject(directive string) error {
+	return fmt.Errorf("ApplyFields never replaces or recreates an object, which would lose its owner's fields; "+
+		"remove %s, or use Apply with the whole object", in.DirectiveKey(directive))
+}
+
+func (c *Config) directiveKey(directive string) string {
+	return strings.TrimSuffix(cmp.Or(c.Directives.Prefix, annotations.DefaultPrefix), "/") + "/" + directive
+}

@@ -1,0 +1,219 @@
+package intent
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/rest"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/terminal"
+)
+
+// fieldsSuffix keeps ApplyFields from pruning what Apply wrote under the same name, and the reverse.
+const fieldsSuffix = "-fields"
+
+// Draft is an Intent that lacks only the scope of its kind. It belongs to one goroutine at a time.
+type Draft struct {
+	intent Intent
+	// placed is the last result of Place. A set places each member once to list it, and again to apply it.
+	placed   *Intent
+	placedAs scope
+}
+
+type scope struct{ Namespaced, ScopeUnknown bool }
+
+// Identity names the object as the caller did, with a namespace even if its kind has none.
+func (d *Draft) Identity() Identity { return d.intent.Identity }
+
+// Purpose returns what the caller wants done.
+func (d *Draft) Purpose() Purpose { return d.intent.Purpose }
+
+// Parse checks an object and the options of a call. Every error is terminal. Beside one, the Draft
+// is good only for its Identity.
+func (c *Config) Parse(obj Object, purpose Purpose, opts Options) (*Draft, error) {
+	draft := &Draft{intent: Intent{Purpose: purpose, Adopt: opts.Adopt, Member: opts.Member, config: c, object: obj}}
+	return draft, terminal.Mark(draft.intent.parse(opts))
+}
+
+// Named returns the Draft for revising an object, whose name the caller has checked.
+func (c *Config) Named(id Identity, manager string) *Draft {
+	return &Draft{intent: Intent{Identity: id, Purpose: Revise, Manager: manager, config: c}}
+}
+
+func (in *Intent) parse(opts Options) (err error) {
+	if in.Identity, err = Identify(in.object, opts.Namespace, in.config.Scheme); err != nil {
+		return err
+	}
+	in.UID, in.ResourceVersion = in.object.GetUID(), in.object.GetResourceVersion()
+	if err := checkForm(in.object, in.Purpose); err != nil {
+		return err
+	}
+	if err := in.parseDirectives(opts); err != nil {
+		return err
+	}
+	if err := in.parsePaths(opts); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(in.Adopt, isBlank) {
+		return errors.New("WithAdopt: a manager's name is empty; give it as it stands in managedFields")
+	}
+	if in.Manager, err = in.config.ManagerFor(in.Purpose, opts); err != nil {
+		return err
+	}
+	// An owner reference is no part of a status, nor of an object that we let go of.
+	if opts.Owner != nil && in.Purpose != ApplyStatus && in.Purpose != ReleaseFields {
+		in.Owner, err = in.config.OwnerOf(*opts.Owner)
+	}
+	return err
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// checkForm refuses an object that can name its live counterpart, but cannot say what is wanted of it.
+func checkForm(obj Object, purpose Purpose) error {
+	if purpose == Delete || purpose == ReleaseFields {
+		return nil
+	}
+	_, isUnstructured := obj.(runtime.Unstructured)
+	_, isMetadataOnly := obj.(*metav1.PartialObjectMetadata)
+	isFetchedStruct := !isUnstructured && obj.GetResourceVersion() != ""
+	switch {
+	case isFetchedStruct && purpose != ApplyStatus:
+		return errors.New("it has a resourceVersion, so it was fetched and not built, and applying it would revert others' edits; " +
+			"build a new object with only the fields that you want")
+	case isMetadataOnly && purpose != ApplyFields:
+		return errors.New("it has metadata only; pass the whole object, typed or unstructured")
+	case purpose == ApplyStatus && !isUnstructured && !hasStatusField(obj):
+		return fmt.Errorf("a %T has no status; use Apply for its other fields", obj)
+	default:
+		return nil
+	}
+}
+
+func hasStatusField(obj Object) bool {
+	fields := jsonval.GoFields(reflect.Indirect(reflect.ValueOf(obj)).Type())
+	marshalsItself := len(fields) == 0
+	return marshalsItself || slices.ContainsFunc(fields, func(f jsonval.GoField) bool { return f.Name == "status" })
+}
+
+func (in *Intent) parsePaths(opts Options) error {
+	ignore, err := parsePathOption("WithIgnore", opts.Ignore)
+	if err != nil {
+		return err
+	}
+	for _, path := range in.Directives.IgnoreFields {
+		ignore = append(ignore, objpath.Path(path))
+	}
+	setIfAbsent, err := parsePathOption("WithSetIfAbsent", opts.SetIfAbsent)
+	if err != nil {
+		return err
+	}
+	in.Ignore = engine.StoredPaths(in.Kind.GroupKind(), ignore)
+	in.SetIfAbsent = engine.StoredPaths(in.Kind.GroupKind(), setIfAbsent)
+	return nil
+}
+
+func parsePathOption(option string, texts []string) ([]objpath.Path, error) {
+	if len(texts) > limits.Paths {
+		return nil, fmt.Errorf("%s: more paths than the limit of %d; cover several with [*] or their parent", option, limits.Paths)
+	}
+	var paths []objpath.Path
+	for _, text := range texts {
+		path, err := objpath.Parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", option, err)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// ManagerFor returns the field manager that a call writes as.
+func (c *Config) ManagerFor(purpose Purpose, opts Options) (string, error) {
+	isPartial := purpose == ApplyFields || purpose == ReleaseFields
+	if opts.Manager == nil && !isPartial {
+		return c.Manager, nil
+	}
+	manager, source := c.Manager, "Options.FieldManager"
+	if opts.Manager != nil {
+		manager, source = *opts.Manager, "WithFieldManager"
+	}
+	if isPartial && !isBlank(manager) {
+		manager, source = manager+fieldsSuffix, source+" with "+fieldsSuffix
+	}
+	return manager, CheckManager(source, manager)
+}
+
+// CheckManager refuses a field manager that the server would. source says where it came from.
+func CheckManager(source, manager string) error {
+	if isBlank(manager) {
+		return fmt.Errorf("%s is empty; set it to the controller's name", source)
+	}
+	if faults := validation.ValidateFieldManager(manager, field.NewPath(source)); len(faults) > 0 {
+		return fmt.Errorf("%w; use a short, printable name", faults[0])
+	}
+	return nil
+}
+
+// ErrNoNamespace is for an object of a namespaced kind.
+var ErrNoNamespace = errors.New("it names no namespace; set metadata.namespace, or pass WithNamespace")
+
+// Place gives the object the namespace that its kind calls for, and checks what depends on that.
+// Every error is terminal. Beside one, the Intent is good only for its Identity.
+func (d *Draft) Place(resource catalog.Resource) (*Intent, error) {
+	sameScope := d.placedAs.Namespaced == resource.Namespaced && d.placedAs.ScopeUnknown == resource.ScopeUnknown
+	if d.placed != nil && sameScope {
+		return d.placed, nil
+	}
+	in := d.intent
+	if err := in.place(resource); err != nil {
+		return &in, terminal.Mark(err)
+	}
+	d.placed, d.placedAs = &in, scope{Namespaced: resource.Namespaced, ScopeUnknown: resource.ScopeUnknown}
+	return &in, nil
+}
+
+func (in *Intent) place(resource catalog.Resource) error {
+	switch {
+	case resource.ScopeUnknown:
+	case !resource.Namespaced:
+		in.Namespace = ""
+	case in.Namespace == "":
+		return ErrNoNamespace
+	}
+	if faults := rest.IsValidPathSegmentName(in.Namespace); len(faults) > 0 {
+		return fmt.Errorf("its namespace %s; correct it", faults[0])
+	}
+	// A member that its owner cannot own gets no reference, and the set's finalizer deletes it.
+	if in.Owner != nil && in.Member == nil {
+		if err := in.Owner.CheckMayOwn(in.Identity); err != nil {
+			return fmt.Errorf("WithOwner: %w", err)
+		}
+	}
+	return in.seal()
+}
+
+// seal derives the manifest and the digest, once every other field is final.
+func (in *Intent) seal() error {
+	in.manifest = sync.OnceValues(in.buildManifest)
+	var ok bool
+	if in.Digest, ok = in.digest(); !ok {
+		// An object has no digest if it has no JSON form, and building the manifest says why.
+		_, err := in.Manifest()
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package kinds
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+)
+
+// holdsData says what deleting an object of the kind would take with it. No such object is ever
+// recreated, and a set deletes one only if it is told to.
+var holdsData = map[schema.GroupKind]string{
+	{Kind: "PersistentVolumeClaim"}: "its data",
+	{Kind: "PersistentVolume"}:      "its data",
+	{Kind: "Namespace"}:             "everything in it",
+	{Kind: "Node"}:                  "its pods",
+	CRD:                             "every object of its kind",
+
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"}:        "its data",
+	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshotContent"}: "its data",
+}
+
+// LostOnDelete names what deleting any object of the kind would take with it, or is "".
+func LostOnDelete(kind schema.GroupKind) string { return holdsData[kind] }
+
+// MayOwnData reports whether OwnsData can be true for an object of the kind.
+func MayOwnData(kind schema.GroupKind) bool {
+	return kind == schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+}
+
+// OwnsData reports whether an object is a StatefulSet that owns its PersistentVolumeClaims, so that
+// the garbage collector deletes them with it.
+func OwnsData(kind schema.GroupKind, obj map[string]any) bool {
+	return MayOwnData(kind) && jsonval.String(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+}

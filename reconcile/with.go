@@ -1,0 +1,83 @@
+package reconcile
+
+import "github.com/kconverge/kconverge/internal/intent"
+
+// Option configures one call.
+type Option func(*callOptions)
+
+type callOptions struct {
+	intent intent.Options
+	dryRun bool
+}
+
+func gather(opts []Option) callOptions {
+	if len(opts) == 0 {
+		return callOptions{}
+	}
+	var call callOptions
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&call)
+		}
+	}
+	return call
+}
+
+// WithDryRun makes a call return what it would do, and store nothing. Wherever something would
+// change it asks the server's dry run, so it needs the same permissions as the real call.
+func WithDryRun() Option {
+	return func(o *callOptions) { o.dryRun = true }
+}
+
+// WithFieldManager writes as this manager instead of Options.FieldManager.
+func WithFieldManager(name string) Option {
+	return func(o *callOptions) { o.intent.Manager = &name }
+}
+
+// WithNamespace gives a namespace to a namespaced object that names none.
+func WithNamespace(ns string) Option {
+	return func(o *callOptions) { o.intent.Namespace = ns }
+}
+
+// WithOwner makes owner the object's controller, so that the garbage collector deletes the object
+// with it. Pass the owner as you read it from the cluster.
+//
+// Apply refuses an object that another owner controls. Delete refuses one that this owner does not.
+func WithOwner(owner Object) Option {
+	obj := intent.Object(owner)
+	return func(o *callOptions) { o.intent.Owner = &obj }
+}
+
+// WithParent lends the parent's directives to an object that lacks them: replace and replace-when (as
+// a pair), disable-updates, disable-reconciliation, deletion-strategy and reconcile-interval.
+// Expressions see it as parent.
+func WithParent(parent Object) Option {
+	obj := intent.Object(parent)
+	return func(o *callOptions) { o.intent.Parent = &obj }
+}
+
+// WithDirectives gives the directives by their keys, without the prefix. The object's own directives
+// are then removed unread, even if d is nil. If it is given twice, the last one counts.
+//
+// Use it wherever you copy annotations from a user's object, or that user could steer your controller.
+func WithDirectives(d map[string]string) Option {
+	return func(o *callOptions) { o.intent.Directives = &d }
+}
+
+// WithIgnore leaves fields alone once the object exists. The manifest's values are used only to
+// create it. The paths add to the ignore-fields directive, and merge.ParsePath describes them.
+func WithIgnore(paths ...string) Option {
+	return func(o *callOptions) { o.intent.Ignore = append(o.intent.Ignore, paths...) }
+}
+
+// WithSetIfAbsent is like [WithIgnore], but writes the manifest's value whenever the live object
+// lacks the field. Use it for a generated password: the first one stays, and a deleted one comes back.
+func WithSetIfAbsent(paths ...string) Option {
+	return func(o *callOptions) { o.intent.SetIfAbsent = append(o.intent.SetIfAbsent, paths...) }
+}
+
+// WithAdopt takes over the fields of earlier managers for good, so that those which the manifest
+// lacks are removed. Replicas, and the fields that the cluster itself sets, stay.
+func WithAdopt(managers ...string) Option {
+	return func(o *callOptions) { o.intent.Adopt = append(o.intent.Adopt, managers...) }
+}
