@@ -15,6 +15,7 @@ import (
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/set"
 )
 
 // Applier makes live objects match desired ones. Make one for your controller and keep it: what it
@@ -25,6 +26,7 @@ import (
 type Applier struct {
 	opts      Options
 	converger *converge.Converger
+	sets      *set.Sets
 }
 
 // NewForConfig returns an Applier for a cluster. It makes no request itself: discovery and OpenAPI
@@ -60,11 +62,9 @@ func newApplier(c *cluster.Cluster, opts Options) (*Applier, error) {
 	if err = errors.Join(opts.validate(), err); err != nil {
 		return nil, fmt.Errorf("kconverge: %w", err)
 	}
-	return &Applier{
-		opts: opts,
-		converger: &converge.Converger{
-			Cluster: c, Observer: observer, Policy: opts.policy(),
-			Config: &intent.Config{Scheme: opts.Scheme, Directives: opts.directives(), Manager: opts.FieldManager},
-		},
-	}, nil
+	converger := &converge.Converger{
+		Cluster: c, Observer: observer, Policy: opts.policy(),
+		Config: &intent.Config{Scheme: opts.Scheme, Directives: opts.directives(), Manager: opts.FieldManager},
+	}
+	return &Applier{opts: opts, converger: converger, sets: &set.Sets{Converger: converger}}, nil
 }

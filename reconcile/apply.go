@@ -6,6 +6,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/terminal"
 )
 
 // Apply makes the live object match desired, and writes nothing if it already does.
@@ -74,6 +75,9 @@ func (a *Applier) run(ctx context.Context, obj Object, purpose intent.Purpose, o
 	call := gather(opts)
 	draft, err := a.converger.Config.Parse(obj, purpose, call.intent)
 	outcome := converge.Outcome{Identity: draft.Identity()}
+	if err == nil && call.takeOver != nil {
+		err = terminal.Errorf("WithTakeOver is for the members of a set; use ApplySet, or leave the option out")
+	}
 	if err == nil {
 		outcome, err = a.converger.Run(ctx, draft, converge.Options{DryRun: call.dryRun, NeedsObject: !a.opts.OmitObject})
 	}

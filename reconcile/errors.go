@@ -1,6 +1,9 @@
 package reconcile
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/printable"
@@ -82,3 +85,17 @@ type objectError struct {
 
 func (e *objectError) Error() string { return e.name + ": " + printable.String(e.cause.Error()) }
 func (e *objectError) Unwrap() error { return e.cause }
+
+// setErrors is like errors.Join, with a text of bounded length.
+type setErrors []error
+
+func (e setErrors) Error() string {
+	const most = 10
+	text := errors.Join(e[:min(len(e), most)]...).Error()
+	if len(e) > most {
+		text += fmt.Sprintf("\nand %d more errors", len(e)-most)
+	}
+	return text
+}
+
+func (e setErrors) Unwrap() []error { return e }

@@ -1,26 +1,38 @@
 package reconcile
 
-import "github.com/kconverge/kconverge/internal/intent"
+import (
+	"slices"
+
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/set"
+)
 
 // Option configures one call.
 type Option func(*callOptions)
 
 type callOptions struct {
-	intent intent.Options
-	dryRun bool
+	intent   intent.Options
+	dryRun   bool
+	takeOver []set.Name
+}
+
+// with returns a copy that has more options. Theirs win over its own, and their lists add to its own.
+func (o callOptions) with(opts []Option) callOptions {
+	o.intent.Ignore, o.intent.SetIfAbsent = slices.Clip(o.intent.Ignore), slices.Clip(o.intent.SetIfAbsent)
+	o.intent.Adopt, o.takeOver = slices.Clip(o.intent.Adopt), slices.Clip(o.takeOver)
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	return o
 }
 
 func gather(opts []Option) callOptions {
 	if len(opts) == 0 {
 		return callOptions{}
 	}
-	var call callOptions
-	for _, opt := range opts {
-		if opt != nil {
-			opt(&call)
-		}
-	}
-	return call
+	return callOptions{}.with(opts)
 }
 
 // WithDryRun makes a call return what it would do, and store nothing. Wherever something would
@@ -80,4 +92,12 @@ func WithSetIfAbsent(paths ...string) Option {
 // lacks are removed. Replicas, and the fields that the cluster itself sets, stay.
 func WithAdopt(managers ...string) Option {
 	return func(o *callOptions) { o.intent.Adopt = append(o.intent.Adopt, managers...) }
+}
+
+// WithTakeOver lets a set take members from another, which is otherwise an error. Only from's Parent,
+// Name and Namespace are read. A reference to that set's parent is replaced too.
+//
+// Pass it to [Applier.ApplySet], or for one member to [Set.Add].
+func WithTakeOver(from Set) Option {
+	return func(o *callOptions) { o.takeOver = append(o.takeOver, from.name()) }
 }

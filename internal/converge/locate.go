@@ -39,7 +39,7 @@ func (c *call) locate(ctx context.Context) (err error) {
 		return err
 	}
 	c.subject = c.converger.Observer.Of(c.intent.Identity)
-	if err := c.checkOwnerIsStored(ctx); err != nil {
+	if err := c.converger.CheckOwnerIsStored(ctx, c.intent.Owner, c.address()); err != nil {
 		return err
 	}
 	// An intent that once matched has a sound manifest, which a call with nothing to do never needs.
@@ -49,12 +49,13 @@ func (c *call) locate(ctx context.Context) (err error) {
 	return err
 }
 
-// checkOwnerIsStored accepts an owner without a uid only from a fake client, which gives none.
-func (c *call) checkOwnerIsStored(ctx context.Context) error {
-	if owner := c.intent.Owner; owner == nil || owner.UID != "" {
+// CheckOwnerIsStored accepts an owner without a uid only from a fake client, which gives none. To
+// tell, it may read an absent object at the given address. owner may be nil.
+func (c *Converger) CheckOwnerIsStored(ctx context.Context, owner *intent.Owner, at cluster.Address) error {
+	if owner == nil || owner.UID != "" {
 		return nil
 	}
-	givesUIDs, err := c.cluster.Can(ctx, cluster.UIDs, c.address())
+	givesUIDs, err := c.Cluster.Can(ctx, cluster.UIDs, at)
 	if givesUIDs {
 		return terminal.Mark(intent.ErrOwnerNotStored)
 	}

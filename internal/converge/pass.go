@@ -48,11 +48,11 @@ func (p *pass) converge(ctx context.Context) (next, error) {
 	if p.decision.Skip != 0 {
 		return p.skip(ctx)
 	}
-	if err := p.admit(); err != nil {
-		return done, err
-	}
 	if subject.Recall(in, &p.decision, p.live) {
 		return p.finish(Unchanged, p.live)
+	}
+	if err := p.admit(); err != nil {
+		return done, err
 	}
 	if !subject.TrustsContent(p.live) {
 		return readFromServer, nil

@@ -71,6 +71,16 @@ func (d *Decision) Ties(live map[string]any) Ties {
 	return ties
 }
 
+// CheckMember returns the error in a member's manifest, as far as that shows without a live object.
+func (in *Intent) CheckMember() error {
+	manifest, err := in.Manifest()
+	if err == nil && jsonval.Get(manifest, "metadata", "ownerReferences") != nil {
+		undecided := Decision{Directives: in.Directives, intent: in}
+		_, err = undecided.Ties(nil).AddedTo(manifest)
+	}
+	return err
+}
+
 // Drops reports whether an owner reference must go from the member, whoever wrote it.
 func (t Ties) Drops(ref metav1.OwnerReference) bool {
 	in := t.intent

@@ -66,6 +66,12 @@ func (id Identity) IsNamedBy(ref metav1.OwnerReference) bool {
 	return ref.Name == id.Name && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == id.Kind.GroupKind()
 }
 
+// ControllerReference returns the reference that makes the owner an object's controller.
+func (o *Owner) ControllerReference() metav1.OwnerReference {
+	return *metav1.NewControllerRef(&metav1.ObjectMeta{Name: o.Name, UID: o.UID}, o.Kind)
+}
+
+// controllerReference is ControllerReference as JSON values.
 func (o *Owner) controllerReference() map[string]any {
 	return map[string]any{
 		"apiVersion": o.Kind.GroupVersion().String(), "kind": o.Kind.Kind, "name": o.Name, "uid": string(o.UID),

@@ -37,3 +37,11 @@ const (
 // ParseCacheBytes bounds the source text whose parsed form one cache keeps. There is a cache
 // each for expressions, lists of paths and lists of overrides.
 const ParseCacheBytes = 1 << 20
+
+// Sets.
+const (
+	// InventoryBytes bounds a stored inventory. A ConfigMap holds 1 MiB of data.
+	InventoryBytes = 1<<20 - 1<<10
+	// InventoryUnpackedBytes bounds what it unpacks to.
+	InventoryUnpackedBytes = 16 << 20
+)

@@ -15,7 +15,7 @@ const optOutHint = `to not wait for it, give it the directive readiness: "true"`
 func customResource(live map[string]any, declaresStatus bool) Verdict {
 	stalled, reconciling, ready := conditionOf(live, "Stalled"), conditionOf(live, "Reconciling"), conditionOf(live, "Ready")
 	switch {
-	case declaresStatus && hasNoStatus(live):
+	case declaresStatus && HasNoStatus(live):
 		return waiting("it has no status yet; " + optOutHint)
 	case stalled.isTrue() && observesEarlierGeneration(stalled, live):
 		// The new spec may be the fix.

@@ -55,7 +55,7 @@ func OfKind(kind schema.GroupKind, live map[string]any, declaresStatus bool) Ver
 		return waitingForController(kind)
 	case kindRules[kind] != nil:
 		return kindRules[kind](live)
-	case isBuiltIn(kind):
+	case IsBuiltIn(kind):
 		return isReady
 	default:
 		return customResource(live, declaresStatus)
@@ -64,7 +64,7 @@ func OfKind(kind schema.GroupKind, live map[string]any, declaresStatus bool) Ver
 
 // ByExistence reports whether an object of the kind is ready as soon as it exists, unless it is
 // terminating. [OfKind] then reads only its metadata.
-func ByExistence(kind schema.GroupKind) bool { return isBuiltIn(kind) && kindRules[kind] == nil }
+func ByExistence(kind schema.GroupKind) bool { return IsBuiltIn(kind) && kindRules[kind] == nil }
 
 var (
 	pod        = schema.GroupKind{Kind: "Pod"}
@@ -96,7 +96,8 @@ var builtInGroups = sets.New(
 	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
 )
 
-func isBuiltIn(kind schema.GroupKind) bool { return builtInGroups.Has(kind.Group) }
+// IsBuiltIn reports whether kube-apiserver serves the kind itself.
+func IsBuiltIn(kind schema.GroupKind) bool { return builtInGroups.Has(kind.Group) }
 
 func terminating(live map[string]any) bool {
 	return jsonval.Get(live, "metadata", "deletionTimestamp") != nil
@@ -109,12 +110,12 @@ func statusIsStale(kind schema.GroupKind, live map[string]any) bool {
 	switch {
 	case hasRollout(kind):
 		// These controllers always report the generation, so none means that they have not looked yet.
-		return hasNoStatus(live) || integer(status, "observedGeneration") < generation(live)
+		return HasNoStatus(live) || integer(status, "observedGeneration") < generation(live)
 	case kind == pod:
 		// The kubelet stops reporting on a pod that has ended.
 		hasEnded := status["phase"] == "Succeeded" || status["phase"] == "Failed"
 		return !hasEnded && observesEarlierGeneration(status, live)
-	case isBuiltIn(kind):
+	case IsBuiltIn(kind):
 		return false
 	default:
 		return observesEarlierGeneration(status, live)
@@ -128,7 +129,7 @@ func hasRollout(kind schema.GroupKind) bool {
 
 func waitingForController(kind schema.GroupKind) Verdict {
 	const message = "its controller has not observed the latest generation"
-	if isBuiltIn(kind) {
+	if IsBuiltIn(kind) {
 		return waiting(message)
 	}
 	return waiting(message + "; " + optOutHint)

@@ -39,8 +39,8 @@ func withReason(message string, holder map[string]any) string {
 	return message + " (" + printable.String(reason) + ")"
 }
 
-// hasNoStatus also holds for a status of zero values, which is how a Go type shows an absent one.
-func hasNoStatus(live map[string]any) bool {
+// HasNoStatus also holds for a status of zero values, which is how a Go type shows an absent one.
+func HasNoStatus(live map[string]any) bool {
 	isSet := func(v any) bool {
 		_, isMap := v.(map[string]any)
 		return !isMap && !jsonval.IsZero(v)

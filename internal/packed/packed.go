@@ -1,0 +1,82 @@
+// Package packed is the text form in which the library stores data in a cluster: a format version, a
+// colon, and the standard base64 of a zlib stream.
+package packed
+
+import (
+	"bytes"
+	"compress/zlib"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sync"
+)
+
+// Format is one version of one kind of data.
+type Format struct {
+	Version string
+	// StoredBytes bounds the text, and UnpackedBytes the data.
+	StoredBytes, UnpackedBytes int
+}
+
+var (
+	versioned = regexp.MustCompile(`^(\d{1,9}):`)
+	// A compressor takes longer to make than to use.
+	compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+)
+
+// Pack returns the stored form of data, and whether Unpack would accept its size.
+func (f Format) Pack(data []byte) (text string, fits bool) {
+	var compressed bytes.Buffer
+	w := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(w)
+	w.Reset(&compressed)
+	// Writing to a buffer does not fail.
+	_, _ = w.Write(data)
+	_ = w.Close()
+	text = f.Version + ":" + base64.StdEncoding.EncodeToString(compressed.Bytes())
+	return text, len(data) <= f.UnpackedBytes && len(text) <= f.StoredBytes
+}
+
+// Unpack reads stored text, which anyone who can edit the object may have written.
+func (f Format) Unpack(text string) ([]byte, error) {
+	if len(text) > f.StoredBytes {
+		return nil, fmt.Errorf("it is longer than the limit of %d bytes", f.StoredBytes)
+	}
+	version := versioned.FindStringSubmatch(text)
+	switch {
+	case version == nil:
+		return nil, errors.New("it is damaged: it starts with no version")
+	case version[1] != f.Version:
+		return nil, fmt.Errorf("it has format version %s, which a later release of kconverge wrote", version[1])
+	}
+	data, err := f.decompress(text[len(version[0]):])
+	if err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	return data, nil
+}
+
+func (f Format) decompress(encoded string) ([]byte, error) {
+	compressed, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return nil, err
+	}
+	rest := bytes.NewReader(compressed)
+	r, err := zlib.NewReader(rest)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(r, int64(f.UnpackedBytes)+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) > f.UnpackedBytes:
+		return nil, fmt.Errorf("it unpacks to more than the limit of %d bytes", f.UnpackedBytes)
+	case rest.Len() > 0:
+		return nil, errors.New("it goes on after its end")
+	default:
+		return data, nil
+	}
+}

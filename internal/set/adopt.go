@@ -1,0 +1,119 @@
+package set
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/observe"
+)
+
+// A set's id depends on the field manager. WithAdopt of an earlier manager takes over that manager's
+// set in two steps, so that its members are listed at every moment: its entries are copied, and then
+// its inventory is deleted.
+
+// notYetAdopted lists the earlier sets whose entries the inventory does not have.
+func (p *pass) notYetAdopted(header inventory.Header) []inventory.ID {
+	return slices.DeleteFunc(slices.Clone(p.earlierIDs), func(id inventory.ID) bool {
+		_, isAdopted := header.Adopted[id]
+		return isAdopted
+	})
+}
+
+// isOurs reports whether a marker with this id is the set's own.
+func (p *pass) isOurs(id inventory.ID, header *inventory.Header) bool {
+	_, isAdopted := header.Adopted[id]
+	return id == p.id || isAdopted || slices.Contains(p.earlierIDs, id)
+}
+
+func (p *pass) readEarlierSet(ctx context.Context, id inventory.ID) (inv *inventory.Inventory, exists bool, err error) {
+	live, err := p.converger.Look(ctx, p.draftOf(p.inventoryOf(id)), converge.Options{SkipCache: true})
+	if err == nil {
+		inv, err = unpack(id, live)
+	}
+	return inv, live.Exists(), p.aboutInventory(id, err)
+}
+
+// mergeEarlierSets copies the entries of each earlier set whose inventory may still exist.
+func (p *pass) mergeEarlierSets(ctx context.Context, inv *inventory.Inventory) error {
+	for _, id := range slices.Concat(p.notYetAdopted(inv.Header), leftovers(inv.Header)) {
+		earlier, exists, err := p.readEarlierSet(ctx, id)
+		if err == nil {
+			err = p.checkNotOutdated(earlier.Header)
+		}
+		if err != nil {
+			return err
+		}
+		adopted := maps.Collect(maps.All(earlier.Adopted))
+		maps.Copy(adopted, inv.Adopted)
+		delete(adopted, p.id)
+		adopted[id], inv.Adopted = !exists, adopted
+		inv.KeptNamespaces = union(inv.KeptNamespaces, earlier.KeptNamespaces)
+		for key, entry := range earlier.Entries {
+			if _, isListed := inv.Entries[key]; !isListed {
+				inv.Entries[key] = entry
+			}
+		}
+	}
+	return nil
+}
+
+// leftovers lists the adopted sets whose inventories are not known to be gone.
+func leftovers(header inventory.Header) (ids []inventory.ID) {
+	for id, isGone := range header.Adopted {
+		if !isGone {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// removeEarlierInventories is the second step. The set's own inventory has been confirmed.
+func (p *pass) removeEarlierInventories(ctx context.Context) error {
+	for _, id := range leftovers(p.stored.header) {
+		earlier, _, err := p.readEarlierSet(ctx, id)
+		if err == nil && earlier.Finalizer != p.finalizer {
+			err = p.letGoOfParent(ctx, earlier.Finalizer)
+		}
+		if err != nil {
+			return err
+		}
+		gone, err := p.deleteInventory(ctx, id, p.listsAllOf)
+		if err == nil && gone {
+			err = p.editInventory(ctx, func(_ context.Context, live *observe.Snapshot, inv *inventory.Inventory, _ metav1.Object) error {
+				if !live.Exists() {
+					return errInventoryVanished
+				}
+				inv.Adopted = maps.Collect(maps.All(inv.Adopted))
+				inv.Adopted[id] = true
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errInventoryVanished = &halt{message: "the inventory was deleted during the call"}
+
+// listsAllOf reports whether the set's own inventory has every entry of another.
+func (p *pass) listsAllOf(other *inventory.Inventory) bool {
+	for key := range other.Entries {
+		if _, isListed := p.stored.entries[key]; !isListed {
+			return false
+		}
+	}
+	return true
+}
+
+// union returns the sorted names of both lists, each once.
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}

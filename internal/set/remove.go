@@ -1,0 +1,120 @@
+package set
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/printable"
+)
+
+// remover removes former members. It does not change while a stage runs.
+type remover struct {
+	pass *pass
+	// occupied counts what each namespace holds that is not known to be gone.
+	occupied map[string]int
+	// namesakes are the current members, by name.
+	namesakes map[string][]*member
+}
+
+// removal is one former member.
+type removal struct {
+	entry  inventory.Entry
+	result MemberResult
+}
+
+// remove deletes or releases one former member, as far as that can be done now.
+func (r *remover) remove(ctx context.Context, one *removal) {
+	result, id := &one.result, one.entry.In(one.entry.Version)
+	if one.entry.Paused {
+		result.Outcome = converge.Outcome{Identity: id, Action: converge.Skipped, Reason: "disable-reconciliation is true"}
+		result.State, result.Message = Released, "it is not touched, because disable-reconciliation is true"
+		return
+	}
+	outcome, err := r.revise(ctx, one, id)
+	if meta.IsNoMatchError(err) {
+		// The object lives on in the versions that are still served.
+		if versions, versionsErr := r.pass.converger.Cluster.Resources.Versions(ctx, id.Kind.GroupKind()); versionsErr == nil {
+			id = one.entry.In(versions[0])
+			outcome, err = r.revise(ctx, one, id)
+		}
+	}
+	if result.Outcome = outcome; outcome.Action == converge.Deleted && !r.pass.spec.DryRun {
+		// Only a read shows that it is gone. Finalizers may hold it, even ones that the delete added.
+		_, err = r.revise(ctx, one, id)
+	}
+	switch {
+	case err != nil:
+		result.fail(err)
+	case result.State == Released:
+		result.Outcome.Reason = result.Message
+	case result.State == Gone:
+		result.Outcome.RequeueAfter = 0
+	}
+}
+
+func (r *remover) revise(ctx context.Context, one *removal, id intent.Identity) (converge.Outcome, error) {
+	p := r.pass
+	// This stands if the kind is not installed.
+	one.result.State, one.result.Message = Gone, ""
+	return p.converger.Revise(ctx, p.draftOf(id), p.options(), func(ctx context.Context, live *observe.Snapshot) (revision converge.Revision, err error) {
+		revision, one.result.State, one.result.Message, err = r.judge(ctx, one.entry, live)
+		return revision, err
+	})
+}
+
+// judge says what to do with a former member as the server has it, and the state that it is then in.
+func (r *remover) judge(ctx context.Context, e inventory.Entry, live *observe.Snapshot) (_ converge.Revision, _ State, message string, err error) {
+	var leave converge.Revision
+	if !live.Exists() {
+		return leave, Gone, "", nil
+	}
+	if why, err := r.whyNotOurs(ctx, e, live); why != "" || err != nil {
+		return leave, Released, "it is dropped from the set and not touched, because " + why, err
+	}
+	if why, err := r.whyKeep(ctx, e, live); why != "" || err != nil {
+		return r.releasing(), Released, "it is released instead of deleted, because " + why, err
+	}
+	switch {
+	case live.Terminating():
+		return leave, Deleting, terminatingMessage(live), nil
+	case e.Strategy == annotations.Foreground:
+		return converge.Revision{Delete: metav1.DeletePropagationForeground}, Deleting, "it is being deleted", nil
+	case r.pass.spec.DryRun && !live.HasFinalizers():
+		return converge.Revision{Delete: metav1.DeletePropagationBackground}, Gone, "", nil
+	default:
+		return converge.Revision{Delete: metav1.DeletePropagationBackground}, Deleting, "it is being deleted", nil
+	}
+}
+
+// releasing takes the marker off an object, and the references by which the garbage collector would delete it.
+func (r *remover) releasing() converge.Revision {
+	return converge.Revision{EditMetadata: func(metadata map[string]any) {
+		delete(jsonval.Map(metadata, "annotations"), fields.MarkerKey)
+		intent.DropReferences(metadata, r.isToOurOwner)
+	}}
+}
+
+// isToOurOwner goes by name, because a restore from backup gives the owner another uid. The inventory
+// knows the owner even if this call was not given it.
+func (r *remover) isToOurOwner(ref metav1.OwnerReference) bool {
+	p := r.pass
+	return p.owner.HasNameOf(ref) || p.parent.HasNameOf(ref) || p.stored.header.Owner.In("").IsNamedBy(ref)
+}
+
+// terminatingMessage names the finalizers that hold an object. Removing them is their owners' job.
+func terminatingMessage(live *observe.Snapshot) string {
+	if !live.HasFinalizers() {
+		return "it is terminating"
+	}
+	return fmt.Sprintf("it is terminating, and waits for the finalizer %s", printable.List(live.Metadata().GetFinalizers()))
+}

@@ -1,0 +1,143 @@
+package set
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/observe"
+)
+
+// tearDown removes every member that the inventory lists, then the inventory, and then the parent's
+// finalizer. explicit is true for DeleteSet, which also serves a parent that lives on or is long gone.
+func (p *pass) tearDown(ctx context.Context, explicit bool) error {
+	p.tearingDown = true
+	if err := p.obeyDirectives(p.lender()); err != nil {
+		return err
+	}
+	if p.finished = p.hasNothingToTearDown(ctx); p.finished {
+		return nil
+	}
+	// The parent is read first. The garbage collector takes its orphan finalizer off only after the
+	// inventory's owner reference, so one of the two reads shows a deletion with orphan propagation.
+	if p.parent != nil {
+		if _, err := p.readParent(ctx); err != nil {
+			return err
+		}
+	}
+
+	own := p.id
+	if err := p.readForTeardown(ctx, explicit); err != nil {
+		return err
+	}
+	// An earlier manager's set that was never taken over whole has an inventory of its own.
+	earlierSets := slices.Concat(p.notYetAdopted(p.stored.header), leftovers(p.stored.header))
+	finalizers := []string{p.finalizer}
+	for i, id := range append([]inventory.ID{own}, earlierSets...) {
+		if i > 0 {
+			p.id, p.earlierIDs = id, append(p.earlierIDs, own)
+			if err := p.readForTeardown(ctx, explicit); err != nil {
+				return err
+			}
+		}
+		finalizers = append(finalizers, p.stored.header.Finalizer)
+		if gone, err := p.emptyAndDeleteInventory(ctx); !gone {
+			return err
+		}
+	}
+	if err := p.letGoOfParent(ctx, finalizers...); err != nil {
+		return err
+	}
+	p.finished = true
+	return nil
+}
+
+// hasNothingToTearDown spares the requests of a DeleteSet that is called on every pass, as for a feature
+// that is switched off.
+func (p *pass) hasNothingToTearDown(ctx context.Context) bool {
+	holdsParent := p.parent != nil && len(p.spec.Parent.GetFinalizers()) > 0 &&
+		(p.spec.Parent.GetDeletionTimestamp() != nil || slices.Contains(p.spec.Parent.GetFinalizers(), p.finalizer))
+	mayHoldParentUnseen := p.parent != nil && p.finalizer != "" && p.parent.UID == ""
+	if holdsParent || mayHoldParentUnseen || len(p.earlierIDs) > 0 {
+		return false
+	}
+	// If this reading fails, so will the next, which reports it.
+	live, err := p.converger.Look(ctx, p.draftOf(p.inventoryOf(p.id)), converge.Options{})
+	return err == nil && !live.Exists() && live.Cached() && !p.mayHaveAddedFinalizer(ctx)
+}
+
+// mayHaveAddedFinalizer is for a parent that was passed as it was before an ApplySet that got no
+// further than the finalizer.
+func (p *pass) mayHaveAddedFinalizer(ctx context.Context) bool {
+	if p.finalizer == "" {
+		return false
+	}
+	live, err := p.converger.Look(ctx, p.draftOf(p.parent.Identity), converge.Options{})
+	return err != nil || slices.Contains(live.Metadata().GetFinalizers(), p.finalizer)
+}
+
+// readForTeardown reads the inventory from the server, and halts unless it is this pass's to empty.
+func (p *pass) readForTeardown(ctx context.Context, explicit bool) error {
+	return p.editInventory(ctx, func(_ context.Context, live *observe.Snapshot, inv *inventory.Inventory, _ metav1.Object) error {
+		if !live.Exists() {
+			return nil
+		}
+		if err := p.checkNotOutdated(inv.Header); err != nil {
+			return err
+		}
+		if err := p.checkParentForTeardown(explicit); err != nil {
+			return err
+		}
+		// It is written down, because the parent's finalizer lasts only milliseconds.
+		inv.Orphaned = inv.Orphaned || lostOwnerReference(live, inv.Header) || p.parentOrphansDependents()
+		return nil
+	})
+}
+
+func (p *pass) checkParentForTeardown(explicit bool) error {
+	live := p.liveParent
+	switch {
+	case p.parent == nil, !live.Exists() && explicit:
+		return nil
+	case !p.isParent(live):
+		// The members are now its successor's, or are left to an explicit DeleteSet.
+		return errParentGone
+	case !explicit && !live.Terminating() && p.parent.UID == "":
+		// Without uids, this is how a successor shows.
+		return errParentGone
+	case !live.Terminating() && p.isBehind(live.Metadata().GetGeneration()):
+		return errParentOutdated
+	default:
+		// An annotation does not move the generation.
+		return p.obeyDirectives(&unstructured.Unstructured{Object: live.Object()})
+	}
+}
+
+func (p *pass) parentOrphansDependents() bool {
+	orphans := func(parent metav1.Object) bool {
+		return parent.GetDeletionTimestamp() != nil && slices.Contains(parent.GetFinalizers(), metav1.FinalizerOrphanDependents)
+	}
+	return p.parent != nil && (orphans(p.spec.Parent) || orphans(p.liveParent.Metadata()))
+}
+
+// emptyAndDeleteInventory reports whether the members and the inventory are gone.
+func (p *pass) emptyAndDeleteInventory(ctx context.Context) (gone bool, err error) {
+	if !p.stored.live.Exists() {
+		return true, nil
+	}
+	if err := p.removeInTurns(ctx, p.formerMembers()); err != nil || !p.allRemoved() {
+		return false, err
+	}
+	if p.spec.DryRun {
+		return true, nil
+	}
+	isEmpty := func(inv *inventory.Inventory) bool { return len(inv.Entries) == 0 }
+	if gone, err = p.deleteInventory(ctx, p.id, isEmpty); gone || err != nil {
+		return gone, err
+	}
+	return false, &halt{message: "waiting for its inventory, " + Describe(p.inventoryOf(p.id)) + ": another finalizer holds it, or it has new members"}
+}

@@ -1,0 +1,37 @@
+package ctrlruntime
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/ready"
+)
+
+// directory is the client's RESTMapper. That of the fake knows no kind unless a test has given it
+// some, and the fake itself takes every kind.
+type directory struct{ catalog.Mapper }
+
+func (d directory) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (catalog.Resource, error) {
+	resource, err := d.Mapper.LookUp(ctx, gvk)
+	if !meta.IsNoMatchError(err) || d.describesACluster() {
+		return resource, err
+	}
+	// The fake guesses the resource in the same way.
+	resource.GroupVersionResource, _ = meta.UnsafeGuessKindToResource(gvk)
+	if kind := gvk.GroupKind(); ready.IsBuiltIn(kind) {
+		resource.Namespaced = !kinds.IsClusterScoped(kind)
+	} else {
+		resource.ScopeUnknown = true
+	}
+	return resource, nil
+}
+
+// describesACluster reports whether the mapper knows a kind that every cluster has.
+func (d directory) describesACluster() bool {
+	_, err := d.RESTMapping(schema.GroupKind{Kind: "Event"}, "v1")
+	return !meta.IsNoMatchError(err)
+}

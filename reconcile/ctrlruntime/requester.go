@@ -1,0 +1,93 @@
+package ctrlruntime
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/jsonval"
+)
+
+// requester is a cluster.Client on controller-runtime's client. It uses unstructured objects, which
+// lose no field and which a manager's client reads from the server.
+//
+// The client overwrites the object that it is given with the reply, so it gets a copy.
+type requester struct{ client client.Client }
+
+func named(at cluster.Address) *unstructured.Unstructured {
+	obj := &unstructured.Unstructured{}
+	obj.SetGroupVersionKind(at.Kind)
+	obj.SetNamespace(at.Namespace)
+	obj.SetName(at.Name)
+	return obj
+}
+
+// replyOf returns what a request has left in obj.
+func replyOf(obj *unstructured.Unstructured, at cluster.Address, err error) (map[string]any, error) {
+	if err != nil {
+		return nil, err
+	}
+	// The fake clears these for a kind that has a Go type.
+	if obj.GetKind() == "" {
+		obj.SetGroupVersionKind(at.Kind)
+	}
+	return obj.Object, nil
+}
+
+func (r requester) Get(ctx context.Context, at cluster.Address) (map[string]any, error) {
+	obj := named(at)
+	if at.Subresource == "" {
+		return replyOf(obj, at, r.client.Get(ctx, client.ObjectKeyFromObject(obj), obj))
+	}
+	subresource := &unstructured.Unstructured{}
+	return replyOf(subresource, at, r.client.SubResource(at.Subresource).Get(ctx, obj, subresource))
+}
+
+func (r requester) List(ctx context.Context, of cluster.Address, limit int64) ([]map[string]any, error) {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(of.Kind.GroupVersion().WithKind(of.Kind.Kind + "List"))
+	if err := r.client.List(ctx, list, client.Limit(limit)); err != nil {
+		return nil, err
+	}
+	return cluster.Items(list), nil
+}
+
+func (r requester) Create(ctx context.Context, at cluster.Address, body map[string]any, opts metav1.CreateOptions) (map[string]any, error) {
+	obj := &unstructured.Unstructured{Object: jsonval.Copy(body)}
+	return replyOf(obj, at, r.client.Create(ctx, obj,
+		&client.CreateOptions{DryRun: opts.DryRun, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}))
+}
+
+func (r requester) Update(ctx context.Context, at cluster.Address, body map[string]any, opts metav1.UpdateOptions) (map[string]any, error) {
+	obj := &unstructured.Unstructured{Object: jsonval.Copy(body)}
+	options := client.UpdateOptions{DryRun: opts.DryRun, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}
+	if at.Subresource == "" {
+		return replyOf(obj, at, r.client.Update(ctx, obj, &options))
+	}
+	return replyOf(obj, at, r.subresource(at).Update(ctx, obj, &client.SubResourceUpdateOptions{UpdateOptions: options}))
+}
+
+func (r requester) Patch(ctx context.Context, at cluster.Address, kind types.PatchType, body []byte, opts metav1.PatchOptions) (map[string]any, error) {
+	obj, patch := named(at), client.RawPatch(kind, body)
+	options := client.PatchOptions{DryRun: opts.DryRun, Force: opts.Force, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}
+	if at.Subresource == "" {
+		return replyOf(obj, at, r.client.Patch(ctx, obj, patch, &options))
+	}
+	return replyOf(obj, at, r.subresource(at).Patch(ctx, obj, patch, &client.SubResourcePatchOptions{PatchOptions: options}))
+}
+
+// subresource writes a status through Status, since that is the method which wrappers override.
+func (r requester) subresource(at cluster.Address) client.SubResourceWriter {
+	if at.Subresource == "status" {
+		return r.client.Status()
+	}
+	return r.client.SubResource(at.Subresource)
+}
+
+func (r requester) Delete(ctx context.Context, at cluster.Address, opts metav1.DeleteOptions) error {
+	return r.client.Delete(ctx, named(at), &client.DeleteOptions{Preconditions: opts.Preconditions, PropagationPolicy: opts.PropagationPolicy})
+}

@@ -1,0 +1,82 @@
+package reconcile
+
+import (
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/ready"
+	"github.com/kconverge/kconverge/internal/set"
+)
+
+// ParentOf returns the parent of the set that a live object is a member of. Use it to map events to
+// the parent for members that can have no owner reference, such as cluster-scoped ones.
+//
+// It is false for an object outside any set, for a member of a set without a parent, and for an object
+// that only has a copy of a member's annotations.
+func ParentOf(member Object) (Ref, bool) {
+	if intent.IsNil(member) {
+		return Ref{}, false
+	}
+	kind := groupKindOf(member)
+	key := inventory.Key{Group: kind.Group, Kind: kind.Kind, Namespace: member.GetNamespace(), Name: member.GetName()}
+	marker, err := inventory.ReadMarker(member.GetAnnotations()[fields.MarkerKey], key)
+	if err != nil || marker.Parent.Name == "" {
+		return Ref{}, false
+	}
+	return refOf(marker.Parent), true
+}
+
+// ReadinessOf judges a live object by the rule of its kind, as a set would, and says why it is not
+// ready. The state is [StateReady], [StateWaiting] or [StateFailed].
+//
+// It makes no request, and so knows no CRD. An unstructured custom resource without a status is ready.
+func ReadinessOf(obj Object) (State, string) {
+	if intent.IsNil(obj) {
+		return StateFailed, "the object is nil"
+	}
+	live, err := jsonval.FromStored(intent.Content(obj))
+	if err != nil {
+		return StateFailed, err.Error()
+	}
+	kind := groupKindOf(obj)
+	if _, isMetadataOnly := obj.(*metav1.PartialObjectMetadata); isMetadataOnly && !ready.ByExistence(kind) {
+		return StateWaiting, "it has metadata only, which does not show its status"
+	}
+	if kind.Kind == "" {
+		// The empty group is the core group. A Go type that no scheme knows is a custom kind's.
+		kind.Group = "custom.invalid"
+	}
+	verdict := ready.OfKind(kind, live, ready.GoTypeDeclaresStatus(obj))
+	return State(set.StateOf(verdict)), verdict.Message
+}
+
+// groupKindOf is empty if it cannot be told. Typed clients clear apiVersion and kind, and there is no
+// Applier here whose scheme could say.
+func groupKindOf(obj Object) schema.GroupKind {
+	if stated := obj.GetObjectKind().GroupVersionKind(); stated.Kind != "" {
+		return stated.GroupKind()
+	}
+	if _, isUnstructured := obj.(runtime.Unstructured); isUnstructured {
+		return schema.GroupKind{}
+	}
+	if kind, err := intent.KindOf(obj, scheme.Scheme); err == nil {
+		return kind.GroupKind()
+	}
+	// Two built-in kinds have their Go types outside client-go.
+	switch goType := reflect.Indirect(reflect.ValueOf(obj)).Type(); {
+	case goType.Name() == "CustomResourceDefinition":
+		return schema.GroupKind{Group: "apiextensions.k8s.io", Kind: goType.Name()}
+	case goType.Name() == "APIService":
+		return schema.GroupKind{Group: "apiregistration.k8s.io", Kind: goType.Name()}
+	default:
+		return schema.GroupKind{}
+	}
+}
