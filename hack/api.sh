@@ -20,8 +20,8 @@ apidiff=$(go_bin golang.org/x/exp/cmd/apidiff v0.0.0-20261121134650-e1094eeca1b5
 make_scratch
 cp go.mod go.sum "$scratch"
 for pkg in "${library[@]}"; do
-	mkdir "$scratch/$pkg"
-	cp "hack/api/$pkg.txt" "$scratch/$pkg/api.go"
+	mkdir -p "$scratch/$pkg"
+	cp "hack/api/${pkg##*/}.txt" "$scratch/$pkg/api.go"
 	# Only a package with an assembly file may declare functions without bodies.
 	touch "$scratch/$pkg/api.s"
 done

@@ -5,7 +5,7 @@
 cache=${KCONVERGE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kconverge}
 
 # The packages that users import.
-library=(./annotations ./cel ./fake ./merge ./reconcile ./reconcile/manifest)
+library=(./annotations ./cel ./fake ./merge ./reconcile ./reconcile/ctrlruntime ./reconcile/manifest)
 
 # make_scratch sets $scratch to a directory that goes when the script ends.
 make_scratch() {
