@@ -47,6 +47,7 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	for _, path := range opts.Ignore {
 		in.Ignore = append(in.Ignore, objpath.Path(path))
 	}
+	in.Ignore = engine.StoredPaths(kind, in.Ignore)
 	plan, err := engine.Compute(in)
 	if err != nil {
 		return nil, err

@@ -46,10 +46,10 @@ func TestRequestsPerObject(t *testing.T) {
 	// The counts are for ssa, merge and replace.
 	type counts [3]int
 	for form, want := range map[string]struct{ create, same, status, restart, change counts }{
-		"none":         {counts{2, 2, 2}, counts{1, 1, 1}, counts{1, 1, 1}, counts{1, 1, 2}, counts{2, 2, 2}},
-		"unstructured": {counts{1, 1, 1}, counts{0, 0, 0}, counts{0, 0, 0}, counts{0, 0, 1}, counts{1, 1, 1}},
+		"none":         {counts{2, 2, 2}, counts{1, 1, 1}, counts{1, 1, 1}, counts{1, 1, 1}, counts{2, 2, 2}},
+		"unstructured": {counts{1, 1, 1}, counts{0, 0, 0}, counts{0, 0, 0}, counts{0, 0, 0}, counts{1, 1, 1}},
 		// A patch of the containers and a full update both rebuild what a Go type may not show.
-		"typed": {counts{1, 1, 1}, counts{0, 0, 0}, counts{0, 0, 0}, counts{0, 0, 1}, counts{1, 2, 2}},
+		"typed": {counts{1, 1, 1}, counts{0, 0, 0}, counts{0, 0, 0}, counts{0, 0, 0}, counts{1, 2, 2}},
 	} {
 		t.Run(form, func(t *testing.T) {
 			underEach(t, func(t *testing.T, c *cluster, s strategy) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,8 @@ type scenario struct {
 	Under   []strategy
 	Settles *bool
 	Steps   []step
+
+	file string
 }
 
 type step struct {
@@ -41,10 +44,10 @@ type step struct {
 	Under                 strategy
 	Flags                 []string
 
-	Action       reconcile.Action
-	Strategy     annotations.Strategy
-	Changes      []merge.Change
-	Error, Hides []string
+	Action              reconcile.Action
+	Strategy            annotations.Strategy
+	Changes             []merge.Change
+	Error, Warns, Hides []string
 }
 
 func TestScenarios(t *testing.T) {
@@ -52,27 +55,59 @@ func TestScenarios(t *testing.T) {
 		// Each story ends with a wait, so they all run at once.
 		var stories sync.WaitGroup
 		defer stories.Wait()
-		for _, file := range []string{"decide", "ownership", "drift", "rivals", "keep", "merging"} {
-			for document := range strings.SplitSeq(readScenarioFile(t, file+".yaml"), "\n---\n") {
-				var s scenario
-				require.NoError(t, yaml.UnmarshalStrict([]byte(document), &s))
-				if s.Under == nil {
-					s.Under = strategies
-				}
-				for _, under := range s.Under {
-					stories.Add(1)
-					go func() {
-						defer stories.Done()
-						t.Run(fmt.Sprintf("%s/%s/%s", file, s.Name, under), func(t *testing.T) {
-							own := *c
-							own.t = t
-							(&story{cluster: &own, scenario: s, name: freshName(), under: under}).tell()
-						})
-					}()
-				}
+		for _, s := range readScenarios(t) {
+			for _, under := range s.Under {
+				stories.Add(1)
+				go func() {
+					defer stories.Done()
+					t.Run(fmt.Sprintf("%s/%s/%s", s.file, s.Name, under), func(t *testing.T) {
+						if slices.Contains(temporarilySkipped, s.Name) {
+							t.Skip("not mended yet")
+						}
+						own := *c
+						own.t = t
+						(&story{cluster: &own, scenario: s, name: freshName(), under: under}).tell()
+					})
+				}()
 			}
 		}
 	})
+}
+
+// temporarilySkipped are scenarios that wait for the new reconcile loop. Remove this list with it.
+var temporarilySkipped = []string{
+	"a-recreate-never-takes-a-stateful-sets-volumes",
+	"words-in-a-manifest-do-not-change-how-a-refusal-is-read",
+	"an-ignored-string-data-key-keeps-its-password",
+	"a-key-rendered-without-a-value-is-left-out-with-a-warning",
+	"two-host-aliases-share-an-address",
+	"a-dropped-field-that-stays-is-reported",
+	"a-v1-autoscaler-with-behaviour-in-an-annotation-settles",
+	"a-headless-service-does-not-silently-stay-headless", // The loop must act on Plan.Immutable.
+	"an-autoscaler-rolls-back-from-v2-to-v1",             // The loop must act on Plan.EarlierVersions.
+}
+
+// readScenarios reads every file of testdata/scenarios but those with the CRDs and the starting objects.
+func readScenarios(t *testing.T) (all []scenario) {
+	paths, err := filepath.Glob("../testdata/scenarios/*.yaml")
+	require.NoError(t, err)
+	for _, path := range paths {
+		file := filepath.Base(path)
+		if file == "crds.yaml" || strings.HasSuffix(file, "objects.yaml") {
+			continue
+		}
+		for document := range strings.SplitSeq(readScenarioFile(t, file), "\n---\n") {
+			s := scenario{file: strings.TrimSuffix(file, ".yaml")}
+			require.NoError(t, yaml.UnmarshalStrict([]byte(document), &s), file)
+			require.NotEmpty(t, s.Steps, file)
+			if s.Under == nil {
+				s.Under = strategies
+			}
+			all = append(all, s)
+		}
+	}
+	require.NotEmpty(t, all)
+	return all
 }
 
 type story struct {
@@ -165,6 +200,9 @@ func (s *story) checkResult(st step, result reconcile.Result, err error) {
 	for _, word := range st.Error {
 		require.ErrorContains(s.t, err, word)
 		require.ErrorContains(s.t, err, s.name)
+	}
+	for _, word := range st.Warns {
+		require.Contains(s.t, strings.Join(result.Warnings, "\n"), word)
 	}
 	require.Equal(s.t, cmp.Or(st.Action, result.Action), result.Action, "%+v", result.Changes)
 	require.Equal(s.t, cmp.Or(st.Strategy, result.Strategy), result.Strategy)

@@ -9,41 +9,59 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-func (o *merged) content(obj map[string]any) *shape.Node {
-	if o.in.Part == StatusOnly {
-		return statusContent(o.in.Type, obj)
+// An object's content is the part that is merged and compared: all but its identity, the metadata that
+// the server sets, its status, our record and the set's marker. For StatusOnly it is the status alone.
+
+func (m *objectMerge) content(obj map[string]any) *shape.Node {
+	if m.in.Part == StatusOnly {
+		return statusContent(m.in.Type, obj)
 	}
-	return content(o.in.Type, obj, o.recordKey)
+	return content(m.in.Type, obj, m.recordKey)
 }
 
-// content returns the part of an object that is merged and compared. It shares obj's values.
+// content shares obj's values.
 func content(t *shape.Type, obj map[string]any, recordKey string) *shape.Node {
 	if obj == nil {
 		return nil
 	}
-	meta := jsonval.Without(jsonval.Map(obj, "metadata"), kinds.ServerMetadata...)
-	delete(meta, "name")
-	delete(meta, "namespace")
-	meta["annotations"] = jsonval.Without(jsonval.Map(meta, "annotations"), recordKey, fields.MarkerKey)
+	metadata := jsonval.Without(jsonval.Map(obj, "metadata"), kinds.ServerMetadata...)
+	delete(metadata, "name")
+	delete(metadata, "namespace")
+	if annotations := jsonval.Map(metadata, "annotations"); len(annotations) > 0 {
+		metadata["annotations"] = jsonval.Without(annotations, recordKey, fields.MarkerKey)
+	}
 	// Applying empty labels, finalizers and the like moves a custom resource's resourceVersion.
-	maps.DeleteFunc(meta, func(_ string, v any) bool { return jsonval.IsZero(v) })
+	maps.DeleteFunc(metadata, func(_ string, v any) bool { return jsonval.IsZero(v) })
 	out := jsonval.Without(obj, "apiVersion", "kind", "status", "metadata")
-	if len(meta) > 0 {
-		out["metadata"] = meta
+	if len(metadata) > 0 {
+		out["metadata"] = metadata
 	}
 	return shape.Root(t, out)
 }
 
-// dress makes an object of a content, with the named parts of from around it.
-func dress(content *shape.Node, from map[string]any, metadata ...string) map[string]any {
-	out := jsonval.Without(content.Value.(map[string]any))
+// desiredContent returns what the caller asks for.
+func (m *objectMerge) desiredContent() *shape.Node {
+	desired := m.content(m.in.Desired)
+	switch m.in.Part {
+	case NoFields:
+		return desired.With(map[string]any{})
+	case StatusOnly:
+		return desired.With(keepTransitionTimes(m.in.Type, desired.Value, m.in.Live))
+	default:
+		return desired
+	}
+}
+
+// withIdentity makes an object of a content. It takes the identity and the named metadata from another.
+func withIdentity(content *shape.Node, from map[string]any, moreMetadata ...string) map[string]any {
+	out := jsonval.Without(fieldsOf(content))
 	out["apiVersion"], out["kind"] = from["apiVersion"], from["kind"]
-	meta := jsonval.Without(jsonval.Map(out, "metadata"))
-	for _, name := range append([]string{"name", "namespace"}, metadata...) {
+	metadata := jsonval.Without(jsonval.Map(out, "metadata"))
+	for _, name := range append([]string{"name", "namespace"}, moreMetadata...) {
 		if v := jsonval.Get(from, "metadata", name); v != nil {
-			meta[name] = v
+			metadata[name] = v
 		}
 	}
-	out["metadata"] = meta
+	out["metadata"] = metadata
 	return out
 }

@@ -117,6 +117,15 @@ func (s *story) write(text string, options ...option) outcome {
 	return first
 }
 
+// conflicts returns, as "path manager", what a write under the policy Fail would take from others.
+func (s *story) conflicts(text string, options ...option) (found []string) {
+	s.t.Helper()
+	for _, c := range s.plan(text, append(options, failing)...).Conflicts {
+		found = append(found, c.Path+" "+c.Manager)
+	}
+	return found
+}
+
 // unchanged converges the object, and requires that nothing is written.
 func (s *story) unchanged(text string, options ...option) outcome {
 	s.t.Helper()
@@ -129,6 +138,13 @@ func (s *story) converge(text string, options ...option) outcome {
 	s.t.Helper()
 	in := s.input(text, options...)
 	plan := s.compute(in)
+	if len(plan.EarlierVersions) > 0 {
+		in.LiveIn = map[string]object{}
+		for _, version := range plan.EarlierVersions {
+			in.LiveIn[version] = s.liveAs(jsonval.With(s.start, version, "apiVersion"))
+		}
+		plan = s.compute(in)
+	}
 	if plan.HandOver != nil {
 		reply, err := s.send(in, *plan.HandOver, nil)
 		require.NoError(s.t, err)
@@ -136,6 +152,7 @@ func (s *story) converge(text string, options ...option) outcome {
 		plan = s.compute(in)
 	}
 	require.Empty(s.t, plan.Conflicts)
+	require.Empty(s.t, plan.Immutable)
 	if plan.Verdict == engine.Same {
 		return outcome{Plan: plan}
 	}
@@ -143,7 +160,7 @@ func (s *story) converge(text string, options ...option) outcome {
 	if in.Part == engine.StatusOnly && in.StatusSubresource {
 		subresource = []string{"status"}
 	}
-	if plan.Verdict == engine.Unsure {
+	if plan.Verdict == engine.Unsure || plan.OnlyOwnValuesDiffer {
 		reply, err := s.send(in, plan.Request, []string{metav1.DryRunAll}, subresource...)
 		require.NoError(s.t, err)
 		if review := plan.Review(reply); !review.Alters {

@@ -42,7 +42,7 @@ func (d *differ) node(from, to *shape.Node, inside bool) {
 		d.oneSided(from, to, inside)
 		return
 	}
-	if jsonval.Equal(from.Value, to.Value) {
+	if isSameValue(from.Value, to.Value) || jsonval.Equal(from.Value, to.Value) {
 		return
 	}
 	froms, fromOpens := from.Open()
@@ -59,14 +59,16 @@ func (d *differ) node(from, to *shape.Node, inside bool) {
 func (d *differ) oneSided(from, to *shape.Node, inside bool) {
 	n := either(from, to)
 	// A value that equals its default counts when it is added: a typed copy may have lost a zero there.
-	if n.Declared && n.Type.Unset(n.Value) && (from != nil || jsonval.IsZero(n.Value) || n.Type.Implied) {
+	addsDefault := from == nil && !jsonval.IsZero(n.Value) && !n.Type.Implied
+	if n.Declared && !addsDefault && n.Type.Unset(n.Value) {
 		return
 	}
 	known := len(d.changes)
 	if !n.IsItem() {
 		froms, _ := from.Open()
 		tos, _ := to.Open()
-		d.children(froms, tos, inside || n.Type.IsStruct() && len(d.path) > 1)
+		isNestedStruct := n.Type.HasFields() && len(d.path) > 1
+		d.children(froms, tos, inside || isNestedStruct)
 	}
 	if len(d.changes) == known {
 		d.add(change{from: from, to: to, inside: inside})
@@ -94,13 +96,13 @@ func (d *differ) order(froms, tos shape.Branch) {
 	if !froms.IsList {
 		return
 	}
-	before, after := shared(froms, tos), shared(tos, froms)
+	before, after := alsoIn(froms, tos), alsoIn(tos, froms)
 	if !slices.EqualFunc(before, after, func(a, b *shape.Node) bool { return a.ID == b.ID }) {
 		d.add(change{from: names(before), to: names(after), reordered: true})
 	}
 }
 
-func shared(these, others shape.Branch) []*shape.Node {
+func alsoIn(these, others shape.Branch) []*shape.Node {
 	var both []*shape.Node
 	for i := range these.Children {
 		if others.Child(these.Children[i].ID) != nil {

@@ -6,110 +6,127 @@ import (
 
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
-	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// graftInto copies the ignored parts of a live atomic value into the desired object. It is true if
-// the value is better left alone as a whole.
-func (o *merged) graftInto(p place, g grafter) (pin bool) {
-	holds := o.owners.holds(p.path)
-	if p.want == nil && !holds && o.in.Strategy != Replace {
+// graft is an atomic value, and the parts of it that keep their live value.
+type graft struct {
+	at    place
+	parts []atomicPart
+}
+
+// atomicPart is a path inside an atomic value.
+type atomicPart struct {
+	steps []objpath.Step
+	// onlyIfPresent lets the desired part stand where the live value has none.
+	onlyIfPresent bool
+}
+
+func (p atomicPart) next() atomicPart { return atomicPart{p.steps[1:], p.onlyIfPresent} }
+
+// graftInto copies the parts from the live value into the desired object, in place. It is true if the
+// value is better pinned as a whole.
+func (m *objectMerge) graftInto(g *graft) (pin bool) {
+	want, have, isOurs := g.at.want, g.at.have, m.owners.owns(g.at.path)
+	if want == nil && !isOurs && m.in.Strategy != Replace {
+		// The value stays anyway.
 		return false
 	}
-	n := either(p.want, p.have)
-	grafted := g.graft(p.rest, valueOf(p.want), valueOf(p.have))
+	wasEmpty := jsonval.IsZero(valueOf(want))
+	// The desired value comes to share parts with the live one, and is edited further.
+	live := jsonval.Copy(map[string]any{"": valueOf(have)})[""]
+	grafted := valueOf(want)
+	for _, part := range g.parts {
+		grafted = part.copyInto(grafted, live)
+	}
+
+	n, isEmpty := either(want, have), jsonval.IsZero(grafted)
 	switch {
-	case p.want == nil && jsonval.IsZero(grafted):
+	case want == nil && isEmpty:
+		// Nothing of the dropped value is to stay.
 		return false
-	case p.have == nil && jsonval.IsZero(grafted) && !jsonval.IsZero(p.want.Value), p.parent == nil:
+	case have == nil && isEmpty && !wasEmpty:
+		// All that is desired of it is to stay absent.
 		return true
-	case n.IsItem():
-		item, _ := n.Value.(map[string]any)
-		if fields, isMap := grafted.(map[string]any); isMap && p.want != nil {
-			clear(item)
-			maps.Copy(item, fields)
-		}
-	default:
-		p.parent.Value.(map[string]any)[n.ID] = grafted
+	case g.at.parent == nil:
+		// The desired object has no place for it.
+		return true
+	case !n.IsItem():
+		// An item is a map, which was edited where it stands.
+		fieldsOf(g.at.parent)[n.ID] = grafted
 	}
 	// With nothing else to change, a write would only take the value back from whoever edited it.
-	return p.have != nil && !holds && n.Type.Equivalent(grafted, p.have.Value)
+	return have != nil && !isOurs && n.Type.Equivalent(grafted, have.Value)
 }
 
-func valueOf(n *shape.Node) any {
-	if n == nil {
-		return nil
-	}
-	return n.Value
-}
-
-// grafter copies parts of one atomic value into another.
-type grafter struct {
-	// fillsGaps keeps a desired part that the live value lacks.
-	fillsGaps bool
-}
-
-// graft returns an atomic value with the parts that the steps name as they are in have.
-// It changes neither value.
-func (g grafter) graft(steps []objpath.Step, want, have any) any {
+// copyInto returns want with the part as it is in have. It may edit want.
+func (p atomicPart) copyInto(want, have any) any {
 	wantItems, wantIsList := want.([]any)
-	if haveItems, haveIsList := have.([]any); wantIsList || want == nil && haveIsList {
-		return g.graftItems(steps, wantItems, haveItems)
-	}
+	haveItems, haveIsList := have.([]any)
 	wantFields, wantIsMap := want.(map[string]any)
 	haveFields, haveIsMap := have.(map[string]any)
-	if wantIsMap || want == nil && haveIsMap {
-		return g.graftFields(steps, wantFields, haveFields)
+	switch {
+	case wantIsList, want == nil && haveIsList:
+		return p.copyItems(wantItems, haveItems)
+	case wantIsMap:
+		return p.copyFields(wantFields, haveFields)
+	case want == nil && haveIsMap:
+		return p.copyFields(map[string]any{}, haveFields)
+	default:
+		return want
 	}
-	return want
 }
 
-func (g grafter) graftFields(steps []objpath.Step, want, have map[string]any) map[string]any {
+func (p atomicPart) copyFields(want, have map[string]any) map[string]any {
 	var names []string
-	switch steps[0].Kind {
+	switch step := p.steps[0]; step.Kind {
 	case objpath.Field:
-		names = []string{steps[0].Name}
+		names = []string{step.Name}
 	case objpath.All:
 		names = slices.AppendSeq(slices.Collect(maps.Keys(want)), maps.Keys(have))
 	default:
 	}
-	out := jsonval.Without(want)
 	for _, name := range names {
-		v, exists := have[name]
-		if !exists && g.fillsGaps {
+		value, isLive := have[name]
+		if !isLive && p.onlyIfPresent {
 			continue
 		}
-		if len(steps) > 1 {
-			v = g.graft(steps[1:], want[name], v)
-			_, exists = want[name]
-			_, wasSet := have[name]
-			exists = !jsonval.IsZero(v) || exists && (wasSet || jsonval.IsZero(want[name]))
+		stays := isLive
+		if len(p.steps) > 1 {
+			desired, isDesired := want[name]
+			// An empty map or list stays only if it is desired, and not if we alone made it empty.
+			mayBeEmpty := isDesired && (isLive || jsonval.IsZero(desired))
+			value = p.next().copyInto(desired, value)
+			stays = mayBeEmpty || !jsonval.IsZero(value)
 		}
-		if delete(out, name); exists {
-			out[name] = v
+		if stays {
+			want[name] = value
+		} else {
+			delete(want, name)
 		}
 	}
-	return out
+	return want
 }
 
-func (g grafter) graftItems(steps []objpath.Step, want, have []any) []any {
-	step, isLast := steps[0], len(steps) == 1
+func (p atomicPart) copyItems(want, have []any) []any {
+	step, namesItems := p.steps[0], len(p.steps) == 1
 	counterpart := pairItems(step, want, have, "name")
 	out := make([]any, 0, len(want))
 	paired := make([]bool, len(have))
 	for i, item := range want {
-		j, found := counterpart[i]
+		j, isLive := counterpart[i]
 		switch {
-		case !step.Matches(i, item), !found && (!isLast || g.fillsGaps):
-			out = append(out, item)
-		case found && isLast:
+		case isLive && namesItems:
 			out, paired[j] = append(out, have[j]), true
-		case found:
-			out = append(out, g.graft(steps[1:], item, have[j]))
+		case isLive:
+			out = append(out, p.next().copyInto(item, have[j]))
+		case step.Matches(i, item) && namesItems && !p.onlyIfPresent:
+			// An ignored item stays absent.
+		default:
+			out = append(out, item)
 		}
 	}
 	for j, item := range have {
-		if isLast && !paired[j] && step.Matches(j, item) {
+		if namesItems && !paired[j] && step.Matches(j, item) {
 			out = slices.Insert(out, min(j, len(out)), item)
 		}
 	}
@@ -119,26 +136,27 @@ func (g grafter) graftItems(steps []objpath.Step, want, have []any) []any {
 // pairItems maps the selected items of an atomic list to their live counterparts. Such a list has
 // no key, so items pair by the named fields if they have them, and else in order.
 func pairItems(step objpath.Step, want, have []any, by ...string) map[int]int {
-	name := func(item any) (id string) {
-		fields, _ := item.(map[string]any)
-		if step.Kind == objpath.Index {
-			return ""
-		}
-		for _, field := range by {
-			id += jsonval.String(fields, field) + "\x00"
+	identify := func(item any) (id string) {
+		if values, isMap := item.(map[string]any); isMap && step.Kind != objpath.Index {
+			for _, field := range by {
+				id += jsonval.String(values, field) + "\x00"
+			}
 		}
 		return id
 	}
 	waiting := map[string][]int{}
 	for j, item := range have {
 		if step.Matches(j, item) {
-			waiting[name(item)] = append(waiting[name(item)], j)
+			waiting[identify(item)] = append(waiting[identify(item)], j)
 		}
 	}
 	counterpart := map[int]int{}
 	for i, item := range want {
-		if queue := waiting[name(item)]; len(queue) > 0 && step.Matches(i, item) {
-			counterpart[i], waiting[name(item)] = queue[0], queue[1:]
+		if !step.Matches(i, item) {
+			continue
+		}
+		if id := identify(item); len(waiting[id]) > 0 {
+			counterpart[i], waiting[id] = waiting[id][0], waiting[id][1:]
 		}
 	}
 	return counterpart

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
 )
@@ -63,11 +66,21 @@ type Input struct {
 	// GoneVersions are API versions in the live managedFields that are no longer served. Such an
 	// entry breaks server-side apply and makes any other write wipe all entries, so it is repaired.
 	GoneVersions []string
+	// LiveIn has the live object, by API version, in each version that [Plan.EarlierVersions] named.
+	// It is nil for a version that cannot be read.
+	LiveIn map[string]map[string]any
 	// Marker is written with the object.
 	Marker Marker
 	// DropOwner selects owner references to remove, whoever wrote them. Nil means none.
 	DropOwner func(ownerReference map[string]any) bool
 }
+
+// apiVersion returns the version that the desired and the live object are in.
+func (in Input) apiVersion() string {
+	return cmp.Or(jsonval.String(in.Desired, "apiVersion"), jsonval.String(in.Live, "apiVersion"))
+}
+
+func (in Input) goesToStatusSubresource() bool { return in.Part == StatusOnly && in.StatusSubresource }
 
 // fails reports whether changing a manager's field is a conflict.
 func (in Input) fails(manager string) bool { return in.Fails != nil && in.Fails(manager) }

@@ -18,9 +18,8 @@ func EditMetadata(in Input, edit func(metadata map[string]any)) (request Request
 	}
 	patch.Body = withPreconditions(patch.Body, in.Live)
 	// The server has stored these entries, so it can read them even if we cannot.
-	if entries, err := fields.Entries(in.Live); err == nil {
-		all := &owners{entries: entries}
-		if managed, err := all.rewritten(jsonval.String(in.Live, "apiVersion"), in.GoneVersions, false); err == nil && managed != nil {
+	if entries, err := fields.Entries(in.Live); err == nil && len(in.GoneVersions) > 0 {
+		if managed, err := fields.Encode(withServedVersions(entries, in)); err == nil && managed != nil {
 			patch.Body["managedFields"] = managed
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -48,8 +49,20 @@ func StoredPaths(kind schema.GroupKind, paths []objpath.Path) []objpath.Path {
 	return stored
 }
 
+// storedFields is StoredPaths for a set. The server counts a key that was applied as stringData under
+// that name, though it stores it under data.
+func storedFields(kind schema.GroupKind, set *fieldpath.Set) *fieldpath.Set {
+	if kind != kinds.Secret || !fields.Top(set).Field("stringData").Below() {
+		return set
+	}
+	stringData, data := fieldPath("stringData"), fieldPath("data")
+	stored := &fieldpath.Set{}
+	*stored.Children.Descend(data[0]) = *set.WithPrefix(stringData[0])
+	return fields.Outside(set, fieldpath.NewSet(stringData)).Union(stored)
+}
+
 func dropGenerated(kind schema.GroupKind, exported map[string]any) {
-	for _, rule := range kinds.Keeps(kind, nil, exported) {
+	for _, rule := range kinds.Keeps(kind, nil, exported, nil) {
 		if rule.Generated {
 			for _, path := range rule.Paths {
 				path.Remove(exported)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,16 +12,16 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
-// unknownManager holds, where the server keeps no managedFields, whatever we did not apply.
+// unknownManager owns, where the server keeps no managedFields, whatever no record names.
 const unknownManager = "unknown"
 
-// isAnonymous is true of the entries in which the server pools writers that it cannot name: those
-// from before it tracked managers, and the oldest of too many. We may be among them.
-func isAnonymous(e fields.Entry) bool {
-	return e.Manager == "before-first-apply" || e.Manager == "ancient-changes"
-}
-
-// owners is who holds which field of the live object.
+// owners is who owns which field of the live object.
+//
+// A field is ours if our record or our Apply entry names it. Our Update entry does not count, because
+// it also owns the defaults that our requests caused.
+//
+// A field is another manager's if its entries or its record name it. The record is needed because a
+// patch that leaves a value as it is takes no ownership in managedFields.
 type owners struct {
 	manager string
 	entries []fields.Entry
@@ -28,48 +29,79 @@ type owners struct {
 	forStatus bool
 	// adopted are the managers whose entries the next write makes ours.
 	adopted []string
-	// record is nil if the object has none. apply is our server-side apply entry.
-	record, apply *fieldpath.Set
-	applyVersion  string
-	// before is all that we applied or adopt. others is what other managers hold.
-	before, others *fieldpath.Set
+
+	// record is nil if the object has none.
+	record *fieldpath.Set
+	// apply is our Apply entry, and applyVersion its API version.
+	apply        *fieldpath.Set
+	applyVersion string
+	// before is all that we applied or adopt.
+	before *fieldpath.Set
+
+	// otherEntries and otherRecords are what other managers own, and others is their union.
+	otherEntries, otherRecords []claim
+	others                     *fieldpath.Set
 }
 
-func readOwners(in Input, kept *fieldpath.Set) (*owners, error) {
-	o := &owners{manager: in.Manager}
-	var err error
-	if o.entries, err = fields.Entries(in.Live); err != nil {
-		return nil, err
+// claim is a set of fields and the manager that owns them.
+type claim struct {
+	manager string
+	set     *fieldpath.Set
+}
+
+func unionOf(claims []claim) *fieldpath.Set {
+	set := &fieldpath.Set{}
+	for _, c := range claims {
+		set = fields.Join(set, c.set)
 	}
+	return set
+}
+
+func annotationPath(key string) fieldpath.Path { return fieldPath("metadata", "annotations", key) }
+
+var markerPath = annotationPath(fields.MarkerKey)
+
+// withoutBookkeeping removes the annotations that are no content: a record, and the set's marker.
+func withoutBookkeeping(set *fieldpath.Set, recordKey string) *fieldpath.Set {
+	annotations := fields.Top(set).Field("metadata").Field("annotations")
+	if !annotations.Field(recordKey).Member && !annotations.Field(fields.MarkerKey).Member {
+		return set
+	}
+	return set.Difference(fieldpath.NewSet(annotationPath(recordKey), markerPath))
+}
+
+// readOwners reads in.Live. An adoption leaves out the kept fields.
+func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owners, err error) {
 	if in.Part == StatusOnly {
-		return readStatusOwners(in, o.entries), nil
+		return readStatusOwners(in, entries), nil
 	}
-	if o.record, err = readRecord(in.Live, in.Manager); err != nil {
+	o = &owners{manager: in.Manager, entries: entries}
+	recordKey := fields.RecordKey(in.Manager)
+	if o.record, err = readRecord(in.Live, recordKey); err != nil {
 		return nil, err
 	}
-	o.apply = fields.Union(o.entries, o.isOurApply).Difference(fieldpath.NewSet(recordPath(in.Manager), markerPath))
-	if i := slices.IndexFunc(o.entries, o.isOurApply); i >= 0 {
-		o.applyVersion = o.entries[i].APIVersion
+	o.apply = withoutBookkeeping(fields.Union(entries, o.isOurApply), recordKey)
+	if i := slices.IndexFunc(entries, o.isOurApply); i >= 0 {
+		o.applyVersion = entries[i].APIVersion
 	}
-	o.before = o.apply
+	o.before = storedFields(in.Kind, o.apply)
 	if o.record != nil {
-		o.before = o.before.Union(o.record)
+		o.before = fields.Join(o.before, o.record)
 	}
 	for _, manager := range in.Adopt {
-		if err := o.adopt(in.Live, manager, kept); err != nil {
+		if err := o.adopt(in, manager, kept); err != nil {
 			return nil, err
 		}
 	}
-	anonymous := fields.Union(o.entries, isAnonymous)
-	if !in.isPartial() {
-		anonymous = anonymous.Difference(o.before)
+	o.otherEntries = o.readOtherEntries(in)
+	if o.otherRecords, err = o.readOtherRecords(in.Live, recordKey); err != nil {
+		return nil, err
 	}
-	o.others = fields.Union(o.entries, func(e fields.Entry) bool { return !o.isOurs(e) && !isAnonymous(e) }).Union(anonymous)
+	o.others = fields.Join(unionOf(o.otherEntries), unionOf(o.otherRecords))
 	return o, nil
 }
 
-func readRecord(live map[string]any, manager string) (*fieldpath.Set, error) {
-	key := fields.RecordKey(manager)
+func readRecord(live map[string]any, key string) (*fieldpath.Set, error) {
 	text, exists := jsonval.Map(live, "metadata", "annotations")[key].(string)
 	if !exists {
 		return nil, nil
@@ -82,47 +114,72 @@ func readRecord(live map[string]any, manager string) (*fieldpath.Set, error) {
 	return record, nil
 }
 
-var markerPath = fieldpath.MakePathOrDie("metadata", "annotations", fields.MarkerKey)
-
-func recordPath(manager string) fieldpath.Path {
-	return fieldpath.MakePathOrDie("metadata", "annotations", fields.RecordKey(manager))
-}
-
-// adopt adds a manager's fields to ours, but for the cluster's: an Update entry also holds the
+// adopt adds a manager's fields to ours, but for the cluster's: an Update entry also owns the
 // replicas and bindings that its request was defaulted to.
-func (o *owners) adopt(live map[string]any, manager string, kept *fieldpath.Set) error {
-	// Our own Update entry is adopted once. From the first record on it holds only our defaults.
+func (o *owners) adopt(in Input, manager string, kept *fieldpath.Set) error {
+	// Our own Update entry is adopted once. From the first record on it owns only our defaults.
 	if manager == o.manager && o.record != nil {
 		return nil
 	}
-	record, err := readRecord(live, manager)
+	recordKey := fields.RecordKey(manager)
+	record, err := readRecord(in.Live, recordKey)
 	if err != nil {
 		return err
 	}
 	theirs := fields.Union(o.entries, func(e fields.Entry) bool {
 		return e.Manager == manager && e.Subresource != "status" && !o.isOurApply(e)
 	})
+	if record == nil && theirs.Empty() {
+		return nil
+	}
+	o.adopted = append(o.adopted, manager)
 	if record != nil {
-		theirs = theirs.Union(record)
-		o.before = o.before.Union(fieldpath.NewSet(recordPath(manager)))
+		theirs = fields.Join(theirs, record)
+		// Their record is pruned like a field that we dropped.
+		o.before = fields.Join(o.before, fieldpath.NewSet(annotationPath(recordKey)))
 	}
-	if record != nil || !theirs.Empty() {
-		o.adopted = append(o.adopted, manager)
-		o.before = o.before.Union(theirs.RecursiveDifference(kept).Difference(fieldpath.NewSet(markerPath)))
-	}
+	theirs = storedFields(in.Kind, withoutBookkeeping(theirs, recordKey))
+	o.before = fields.Join(o.before, fields.Outside(theirs, kept))
 	return nil
 }
 
-// shared returns the recorded fields that our Update entry holds together with another manager. The
-// server will not remove them when that one lets go, so they stay in the record until we can.
-func (o *owners) shared() *fieldpath.Set {
-	if o.record == nil {
-		return &fieldpath.Set{}
+func (o *owners) readOtherEntries(in Input) (claims []claim) {
+	for _, e := range o.entries {
+		if o.isOurs(e) {
+			continue
+		}
+		set := storedFields(in.Kind, e.Set)
+		// We may be among the anonymous writers of our own object, so what we applied is not theirs.
+		if isAnonymous(e) && !in.isPartial() {
+			set = set.Difference(o.before)
+		}
+		claims = append(claims, claim{e.Manager, set})
 	}
-	updated := fields.Union(o.entries, func(e fields.Entry) bool { return e.Manager == o.manager && !o.isOurApply(e) })
-	return o.record.Intersection(o.others).Intersection(updated)
+	return claims
 }
 
+func (o *owners) readOtherRecords(live map[string]any, ourKey string) (claims []claim, err error) {
+	records, err := fields.DecodeRecords(jsonval.Map(live, "metadata", "annotations"), func(key string) bool {
+		return key == ourKey || slices.ContainsFunc(o.adopted, func(manager string) bool { return fields.RecordKey(manager) == key })
+	})
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		// The key may spell the name in a shortened form, so prefer the one in managedFields.
+		manager := fields.NameInRecordKey(key)
+		if i := slices.IndexFunc(o.entries, func(e fields.Entry) bool { return fields.RecordKey(e.Manager) == key }); i >= 0 {
+			manager = o.entries[i].Manager
+		}
+		claims = append(claims, claim{manager, records[key]})
+	}
+	return claims, err
+}
+
+// isAnonymous is true of the entries in which the server pools writers that it cannot name: those
+// from before it tracked managers, and the oldest of too many.
+func isAnonymous(e fields.Entry) bool {
+	return e.Manager == "before-first-apply" || e.Manager == "ancient-changes"
+}
+
+// tracked is false of an object that has no managedFields.
 func (o *owners) tracked() bool { return len(o.entries) > 0 }
 
 func (o *owners) isOurApply(e fields.Entry) bool {
@@ -133,40 +190,74 @@ func (o *owners) isOurApply(e fields.Entry) bool {
 	return e.Manager == o.manager && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == subresource
 }
 
+func (o *owners) isOurUpdate(e fields.Entry) bool { return e.Manager == o.manager && !o.isOurApply(e) }
+
 func (o *owners) isAdopted(e fields.Entry) bool {
-	return (o.forStatus || e.Subresource != "status") && !o.isOurApply(e) && slices.Contains(o.adopted, e.Manager)
+	isInOurPart := o.forStatus || e.Subresource != "status"
+	return isInOurPart && !o.isOurApply(e) && slices.Contains(o.adopted, e.Manager)
 }
 
 func (o *owners) isOurs(e fields.Entry) bool { return e.Manager == o.manager || o.isAdopted(e) }
 
-// holders names the other managers that hold the field of a change, or one inside it.
-func (o *owners) holders(c change) []string {
-	if c.reordered {
+// sharedByUpdate returns the recorded fields that our Update entry owns together with another
+// manager. The server will not remove them when that one lets go, so they stay in the record until we
+// can. A manager that has them in its own record prunes them itself.
+func (o *owners) sharedByUpdate() *fieldpath.Set {
+	if o.record == nil {
+		return &fieldpath.Set{}
+	}
+	shared := o.record.Intersection(o.others)
+	if shared.Empty() {
+		return shared
+	}
+	return shared.Intersection(fields.Union(o.entries, o.isOurUpdate)).Difference(unionOf(o.otherRecords))
+}
+
+// owns reports whether we applied a field and nobody has taken it since.
+func (o *owners) owns(path fieldpath.Path) bool {
+	isInOurEntry := func(e fields.Entry) bool { return o.isOurs(e) && fields.At(e.Set, path).Any() }
+	isInClaim := func(c claim) bool { return fields.At(c.set, path).Any() }
+	isTaken := slices.ContainsFunc(o.otherEntries, isInClaim) && !slices.ContainsFunc(o.entries, isInOurEntry)
+	return fields.At(o.before, path).Any() && !isTaken
+}
+
+// othersAt names, sorted, the other managers that own a field or one inside it.
+func (o *owners) othersAt(path fieldpath.Path) (names []string) {
+	if !fields.At(o.others, path).Any() {
 		return nil
 	}
-	if !o.tracked() {
-		// A status without managedFields is ours whole.
-		if c.from != nil && !o.forStatus && !fields.At(o.before, c.path).Any() {
-			return []string{unknownManager}
-		}
-		return nil
-	}
-	if !fields.At(o.others, c.path).Any() {
-		return nil
-	}
-	var names []string
-	for _, e := range o.entries {
-		if !o.isOurs(e) && fields.At(e.Set, c.path).Any() {
-			names = append(names, e.Manager)
+	for _, c := range slices.Concat(o.otherEntries, o.otherRecords) {
+		if fields.At(c.set, path).Any() {
+			names = append(names, c.manager)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// holder names the one manager to report for a change: another if there is one.
-func (o *owners) holder(c change) string {
-	if names := o.holders(c); len(names) > 0 {
+// losers names the other managers from which a change takes a field.
+func (o *owners) losers(c change) []string {
+	if c.reordered {
+		// Nobody owns the order of a list.
+		return nil
+	}
+	names := o.othersAt(c.path)
+	if c.from == nil {
+		// A record may still name a field that is gone. Nobody loses anything when it comes back.
+		return slices.DeleteFunc(names, func(name string) bool {
+			return !slices.ContainsFunc(o.otherEntries, func(e claim) bool { return e.manager == name && fields.At(e.set, c.path).Any() })
+		})
+	}
+	// A status without managedFields is ours whole.
+	if len(names) == 0 && !o.tracked() && !o.forStatus && !fields.At(o.before, c.path).Any() {
+		return []string{unknownManager}
+	}
+	return names
+}
+
+// ownerToReport names the one manager to report for a change: another if there is one.
+func (o *owners) ownerToReport(c change) string {
+	if names := o.losers(c); len(names) > 0 {
 		return names[0]
 	}
 	if c.from == nil || c.reordered {
@@ -181,36 +272,4 @@ func (o *owners) holder(c change) string {
 		return o.manager
 	}
 	return ""
-}
-
-// holds reports whether we applied a field and nobody has taken it since.
-func (o *owners) holds(path fieldpath.Path) bool {
-	stillOurs := func(e fields.Entry) bool { return o.isOurs(e) && fields.At(e.Set, path).Any() }
-	return fields.At(o.before, path).Any() && (!fields.At(o.others, path).Any() || slices.ContainsFunc(o.entries, stillOurs))
-}
-
-// rewritten returns the managedFields that a write must carry, or nil if they can stay. Adopted
-// entries are renamed rather than dropped, since with no entry left the server stops tracking.
-// If we leave the object, our entries go.
-func (o *owners) rewritten(apiVersion string, goneVersions []string, leave bool) ([]any, error) {
-	if len(o.adopted) == 0 && len(goneVersions) == 0 && !leave {
-		return nil, nil
-	}
-	var entries []fields.Entry
-	for _, e := range o.entries {
-		if slices.Contains(goneVersions, e.APIVersion) {
-			e.APIVersion = apiVersion
-		}
-		switch {
-		case leave && o.isOurs(e) && e.Subresource != "status":
-		case o.isAdopted(e) && o.forStatus:
-			entries = append(entries, o.handOverStatus(e)...)
-		case o.isAdopted(e):
-			e.Manager, e.Operation = o.manager, metav1.ManagedFieldsOperationUpdate
-			fallthrough
-		default:
-			entries = append(entries, e)
-		}
-	}
-	return fields.Encode(entries)
 }

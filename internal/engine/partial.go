@@ -11,18 +11,16 @@ import (
 // isPartial reports whether the rest of the object is someone else's.
 func (in Input) isPartial() bool { return in.Part == SomeFields || in.Part == NoFields }
 
-// leaves reports whether the write ends our part in the object, so that no record and no
+// leavesObject reports whether the write ends our part in the object, so that no record and no
 // managedFields entry of ours is to stay.
-func (o *merged) leaves() bool { return o.in.isPartial() && o.applied != nil && o.applied.Empty() }
+func (m *objectMerge) leavesObject() bool {
+	return m.in.isPartial() && m.applied != nil && m.applied.Empty()
+}
 
 // contributed returns the fields to record on an object without managedFields: those that we added
 // or changed. Nothing else would show later that the container to which we added a variable was
 // there before us, and must stay after us.
-func (o *merged) contributed() *fieldpath.Set {
-	changed := make([]fieldpath.Path, len(o.changes))
-	for i, c := range o.changes {
-		changed[i] = c.path
-	}
-	found := fields.Everything(o.live).Difference(o.owners.before).Difference(fields.FromPaths(changed))
-	return fields.Everything(o.sent).Difference(found)
+func (m *objectMerge) contributed() *fieldpath.Set {
+	found := fields.Everything(m.live).Difference(m.owners.before).Difference(changedPaths(m.changes))
+	return fields.Everything(m.sent).Difference(found)
 }

@@ -2,17 +2,10 @@ package engine
 
 import (
 	"slices"
-
-	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
-
-	"github.com/kconverge/kconverge/internal/fields"
-	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/objpath"
-	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// Plan is what an object should become, and the request that gets it there. It never changes, and
-// it shares values with the Input.
+// Plan is what an object should become, and the request that gets it there. It shares values with the
+// Input, and its methods are for one goroutine.
 type Plan struct {
 	Verdict Verdict
 	// Request need not be sent if the verdict is Same.
@@ -21,6 +14,15 @@ type Plan struct {
 	// the verdict, because /status cannot change them. Plan again on its reply. If it cannot be sent,
 	// Request still holds, but an adoption does not outlast the call.
 	HandOver *Request
+	// EarlierVersions are API versions in which we applied fields that the live object does not show.
+	// Read it in each, pass the results in Input.LiveIn, and plan again, whatever the verdict.
+	// Otherwise such a field may not be pruned, and the plan warns of that.
+	EarlierVersions []string
+	// Immutable are dropped fields that only a new object can be without, such as `clusterIP: None`.
+	// The server would accept the request and keep them, so do not send it: treat it as refused for
+	// changing these immutable fields.
+	Immutable []string
+
 	// Changes are those that the request is sure to make. A create has none.
 	Changes []Change
 	// Conflicts are the fields that the request would take from a manager for which Input.Fails holds.
@@ -49,7 +51,7 @@ type Plan struct {
 	// A change of managedFields alone can then make a prune due.
 	AwaitsOthers bool
 
-	merged *merged
+	merge *objectMerge
 }
 
 // Compute plans the write of one object.
@@ -58,117 +60,42 @@ func Compute(in Input) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.plan()
-}
-
-func (o *merged) plan() (*Plan, error) {
-	request, err := o.request(o.in.GoneVersions)
-	if err != nil && o.Verdict != Same {
-		return nil, err
+	p, err := m.plan(m.verdict())
+	if err != nil || m.live == nil {
+		return p, err
 	}
-	p := &Plan{Verdict: o.Verdict, Request: request, Yielded: o.Yielded, Tracked: o.owners.tracked(), merged: o}
-	if o.live == nil {
-		return p, nil
-	}
-	if p.HandOver, err = o.handOver(); err != nil {
-		return nil, err
-	}
-	p.Changes = o.Changes(nil)
-	p.Conflicts = o.Conflicts(nil, o.in.fails)
-	p.SharedAcrossVersions = o.SharedAcrossVersions(o.in.respects)
-	p.AwaitsOthers = !o.owners.before.Difference(o.sentFields).Intersection(o.owners.others).Empty()
-	p.OnlyOwnValuesDiffer = len(p.Changes) > 0 && o.applied != nil && !o.recordIsStale()
-	for _, c := range o.changes {
-		p.Removes = p.Removes || c.to == nil || c.overwritesWhole()
-		p.RemovedIntegers = append(p.RemovedIntegers, removedIntegers(c)...)
-		if o.overwritesUnknownList(c) {
-			p.UnknownLists = append(p.UnknownLists, objpath.Of(c.path).String())
-		}
-		if o.isCertain(c) && (c.to == nil || !o.owners.holds(c.path)) {
-			p.OnlyOwnValuesDiffer = false
-		}
-	}
+	p.EarlierVersions, p.Immutable = m.versions.unread, m.needsRecreate()
+	p.Warnings = slices.Concat(m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost())
 	return p, nil
 }
 
-// overwritesWhole reports whether a change replaces a list or map as one value.
-func (c change) overwritesWhole() bool {
-	switch valueOf(c.from).(type) {
-	case []any, map[string]any:
-		return !c.reordered
-	default:
-		return false
+func (m *objectMerge) plan(verdict Verdict) (*Plan, error) {
+	request, err := m.request()
+	if err != nil && verdict != Same {
+		return nil, err
 	}
-}
+	p := &Plan{Verdict: verdict, Request: request, Yielded: m.yielded, Tracked: m.owners.tracked(), merge: m}
+	if m.live == nil {
+		return p, nil
+	}
+	if p.HandOver, err = m.handOver(); err != nil {
+		return nil, err
+	}
+	certain := slices.DeleteFunc(slices.Clone(m.changes), func(c change) bool { return !m.isCertain(c) })
+	p.Changes = report(m.in.Kind, m.owners, certain)
+	p.Conflicts = m.conflicts(m.changes, m.in.Fails)
+	p.SharedAcrossVersions = slices.ContainsFunc(m.owners.entries, m.isRespectedInOtherVersion)
+	p.Removes, p.RemovedIntegers, p.UnknownLists = m.removes(), m.removedIntegers(), m.unknownLists()
+	p.AwaitsOthers = !m.dropped.Intersection(m.owners.others).Empty()
 
-func removedIntegers(c change) []string {
-	path := objpath.Of(c.path)
-	names, isPlain := path.Fields()
-	_, isInteger := valueOf(c.from).(int64)
-	if !isPlain || names[0] != "spec" || !isInteger || c.to != nil || c.from.IsItem() {
-		return nil
-	}
-	return []string{path.String()}
-}
-
-func (o *merged) overwritesUnknownList(c change) bool {
-	items, _ := valueOf(c.from).([]any)
-	if len(items) == 0 || c.reordered || c.from.Type.Kind != shape.Any || c.from.Type.Nullable || o.in.Strategy == Replace {
-		return false
-	}
-	// An entry that owns the list as one value shows that it is atomic.
-	if fields.Touches(fields.Held(o.owners.entries), c.path) && fields.At(fields.Held(o.owners.entries), c.path).Member {
-		return false
-	}
-	wanted, _ := valueOf(c.to).([]any)
-	return slices.ContainsFunc(items, func(item any) bool {
-		return !slices.ContainsFunc(wanted, func(w any) bool { return jsonval.Equal(w, item) })
-	})
+	isNoValueOfOurs := func(c change) bool { return c.to == nil || !m.owners.owns(c.path) }
+	p.OnlyOwnValuesDiffer = len(p.Changes) > 0 && !slices.ContainsFunc(certain, isNoValueOfOurs) && !m.bookkeepingIsStale()
+	return p, nil
 }
 
 // Target returns the object as the request is predicted to leave it.
 func (p *Plan) Target() map[string]any {
 	// A record that cannot be encoded has failed Compute, if the request needs one.
-	target, _ := p.merged.Object()
+	target, _ := p.merge.targetObject()
 	return target
 }
-
-// Review is what a request really changed, or in a dry run would change.
-type Review struct {
-	// Alters is false if the request leaves the object as it is.
-	Alters    bool
-	Changes   []Change
-	Conflicts []Conflict
-	Warnings  []string
-}
-
-// Review compares the server's reply to the request, or to its dry run, with the live object.
-func (p *Plan) Review(reply map[string]any) Review {
-	o := p.merged
-	if o.live == nil {
-		return Review{Alters: true}
-	}
-	r := Review{Alters: o.Alters(p.Request, reply), Changes: o.Changes(reply), Conflicts: o.Conflicts(reply, o.in.fails)}
-	// A field that is known only by another version's path cannot be yielded, so that is a conflict too.
-	if len(r.Conflicts) == 0 && p.SharedAcrossVersions {
-		r.Conflicts = o.ConflictsAcrossVersions(reply, o.in.respects)
-	}
-	return r
-}
-
-// Successor returns the desired object for creating it anew.
-func (p *Plan) Successor() map[string]any { return p.merged.Successor() }
-
-// AlreadyAs returns the changes that would be none in effect.
-func (p *Plan) AlreadyAs(admitted map[string]any) []fieldpath.Path {
-	return p.merged.AlreadyAs(admitted)
-}
-
-// LacksDropped reports whether the live object lacks our record, or a field that we dropped.
-func (p *Plan) LacksDropped() bool { return p.merged.LacksDropped() }
-
-// InventsApplied reports whether the live object shows a field of ours that nobody owns.
-func (p *Plan) InventsApplied() bool { return p.merged.InventsApplied() }
-
-// LacksManaged reports whether the live object lacks a field that some manager owns.
-func (p *Plan) LacksManaged() bool { return p.merged.LacksManaged() }

@@ -8,19 +8,23 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// Owns returns a test of whether the manager applied a path of the live object and still holds it.
+// Owns returns a test of whether the manager applied a path of the live object and still owns it.
 func Owns(t *shape.Type, live map[string]any, manager string) (func(objpath.Path) bool, error) {
-	owners, err := readOwners(Input{Live: live, Manager: manager}, nil)
+	entries, err := fields.Entries(live)
+	if err != nil {
+		return nil, err
+	}
+	owners, err := readOwners(Input{Live: live, Manager: manager}, entries, nil)
 	if err != nil {
 		return nil, err
 	}
 	root := shape.Root(t, live)
 	return func(path objpath.Path) bool {
-		return slices.ContainsFunc(pick(path, root, root), func(p place) bool { return owners.holds(p.path) })
+		return slices.ContainsFunc(pick(path, root, root), func(p place) bool { return owners.owns(p.path) })
 	}, nil
 }
 
-// Managers lists the managers that hold a path of the live object, or a field inside it.
+// Managers lists the managers that own a path of the live object, or a field inside it.
 func Managers(t *shape.Type, live map[string]any, path objpath.Path) ([]string, error) {
 	entries, err := fields.Entries(live)
 	root := shape.Root(t, live)

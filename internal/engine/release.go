@@ -3,8 +3,7 @@ package engine
 import (
 	"slices"
 
-	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
-
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
@@ -13,26 +12,23 @@ import (
 // if no item goes.
 func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Plan, error) {
 	in.Strategy, in.Marker = Merge, Marker{}
-	o, err := mergeObject(in)
+	m, err := mergeObject(in)
 	if err != nil {
 		return nil, err
 	}
-	live := o.live.Value.(map[string]any)
-	items, _ := jsonval.Get(live, "metadata", list).([]any)
-	merged, _ := jsonval.Get(o.target.Value.(map[string]any), "metadata", list).([]any)
+	items, _ := jsonval.Get(fieldsOf(m.live), "metadata", list).([]any)
+	merged, _ := jsonval.Get(fieldsOf(m.target), "metadata", list).([]any)
 	rest := slices.DeleteFunc(slices.Clone(items), func(item any) bool {
 		return drop(item, !slices.ContainsFunc(merged, func(stays any) bool { return jsonval.Equal(stays, item) }))
 	})
-	o.target = o.content(jsonval.With(live, rest, "metadata", list))
-	o.changes, o.applied = diff(o.live, o.target), o.owners.record
-	for _, c := range o.changes {
-		if o.applied != nil {
-			o.applied = o.applied.RecursiveDifference(fieldpath.NewSet(c.path))
-		}
+	m.target = m.content(jsonval.With(fieldsOf(m.live), rest, "metadata", list))
+	m.changes = diff(m.live, m.target)
+	// The record loses the items and gains nothing. An object that has none gets none.
+	if m.applied = m.owners.record; m.applied != nil {
+		m.applied = fields.Outside(m.applied, changedPaths(m.changes))
 	}
-	o.Verdict = Same
-	if len(o.changes) > 0 {
-		o.Verdict = Different
+	if len(m.changes) == 0 {
+		return m.plan(Same)
 	}
-	return o.plan()
+	return m.plan(Different)
 }

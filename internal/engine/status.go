@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -14,7 +11,7 @@ import (
 
 // This file has the rules that hold for a status only.
 
-var statusRoot = fieldpath.NewSet(fieldpath.MakePathOrDie("status"))
+var statusRoot = fieldpath.NewSet(fieldPath("status"))
 
 // statusContent returns an object's status, under its name.
 func statusContent(t *shape.Type, obj map[string]any) *shape.Node {
@@ -39,16 +36,13 @@ func readStatusOwners(in Input, entries []fields.Entry) *owners {
 	}
 	o.apply = inStatus(o.isOurApply)
 	o.before = inStatus(o.isOurs)
-	o.others = inStatus(func(e fields.Entry) bool { return !o.isOurs(e) })
+	for _, e := range entries {
+		if !o.isOurs(e) {
+			o.otherEntries = append(o.otherEntries, claim{e.Manager, fields.Within(e.Set, statusRoot)})
+		}
+	}
+	o.others = unionOf(o.otherEntries)
 	return o
-}
-
-// handOverStatus returns an adopted entry as two: ours with the status, and theirs with the rest.
-func (o *owners) handOverStatus(theirs fields.Entry) []fields.Entry {
-	ours := theirs
-	ours.Manager, ours.Operation = o.manager, metav1.ManagedFieldsOperationUpdate
-	ours.Set, theirs.Set = fields.Within(theirs.Set, statusRoot), theirs.Set.RecursiveDifference(statusRoot)
-	return slices.DeleteFunc([]fields.Entry{ours, theirs}, func(e fields.Entry) bool { return e.Set.Empty() })
 }
 
 // statusPins returns the parts of the live status to leave as they are.
@@ -57,7 +51,10 @@ func (o *owners) handOverStatus(theirs fields.Entry) []fields.Entry {
 //     is not claimed, or we would prune it later, and keep it alive when its owner drops it.
 //  2. A dropped list item that another manager also owns stays whole. Without our part of it, a
 //     condition would lack fields that it must have.
-func (o *merged) statusPins() []fieldpath.Path {
+func (m *objectMerge) statusPins() []fieldpath.Path {
+	if m.in.Part != StatusOnly {
+		return nil
+	}
 	var pins []fieldpath.Path
 	var visit func(path fieldpath.Path, want, have *shape.Node, ours, theirs fields.Cursor)
 	visit = func(path fieldpath.Path, want, have *shape.Node, ours, theirs fields.Cursor) {
@@ -74,11 +71,11 @@ func (o *merged) statusPins() []fieldpath.Path {
 		haves, _ := have.Open()
 		for i := range haves.Children {
 			if child := &haves.Children[i]; !have.IsKey(child) {
-				visit(append(slices.Clip(path), child.Step), wants.Child(child.ID), child, ours.Child(child.Step), theirs.Child(child.Step))
+				visit(childPath(path, child.Step), wants.Child(child.ID), child, ours.Child(child.Step), theirs.Child(child.Step))
 			}
 		}
 	}
-	visit(nil, o.desired, o.live, fields.Top(o.owners.before), fields.Top(o.owners.others))
+	visit(nil, m.desired, m.live, fields.Top(m.owners.before), fields.Top(m.owners.others))
 	return pins
 }
 
@@ -133,14 +130,14 @@ func liveCounterparts(t *shape.Type, want, have []any) []any {
 }
 
 // handOver returns the patch that adopts or repairs managedFields entries for a write to /status.
-func (o *merged) handOver() (*Request, error) {
-	if !o.goesToStatusSubresource() {
+func (m *objectMerge) handOver() (*Request, error) {
+	if !m.in.goesToStatusSubresource() {
 		return nil, nil
 	}
-	managed, err := o.owners.rewritten(jsonval.String(o.in.Live, "apiVersion"), o.in.GoneVersions, false)
+	managed, err := m.managedFields()
 	if managed == nil {
 		return nil, err
 	}
-	metadata := withPreconditions(map[string]any{"managedFields": managed}, o.in.Live)
+	metadata := withPreconditions(map[string]any{"managedFields": managed}, m.in.Live)
 	return &Request{Method: Patch, Body: map[string]any{"metadata": metadata}}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -85,6 +86,9 @@ func begin(t *testing.T, cfg *rest.Config, kind string, strategy engine.Strategy
 	cfg.WarningHandler, cfg.QPS = rest.NoWarnings{}, -1
 	s := &story{t: t, client: dynamic.NewForConfigOrDie(cfg), strategy: strategy}
 	s.start = jsonval.Map(readYAML(t, "../../testdata/scenarios/objects.yaml"), kind)
+	if s.start == nil {
+		s.start = jsonval.Map(readYAML(t, "../../testdata/scenarios/more-objects.yaml"), kind)
+	}
 	if file, isCustom := definitions[kind]; isCustom {
 		s.install(readYAML(t, file))
 	}
@@ -209,7 +213,7 @@ func (s *story) apply(by, text string, subresource ...string) {
 // patch sends a merge patch, or a JSON patch if the text is a list.
 func (s *story) patch(by, text string, subresource ...string) {
 	s.t.Helper()
-	body, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(text, "NAME", s.name())))
+	body, err := yaml.YAMLToJSON([]byte(strings.NewReplacer("NAME", s.name(), "\t", " ").Replace(text)))
 	require.NoError(s.t, err)
 	kind := types.MergePatchType
 	if body[0] == '[' {
@@ -265,4 +269,20 @@ func (s *story) managers(path string) []string {
 
 func (s *story) typeOf(obj object) *shape.Type {
 	return cmp.Or(s.customType, shape.BuiltIn(wrap(obj).GroupVersionKind()))
+}
+
+// disown removes a manager's entries. Its fields are then nobody's, like those that admission adds.
+func (s *story) disown(manager string) {
+	for i, entry := range slices.Backward(fields.Raw(s.live())) {
+		if entry.(object)["manager"] == manager {
+			s.patch("cleaner", fmt.Sprintf(`[{op: remove, path: /metadata/managedFields/%d}]`, i))
+		}
+	}
+}
+
+// valueAt returns one live value as text.
+func (s *story) valueAt(path string) string {
+	values := objpath.MustParse(path).Get(s.live())
+	require.Len(s.t, values, 1)
+	return fmt.Sprint(values[0])
 }

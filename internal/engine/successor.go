@@ -5,16 +5,15 @@ import (
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/kinds"
 )
 
 // Successor returns the desired object for creating it anew. Replicas that the manifest lacks, ignores
 // or yields stay as they are.
-func (o *merged) Successor() map[string]any {
-	successor := jsonval.Copy(o.in.Desired)
-	for _, rule := range kinds.Keeps(o.in.Kind, o.in.Replicas, successor) {
+func (p *Plan) Successor() map[string]any {
+	successor := jsonval.Copy(p.merge.in.Desired)
+	for _, rule := range p.merge.keepRules() {
 		for _, path := range rule.Paths {
-			if values := path.Get(o.target.Value.(map[string]any)); rule.Always && len(values) == 1 {
+			if values := path.Get(fieldsOf(p.merge.target)); rule.Always && len(values) == 1 {
 				// A manifest that has no place for the value is left to the server to refuse.
 				_ = path.Set(successor, values[0])
 			}
@@ -25,15 +24,12 @@ func (o *merged) Successor() map[string]any {
 
 // AlreadyAs returns the changes that would be none in effect, because the live object has there
 // what a new one is admitted with. It is nil if there are none.
-func (o *merged) AlreadyAs(admitted map[string]any) []fieldpath.Path {
-	var differing, same []fieldpath.Path
-	for _, c := range diff(o.live, o.content(admitted)) {
-		differing = append(differing, c.path)
-	}
-	differs := fields.FromPaths(differing)
-	for _, c := range o.changes {
-		dropped := c.to == nil && fields.At(o.owners.before, c.path).Any()
-		if !dropped && !fields.Touches(differs, c.path) {
+func (p *Plan) AlreadyAs(admitted map[string]any) (same []fieldpath.Path) {
+	m := p.merge
+	differing := changedPaths(diff(m.live, m.content(admitted)))
+	for _, c := range m.changes {
+		isDropped := c.to == nil && fields.At(m.owners.before, c.path).Any()
+		if !isDropped && !fields.Touches(differing, c.path) {
 			same = append(same, c.path)
 		}
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// scope is what the sets say of one place in the object.
+// scope is what the sets of an objectMerge say of one place in the object.
 type scope struct {
 	before, others, pinned, kept fields.Cursor
 	// replace is true while whatever the manifest lacks is to go.
 	replace bool
-	// whole is true inside a list that we applied as atomic, before its keys were known.
-	whole bool
+	// inWholeList is true inside a list that we applied as atomic, before its keys were known.
+	inWholeList bool
 }
 
 func (s scope) child(child *shape.Node) scope {
@@ -25,131 +25,151 @@ func (s scope) child(child *shape.Node) scope {
 	}
 	// The cluster's fields are merged, not replaced.
 	next.replace = s.replace && !next.kept.Member
-	next.whole = s.whole || child.IsItem() && s.before.Member && !s.before.Below()
-	next.before.Member = next.before.Member || next.whole
+	// All of a list that we applied as one value counts as applied by us.
+	entersWholeList := child.IsItem() && s.before.Member && !s.before.Below()
+	next.inWholeList = s.inWholeList || entersWholeList
+	next.before.Member = next.before.Member || next.inWholeList
 	return next
 }
 
 // merger merges a desired object into a live one. It shares their values and changes neither.
+//
+// A live field that the manifest lacks goes if we applied it before and no other manager owns it.
+// Under replace it goes in any case, unless it is the cluster's own.
 type merger struct {
 	// untracked is true where the server keeps no managedFields.
 	untracked bool
 	// partial is true if the rest of the object is someone else's.
 	partial bool
-	// asServer foretells server-side apply, which knows nothing of pinned, kept and rival fields.
-	asServer bool
+	// knowsDefaults is true if kinds.DefaultOnReplace holds for the object's API version.
+	knowsDefaults bool
 
 	path fieldpath.Path
-	// ties are the groups of fields that changed together.
-	ties [][]fieldpath.Path
-	// emptied is a map or list that lost its last child and stays. Server-side apply makes it null.
-	emptied fieldpath.Path
+	ties ties
 }
 
-func (m *merger) object(want, have *shape.Node, s scope) *shape.Node {
-	merged, _ := m.node(want, have, s)
-	fields, _ := merged.(map[string]any)
-	return shape.Root(have.Type, fields)
+func (w *merger) object(want, have *shape.Node, s scope) *shape.Node {
+	merged, _ := w.node(want, have, s)
+	if isSameValue(merged, have.Value) {
+		return have
+	}
+	return have.With(merged)
 }
 
 // node returns what a place becomes, and false if it goes.
-func (m *merger) node(want, have *shape.Node, s scope) (any, bool) {
+func (w *merger) node(want, have *shape.Node, s scope) (value any, stays bool) {
 	switch {
 	case have == nil:
 		return want.Value, true
-	case s.pinned.Member && !m.asServer:
+	case s.pinned.Member:
 		return have.Value, true
 	case want == nil:
-		return m.prune(have, s)
+		return w.prune(have, s)
 	case jsonval.Equal(want.Value, have.Value):
 		return have.Value, true
 	}
 	wants, wantOpens := want.Open()
 	haves, haveOpens := have.Open()
-	if m.asServer && want.Value == nil && haveOpens {
-		// To an apply, null over a map or list says nothing of what others hold in it.
-		return m.branch(want, have, shape.Branch{IsList: haves.IsList}, haves, s)
-	}
 	if !wantOpens || !haveOpens || wants.IsList != haves.IsList {
 		return want.Value, true
 	}
-	return m.branch(want, have, wants, haves, s)
+	return w.branch(want, have, s)
 }
 
-func (m *merger) branch(want, have *shape.Node, wants, haves shape.Branch, s scope) (any, bool) {
-	out, rivals := haves.Builder(), m.rivalItems(have.Type, wants, haves, s)
-	for w, h := range interleave(wants, haves) {
-		child := either(w, h)
-		if rivals[child.ID] {
-			continue
+// branch merges a map or a list child by child. want may be absent.
+func (w *merger) branch(want, have *shape.Node, s scope) (value any, stays bool) {
+	wants, _ := want.Open()
+	haves, _ := have.Open()
+	excluded := w.excludedItems(have.Type, wants, haves, s)
+	out := editOf(have)
+	for wantChild, haveChild := range interleave(wants, haves) {
+		child := either(wantChild, haveChild)
+		switch {
+		case excluded[child.ID]:
+			out.remove(child)
+		case wantChild == nil && have.IsKey(haveChild):
+			out.put(child, haveChild, haveChild.Value)
+		default:
+			w.path = append(w.path, child.Step)
+			if v, childStays := w.node(wantChild, haveChild, s.child(child)); childStays {
+				out.put(child, haveChild, v)
+			} else {
+				out.remove(child)
+			}
+			w.path = w.path[:len(w.path)-1]
 		}
-		if w == nil && have.IsKey(h) {
-			out.Add(h, h.Value)
-			continue
+	}
+	if !haves.IsList {
+		if !w.settleExclusive(want, have, &out, s) {
+			return nil, false
 		}
-		m.path = append(m.path, child.Step)
-		if v, stays := m.node(w, h, s.child(child)); stays {
-			out.Add(child, v)
+		if s.replace && want != nil && w.knowsDefaults {
+			restoreDefaults(have, &out)
 		}
-		m.path = m.path[:len(m.path)-1]
 	}
-	merged := out.Value()
-	if fields, isMap := merged.(map[string]any); isMap && !m.asServer && !m.settleRivals(want, have, fields, s) {
-		return nil, false
+
+	merged := out.value()
+	// An empty map or list stays for a manifest that has it, and for a manager that owns it as such.
+	ownedByOthers := s.others.Member && !s.replace
+	return merged, !jsonval.IsZero(merged) || want != nil || ownedByOthers
+}
+
+// restoreDefaults puts back the fields that a replace would remove only for the server to fill them
+// in again. They are no difference, and knowing so saves a dry run.
+func restoreDefaults(have *shape.Node, out *edit) {
+	for _, field := range out.removed {
+		value := kinds.DefaultOnReplace(have.Type.Name, field.ID, out.fields())
+		if value != nil && jsonval.Equal(value, field.Value) {
+			out.put(field, nil, field.Value)
+		}
 	}
-	if !jsonval.IsZero(merged) || len(haves.Children) == 0 && want != nil || len(m.path) == 0 {
-		return merged, true
-	}
-	// The server keeps a field for any manager that held something inside it.
-	stays := want != nil || s.others.Member && !s.replace || m.asServer && s.others.Any()
-	if stays && m.emptied == nil && len(haves.Children) > 0 && !have.Type.Unset(merged) {
-		m.emptied = m.path.Copy()
-	}
-	return merged, stays
 }
 
 // prune decides on a live value that the manifest lacks.
-func (m *merger) prune(have *shape.Node, s scope) (any, bool) {
+func (w *merger) prune(have *shape.Node, s scope) (value any, stays bool) {
 	if !s.replace && !s.before.Any() {
 		return have.Value, true
 	}
-	haves, opens := have.Open()
-	switch {
-	case !opens:
-		return have.Value, !s.replace && s.others.Any()
-	case m.goesWhole(have, haves, s):
-		return nil, false
-	default:
-		return m.branch(nil, have, shape.Branch{}, haves, s)
+	if _, opens := have.Open(); !opens {
+		// A scalar that we dropped stays while another manager owns it, as under server-side apply.
+		// A replace removes it regardless.
+		return have.Value, s.others.Any() && !s.replace
 	}
+	if w.goesWhole(have, s) {
+		return nil, false
+	}
+	return w.branch(nil, have, s)
 }
 
-// goesWhole reports whether a dropped value takes along what nobody holds inside it. A struct
-// does, since the defaults left in it could be invalid. A map loses only our keys.
-func (m *merger) goesWhole(have *shape.Node, haves shape.Branch, s scope) bool {
-	sheltered := s.pinned.Below() || s.kept.Below()
+// goesWhole reports whether a dropped value takes along what nobody owns inside it. An item or a
+// struct does, since the defaults left in it could be invalid. A map loses only our keys.
+func (w *merger) goesWhole(have *shape.Node, s scope) bool {
+	isTopLevel := len(w.path) == 1
 	switch {
-	case have.IsItem() || m.asServer && !have.Declared:
-		return s.replace || s.before.Member && !s.others.Member
-	case s.replace || s.others.Any() || len(m.path) == 1 && have.ID == "metadata":
+	case have.IsItem():
+		return s.replace || (s.before.Member && !s.others.Member)
+	case s.replace, !have.Type.HasFields():
+		// A replace goes field by field, because the cluster's own may be among them.
 		return false
-	case m.asServer:
-		return have.Type.IsStruct() || sheltered
-	case len(m.path) == 1 && have.ID == "status":
+	case s.others.Any(), s.pinned.Below(), s.kept.Below():
 		return false
-	case m.untracked && m.partial && !s.before.Member:
+	case isTopLevel && (have.ID == "metadata" || have.ID == "status"):
+		// The server writes here without owning what it writes.
+		return false
+	case !w.untracked:
+		return true
+	case w.partial && !s.before.Member:
 		// The struct was there before us.
 		return false
-	case m.untracked && (len(m.path) == 1 || hasForeignFields(have, haves, s)):
-		return false
 	default:
-		return have.Type.IsStruct() && !sheltered
+		return !isTopLevel && !hasForeignFields(have, s)
 	}
 }
 
 // hasForeignFields looks, where there are no managedFields to ask, for a field that we did not
 // apply and that is no default.
-func hasForeignFields(have *shape.Node, haves shape.Branch, s scope) bool {
+func hasForeignFields(have *shape.Node, s scope) bool {
+	haves, _ := have.Open()
 	for i := range haves.Children {
 		child := &haves.Children[i]
 		at := s.child(child)
@@ -157,9 +177,27 @@ func hasForeignFields(have *shape.Node, haves shape.Branch, s scope) bool {
 		if !at.before.Any() && !isDefault {
 			return true
 		}
-		if below, opens := child.Open(); opens && at.before.Any() && !child.IsItem() && hasForeignFields(child, below, at) {
+		if at.before.Any() && !child.IsItem() && hasForeignFields(child, at) {
 			return true
 		}
 	}
 	return false
+}
+
+// claimEmptyLists counts as applied the empty lists that our merges wrote. Only a keyed list's items
+// are fields, so no record names an empty one, but our Update entry does.
+func (m *objectMerge) claimEmptyLists() {
+	if m.owners.record == nil || !jsonval.Contains(m.live.Value, isEmptyList) {
+		return
+	}
+	written := fields.Union(m.owners.entries, m.owners.isOurUpdate)
+	var lists []fieldpath.Path
+	walk(m.live, nil, func(path fieldpath.Path, n *shape.Node) bool {
+		at := fields.At(written, path)
+		if _, isKeyed := n.Open(); isKeyed && at.Member && isEmptyList(n.Value) && m.desired.At(path) == nil {
+			lists = append(lists, path)
+		}
+		return at.Below()
+	})
+	m.owners.before = fields.Join(m.owners.before, fields.FromPaths(lists))
 }

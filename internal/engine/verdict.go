@@ -18,76 +18,59 @@ const (
 	Different
 )
 
-func (o *merged) judge() Verdict {
+func (m *objectMerge) verdict() Verdict {
 	switch {
-	case o.recordIsStale() || slices.ContainsFunc(o.changes, o.isCertain):
+	case m.live == nil, m.bookkeepingIsStale(), slices.ContainsFunc(m.changes, m.isCertain):
 		return Different
-	case len(o.changes) > 0:
-		return Unsure
-	case o.in.Part != StatusOnly && o.owners.record == nil && !o.applyIsCurrent():
+	case len(m.changes) > 0, m.prunesByApplyEntry() && !m.applyIsCurrent():
 		return Unsure
 	default:
 		return Same
 	}
 }
 
-// recordIsStale reports whether later pruning needs a write now, even if no value changes.
-func (o *merged) recordIsStale() bool {
-	switch {
-	case o.in.Part == StatusOnly:
-		return len(o.owners.adopted) > 0 && !o.in.StatusSubresource
-	case len(o.owners.adopted) > 0, o.markerIsStale():
-		return true
-	case o.leaves():
-		return o.owners.record != nil || !o.owners.apply.Empty()
-	case o.owners.record != nil:
-		return !o.owners.record.Equals(o.applied)
-	default:
-		return o.in.Strategy != SSA && !o.applyIsCurrent()
-	}
+// prunesByApplyEntry reports whether nothing but our Apply entry says what we applied.
+func (m *objectMerge) prunesByApplyEntry() bool {
+	return m.owners.record == nil && m.in.Part != StatusOnly
 }
 
-func (o *merged) markerIsStale() bool {
-	marker := o.in.Marker
-	return marker.Key != "" && jsonval.String(o.in.Live, "metadata", "annotations", marker.Key) != marker.Value
-}
-
-// applyIsCurrent reports whether our server-side apply entry holds just what we apply.
-func (o *merged) applyIsCurrent() bool {
-	sameVersion := o.in.Strategy != SSA || o.owners.applyVersion == "" || o.owners.applyVersion == o.in.Desired["apiVersion"]
-	return sameVersion && o.owners.apply.Leaves().Equals(o.applied.Leaves())
-}
-
-func (o *merged) isCertain(c change) bool {
+// isCertain reports whether the server is sure to make a change, unless admission undoes it.
+func (m *objectMerge) isCertain(c change) bool {
 	switch {
 	case c.reordered:
 		return true
 	case c.from == nil:
-		if items, isList := c.to.Value.([]any); isList && len(items) == 0 {
-			return false
-		}
-		// What we hold but do not find, the server or a webhook drops.
-		return !fields.At(o.owners.before, c.path).Any() || !jsonval.IsZero(c.to.Value) && !fields.At(o.owners.apply, c.path).Any()
+		return m.isCertainAddition(c)
 	case c.to == nil:
-		// A struct's field may come back as a default, which its creator holds.
-		return o.in.Strategy != Replace || fields.At(o.owners.before, c.path).Any() ||
-			!c.from.Declared && o.owners.tracked() && len(o.owners.holders(c)) > 0
+		return m.isCertainRemoval(c)
 	default:
 		return c.to.Type.Contradicts(c.to.Value, c.from.Value)
 	}
 }
 
-// Alters reports whether the write that got this reply, for real or in a dry run, changes the object.
-func (o *merged) Alters(w Request, reply map[string]any) bool {
-	if o.recordIsStale() || len(diff(o.live, o.content(reply))) > 0 {
-		return true
-	}
-	if o.in.Strategy != SSA || o.owners.record != nil || o.in.Part == StatusOnly {
+func (m *objectMerge) isCertainAddition(c change) bool {
+	switch {
+	case isEmptyList(c.to.Value):
+		// Most kinds do not store one.
 		return false
+	case !fields.At(m.owners.before, c.path).Any():
+		return true
+	default:
+		// What we applied and do not find was removed by someone, unless the server drops it: a zero
+		// value, or one that our Apply entry still owns.
+		return !jsonval.IsZero(c.to.Value) && !fields.At(m.owners.apply, c.path).Any()
 	}
-	if w.Method != Apply {
-		return !o.applyIsCurrent()
+}
+
+func (m *objectMerge) isCertainRemoval(c change) bool {
+	switch {
+	case fields.At(m.owners.before, c.path).Any():
+		return true
+	case m.in.Strategy == Replace:
+		// A struct's field may come back as a default, and what nobody owns may be admission's.
+		return !c.from.Declared && m.owners.tracked() && len(m.owners.losers(c)) > 0
+	default:
+		// Without a schema, a field in a list that we applied as one value may be a default.
+		return c.from.IsItem() || !c.from.Type.Guessed
 	}
-	after, err := readOwners(Input{Live: reply, Manager: o.in.Manager}, nil)
-	return err != nil || !after.apply.Equals(o.owners.apply) || after.applyVersion != o.owners.applyVersion
 }

@@ -16,28 +16,31 @@ import (
 
 // LacksDropped reports whether the live object lacks our record, or a field that we applied and
 // no longer send. A write could then forget the field, or remove one that is to stay.
-func (o *merged) LacksDropped() bool {
-	dropped := o.owners.before.Difference(o.sentFields)
-	for _, e := range o.owners.entries {
-		if o.in.Part != StatusOnly && o.owners.record == nil && e.Set.Has(recordPath(o.in.Manager)) {
-			return true
-		}
+func (p *Plan) LacksDropped() bool {
+	m := p.merge
+	ownsRecord := func(e fields.Entry) bool { return e.Set.Has(annotationPath(m.recordKey)) }
+	if m.prunesByApplyEntry() && slices.ContainsFunc(m.owners.entries, ownsRecord) {
+		return true
 	}
-	return !dropped.Empty() && !dropped.Difference(fields.Everything(o.live)).Empty()
+	return !m.dropped.Empty() && !m.dropped.Difference(fields.Everything(m.live)).Empty()
 }
 
-// InventsApplied reports whether the live object shows a field of ours that nobody holds, as a Go
+// InventsApplied reports whether the live object shows a field of ours that nobody owns, as a Go
 // type does with a zero that the stored object lacks.
-func (o *merged) InventsApplied() bool {
-	held, invented := fields.Held(o.owners.entries), false
-	o.sentFields.Leaves().Intersection(fields.Everything(o.live)).Iterate(func(path fieldpath.Path) {
-		invented = invented || !fields.At(held, path).Any()
+func (p *Plan) InventsApplied() (invented bool) {
+	m := p.merge
+	owned := fields.Held(m.owners.entries)
+	m.sentFields.Difference(owned).Iterate(func(path fieldpath.Path) {
+		isUnownedLeaf := !fields.At(m.sentFields, path).Below() && !fields.At(owned, path).Any()
+		invented = invented || (isUnownedLeaf && m.live.At(path) != nil)
 	})
 	return invented
 }
 
-// LacksManaged reports whether the live object lacks a field that some manager holds.
-func (o *merged) LacksManaged() bool { return lacks(o.in.Type, o.in.Live, o.owners.entries) }
+// LacksManaged reports whether the live object lacks a field that some manager owns.
+func (p *Plan) LacksManaged() bool {
+	return lacks(p.merge.in.Type, p.merge.in.Live, p.merge.owners.entries)
+}
 
 // LacksManaged is the same test before any merge.
 func LacksManaged(live map[string]any) bool {
@@ -56,9 +59,9 @@ func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {
 	return slices.ContainsFunc(entries, func(e fields.Entry) bool { return lacksFields(t, live, e.Set) })
 }
 
-func lacksFields(t *shape.Type, v any, held *fieldpath.Set) (lacking bool) {
+func lacksFields(t *shape.Type, v any, owned *fieldpath.Set) (lacking bool) {
 	if _, isList := v.([]any); isList {
-		return lacksItems(&shape.Node{Type: t, Value: v}, held)
+		return lacksItems(&shape.Node{Type: t, Value: v}, owned)
 	}
 	values, _ := v.(map[string]any)
 	visit := func(step fieldpath.PathElement) {
@@ -67,31 +70,32 @@ func lacksFields(t *shape.Type, v any, held *fieldpath.Set) (lacking bool) {
 		}
 		field := t.Field(*step.FieldName)
 		child, exists := values[*step.FieldName]
-		below, hasChildren := held.Children.Get(step)
-		// A zero can be held though it is not stored.
-		lacking = !exists && !field.OmitsZero || hasChildren && lacksFields(field, child, below)
+		below, hasChildren := owned.Children.Get(step)
+		// A zero can be owned though it is not stored.
+		isMissing := !exists && !field.OmitsZero
+		lacking = isMissing || (hasChildren && lacksFields(field, child, below))
 	}
-	held.Children.Iterate(visit)
-	held.Members.Iterate(func(step fieldpath.PathElement) {
-		if _, visited := held.Children.Get(step); !visited {
+	owned.Children.Iterate(visit)
+	owned.Members.Iterate(func(step fieldpath.PathElement) {
+		if _, visited := owned.Children.Get(step); !visited {
 			visit(step)
 		}
 	})
 	return lacking
 }
 
-func lacksItems(list *shape.Node, held *fieldpath.Set) bool {
-	missing := held.Members.Size()
-	held.Children.Iterate(func(fieldpath.PathElement) { missing++ })
+func lacksItems(list *shape.Node, owned *fieldpath.Set) bool {
+	missing := owned.Members.Size()
+	owned.Children.Iterate(func(fieldpath.PathElement) { missing++ })
 	items, _ := list.Open()
 	for _, item := range items.Children {
 		if item.ID != item.Key() {
 			continue
 		}
-		if held.Members.Has(item.Step) {
+		if owned.Members.Has(item.Step) {
 			missing--
 		}
-		if below, hasChildren := held.Children.Get(item.Step); hasChildren && !lacksFields(item.Type, item.Value, below) {
+		if below, hasChildren := owned.Children.Get(item.Step); hasChildren && !lacksFields(item.Type, item.Value, below) {
 			missing--
 		}
 	}

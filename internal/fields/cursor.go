@@ -10,7 +10,12 @@ type Cursor struct {
 }
 
 // Top returns the cursor at the root of a set, which may be nil.
-func Top(set *fieldpath.Set) Cursor { return Cursor{below: set} }
+func Top(set *fieldpath.Set) Cursor {
+	if set == nil || set.Empty() {
+		return Cursor{}
+	}
+	return Cursor{below: set}
+}
 
 // At returns the cursor at a path.
 func At(set *fieldpath.Set, path fieldpath.Path) Cursor {

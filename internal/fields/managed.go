@@ -51,13 +51,13 @@ func Union(entries []Entry, test func(Entry) bool) *fieldpath.Set {
 	set := &fieldpath.Set{}
 	for _, e := range entries {
 		if test(e) {
-			set = set.Union(e.Set)
+			set = Join(set, e.Set)
 		}
 	}
 	return set
 }
 
-// Held returns the fields that any of the entries holds.
+// Held returns the fields that any of the entries owns.
 func Held(entries []Entry) *fieldpath.Set { return Union(entries, func(Entry) bool { return true }) }
 
 // Encode returns entries as managedFields. It joins those that the server would take for one,

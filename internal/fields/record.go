@@ -80,6 +80,42 @@ func EncodeRecord(set *fieldpath.Set) (string, error) {
 
 // DecodeRecord reads a stored record, which anyone who can edit the object may have written.
 func DecodeRecord(record string) (*fieldpath.Set, error) {
+	budget := limits.RecordBytes
+	return decodeRecord(record, &budget)
+}
+
+// DecodeRecords reads the records among an object's annotations, by their keys. It leaves out those
+// that it cannot read, which are their own managers' to report. Together they may unpack to twice
+// as much as one may.
+func DecodeRecords(annotations map[string]any, skip func(key string) bool) (map[string]*fieldpath.Set, error) {
+	var records map[string]*fieldpath.Set
+	budget := 2 * limits.RecordBytes
+	for key, value := range annotations {
+		text, _ := value.(string)
+		if !IsRecordKey(key) || skip(key) {
+			continue
+		}
+		if record, err := decodeRecord(text, &budget); err == nil {
+			if records == nil {
+				records = map[string]*fieldpath.Set{}
+			}
+			records[key] = record
+		}
+		if budget < 0 {
+			return nil, fmt.Errorf("the records of other managers unpack to more than the limit of %d bytes; "+
+				"remove the %s/ annotations of managers that are no longer in use", 2*limits.RecordBytes, RecordPrefix)
+		}
+	}
+	return records, nil
+}
+
+// NameInRecordKey returns the manager's name as a record's key spells it.
+func NameInRecordKey(key string) string {
+	return key[len(RecordPrefix+"/"):strings.LastIndex(key, "-")]
+}
+
+// decodeRecord takes the bytes that it unpacks from the budget.
+func decodeRecord(record string, budget *int) (*fieldpath.Set, error) {
 	if len(record) > limits.AnnotationBytes {
 		return nil, fmt.Errorf("it is longer than the limit of %d bytes", limits.AnnotationBytes)
 	}
@@ -90,14 +126,14 @@ func DecodeRecord(record string) (*fieldpath.Set, error) {
 	case version[1] != recordVersion:
 		return nil, fmt.Errorf("it has format version %s, which a later release of kconverge wrote", version[1])
 	}
-	set, err := unpack(record[len(version[0]):])
+	set, err := unpack(record[len(version[0]):], budget)
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	return set, nil
 }
 
-func unpack(encoded string) (*fieldpath.Set, error) {
+func unpack(encoded string, budget *int) (*fieldpath.Set, error) {
 	packed, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return nil, err
@@ -108,6 +144,7 @@ func unpack(encoded string) (*fieldpath.Set, error) {
 		return nil, err
 	}
 	text, err := io.ReadAll(io.LimitReader(r, limits.RecordBytes+1))
+	*budget -= len(text)
 	var tree map[string]any
 	switch {
 	case err != nil:

@@ -12,13 +12,14 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// Of returns the fields that applying an object makes a manager hold, as the server counts them:
+// Of returns the fields that applying an object makes a manager own, as the server counts them:
 // values, list items, map keys and empty maps.
 func Of(object *shape.Node) *fieldpath.Set {
 	branch, _ := object.Open()
 	return collect(branch, func(n *shape.Node, isLeaf bool) bool {
 		fields, isMap := n.Value.(map[string]any)
-		return isLeaf || !n.Declared || isMap && len(fields) == 0
+		isEmptyMap := isMap && len(fields) == 0
+		return isLeaf || !n.Declared || isEmptyMap
 	})
 }
 
@@ -67,6 +68,26 @@ func assemble(parts []part) *fieldpath.Set {
 func FromPaths(paths []fieldpath.Path) *fieldpath.Set {
 	slices.SortFunc(paths, fieldpath.Path.Compare)
 	return fieldpath.NewSet(paths...)
+}
+
+// Join returns the union of two sets. Sets never change, so it may be one of the two.
+func Join(a, b *fieldpath.Set) *fieldpath.Set {
+	switch {
+	case a.Empty():
+		return b
+	case b.Empty():
+		return a
+	default:
+		return a.Union(b)
+	}
+}
+
+// Outside returns the members of set that are neither at nor under a member of roots.
+func Outside(set, roots *fieldpath.Set) *fieldpath.Set {
+	if roots.Empty() {
+		return set
+	}
+	return set.RecursiveDifference(roots)
 }
 
 // Within returns the members of set that are at or under a member of roots.

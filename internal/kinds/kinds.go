@@ -2,7 +2,6 @@
 package kinds
 
 import (
-	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,26 +62,6 @@ var ServerMetadata = []string{
 	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
 	"deletionGracePeriodSeconds", "selfLink", "managedFields",
 }
-
-// defaults are constants that the server fills in and the compiled schema lacks, by Go type and
-// field. Only those inside atomic values matter: each saves a dry run after a restart.
-var defaults = map[[2]string]any{
-	{"ObjectFieldSelector", "apiVersion"}: "v1",
-	{"ResourceFieldSelector", "divisor"}:  "0",
-	{"NetworkPolicyPort", "protocol"}:     "TCP",
-	{"RuleWithOperations", "scope"}:       "*",
-	{"NamedRuleWithOperations", "scope"}:  "*",
-}
-
-// Default returns the constant that the server gives a field of a built-in type, or nil.
-func Default(goType, field string) any { return defaults[[2]string{goType, field}] }
-
-// defaulted matches the optional built-in structs that the server adds fields to.
-var defaulted = regexp.MustCompile(`(Probe|Handler|Action|VolumeSource|Strategy|Behavior|ScalingRules|Selector|ServiceReference|AffinityConfig|Conversion)$|^RollingUpdate`)
-
-// HasDefaults reports whether a field that nobody is known to have set, in a struct of that Go
-// type, is likely the server's.
-func HasDefaults(goType string) bool { return defaulted.MatchString(goType) }
 
 func paths(texts ...string) []objpath.Path {
 	parsed := make([]objpath.Path, len(texts))

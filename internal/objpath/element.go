@@ -2,6 +2,7 @@ package objpath
 
 import (
 	"fmt"
+	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 )
@@ -34,6 +35,11 @@ func OfFields(names ...string) Path {
 		steps[i] = Step{Kind: Field, Name: name}
 	}
 	return Path{steps}
+}
+
+// Named returns the path to the items of the list at p that have the name.
+func (p Path) Named(name string) Path {
+	return Path{append(slices.Clip(p.steps), Step{Kind: Match, Name: "name", value: name})}
 }
 
 // WithFirstField returns the path with its first field renamed, if that is the field from.

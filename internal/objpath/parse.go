@@ -123,7 +123,7 @@ func (p *parser) match() Step {
 
 func (p *parser) pair() pair {
 	name, quoted := p.word(pathNameByte)
-	if name == "" && !quoted || !p.take("=") {
+	if lacksName := name == "" && !quoted; lacksName || !p.take("=") {
 		p.fail(`expected a field and its value, as in [name="web"]`)
 	}
 	value, quoted := p.word(func(c byte) bool { return pathNameByte(c) || c == '.' || c == '+' })

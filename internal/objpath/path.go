@@ -152,7 +152,8 @@ func pathIsNumber(s string) bool { return s != "" && pathSpan(s, pathDigit) == l
 func pathDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func pathNameByte(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || pathDigit(c) || c == '_' || c == '-'
+	isLetter := ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
+	return isLetter || pathDigit(c) || c == '_' || c == '-'
 }
 
 // pathSpan counts the leading bytes of s that pass the test.

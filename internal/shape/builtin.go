@@ -155,8 +155,9 @@ func (c compiler) fillFields(t *Type, definition *smd.Map, goType reflect.Type) 
 		field := c.typeOf(declared.Type, f.Type)
 		kind := f.Type.Kind()
 		field.Implied = kind == reflect.Struct && field.Kind == Map
+		isOmittedScalar := f.OmitEmpty && kind != reflect.Pointer && kind != reflect.Struct
 		// Storage does not tell an empty list or map from none, whatever the JSON tag says.
-		field.OmitsZero = kind == reflect.Slice || kind == reflect.Map || f.OmitEmpty && kind != reflect.Pointer && kind != reflect.Struct
+		field.OmitsZero = kind == reflect.Slice || kind == reflect.Map || isOmittedScalar
 		field.Default = kinds.Default(t.Name, f.Name)
 		if field.Default == nil {
 			field.Default = scalar(declared.Default)

@@ -26,13 +26,23 @@ func (t *Type) Equivalent(a, b any) bool {
 			return slices.EqualFunc(a, b, t.Item().Equivalent)
 		}
 	}
-	return jsonval.Equal(a, b) || t.Kind == Quantity && sameQuantity(a, b, resource.Nano) || t.Kind == Bytes && sameBytes(a, b)
+	switch {
+	case jsonval.Equal(a, b):
+		return true
+	case t.Kind == Quantity:
+		return sameQuantity(a, b, resource.Nano)
+	default:
+		return t.Kind == Bytes && sameBytes(a, b)
+	}
 }
 
 func (t *Type) covers(a, b map[string]any) bool {
 	for name, v := range a {
 		other, both := b[name]
-		if both && !t.Field(name).Equivalent(v, other) || !both && !t.isUnsetField(name, v) {
+		if both && !t.Field(name).Equivalent(v, other) {
+			return false
+		}
+		if !both && !t.isUnsetField(name, v) {
 			return false
 		}
 	}
@@ -92,14 +102,16 @@ func (t *Type) Contradicts(want, have any) bool {
 func (t *Type) mapContradicts(want, have map[string]any) bool {
 	for name, v := range want {
 		old, both := have[name]
-		if both && t.Field(name).Contradicts(v, old) || !both && !jsonval.IsZero(v) && !t.isUnsetField(name, v) {
+		isAdded := !both && !jsonval.IsZero(v) && !t.isUnsetField(name, v)
+		if isAdded || (both && t.Field(name).Contradicts(v, old)) {
 			return true
 		}
 	}
 	for name, v := range have {
 		// Only a struct has defaults, and those that we do not know are no lists.
 		_, isList := v.([]any)
-		if _, both := want[name]; !both && t.Kind == Map && (len(t.Fields) == 0 || isList && !t.isUnsetField(name, v)) {
+		mayBeDefault := len(t.Fields) > 0 && (!isList || t.isUnsetField(name, v))
+		if _, both := want[name]; !both && t.Kind == Map && !mayBeDefault {
 			return true
 		}
 	}

@@ -13,7 +13,7 @@ func Learn(managed *fieldpath.Set) *Type {
 }
 
 func learn(set *fieldpath.Set) *Type {
-	t := &Type{Fields: map[string]*Type{}, Elem: unknown}
+	t := &Type{Fields: map[string]*Type{}, Elem: unknown, Guessed: true}
 	var items []*fieldpath.Set
 	visit := func(step fieldpath.PathElement) {
 		below, hasChildren := set.Children.Get(step)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 )
 
 // Node is a value with its type and its place in its parent. A nil Node is an absent value.
+// A node remembers its children, so its value must not change, and it is for one goroutine.
 type Node struct {
 	Type  *Type
 	Value any
@@ -24,6 +26,18 @@ type Node struct {
 	Declared bool
 	// repeats is the ID of an earlier item with the same key. Servers store such lists.
 	repeats string
+	// children is set by the first Open.
+	children *Branch
+}
+
+// notABranch stands for the children of a leaf.
+var notABranch = &Branch{}
+
+// With returns a node that has n's place and another value.
+func (n *Node) With(value any) *Node {
+	other := *n
+	other.Value, other.children = value, nil
+	return &other
 }
 
 // Root returns the node of a whole object, which may be absent.
@@ -54,26 +68,42 @@ func (n *Node) Open() (Branch, bool) {
 	if n == nil || n.Type.Atomic || n.Step.Value != nil {
 		return Branch{}, false
 	}
+	if n.children == nil {
+		n.children = n.open()
+	}
+	return *n.children, n.children != notABranch
+}
+
+func (n *Node) open() *Branch {
 	switch v := n.Value.(type) {
 	case map[string]any:
-		return n.Type.openMap(v), true
+		fields := n.Type.openMap(v)
+		return &fields
 	case []any:
-		if n.Type.Kind == List {
-			return n.Type.openList(v)
+		if n.Type.Kind != List {
+			break
+		}
+		if items, haveKeys := n.Type.openList(v); haveKeys {
+			return &items
 		}
 	}
-	return Branch{}, false
+	return notABranch
 }
 
 func (t *Type) openMap(fields map[string]any) Branch {
-	children := make([]Node, 0, len(fields))
-	for name, v := range fields {
-		children = append(children, Node{Value: v, ID: name})
+	// Most maps are small enough for their names to be sorted on the stack.
+	names := make([]string, 0, 16)
+	for name := range fields {
+		names = append(names, name)
 	}
-	slices.SortFunc(children, func(a, b Node) int { return strings.Compare(a.ID, b.ID) })
-	for i := range children {
+	slices.Sort(names)
+	children := make([]Node, len(names))
+	for i, name := range names {
 		child := &children[i]
-		child.Type, child.Declared, child.Step.FieldName = t.Field(child.ID), t.Fields[child.ID] != nil, &child.ID
+		child.ID, child.Value, child.Type, child.Step.FieldName = name, fields[name], t.Fields[name], &child.ID
+		if child.Declared = child.Type != nil; !child.Declared {
+			child.Type = t.Item()
+		}
 	}
 	return Branch{Children: children}
 }
@@ -83,7 +113,9 @@ func (t *Type) openList(items []any) (Branch, bool) {
 	repeats := map[string]int{}
 	for i, item := range items {
 		child, ok := t.identify(item)
-		if !ok {
+		// Without a schema, the default of a key that an item leaves out is not known.
+		lacksGuessedKey := t.Guessed && child.Step.Key != nil && len(*child.Step.Key) < len(t.Keys)
+		if !ok || lacksGuessedKey {
 			return Branch{}, false
 		}
 		if _, taken := b.position[child.ID]; taken {
@@ -133,7 +165,7 @@ func (b Branch) Position(id string) (int, bool) {
 		i, ok := b.position[id]
 		return i, ok
 	}
-	return slices.BinarySearchFunc(b.Children, id, func(n Node, id string) int { return strings.Compare(n.ID, id) })
+	return sort.Find(len(b.Children), func(i int) int { return strings.Compare(id, b.Children[i].ID) })
 }
 
 // Child returns the child with the ID, or nil.
@@ -142,6 +174,47 @@ func (b Branch) Child(id string) *Node {
 		return &b.Children[i]
 	}
 	return nil
+}
+
+// Field returns a map's child with the name, or nil.
+func (b Branch) Field(name string) *Node {
+	if b.IsList {
+		return nil
+	}
+	return b.Child(name)
+}
+
+// At returns the node at a path under n, or nil.
+func (n *Node) At(path fieldpath.Path) *Node {
+	for _, step := range path {
+		branch, _ := n.Open()
+		switch {
+		case step.FieldName != nil:
+			n = branch.Field(*step.FieldName)
+		case branch.IsList:
+			n = branch.Child(n.Type.idOf(step))
+		default:
+			return nil
+		}
+	}
+	return n
+}
+
+// idOf returns the ID of the item that a step leads to.
+func (t *Type) idOf(step fieldpath.PathElement) string {
+	var item any
+	switch {
+	case step.Value != nil:
+		item = (*step.Value).Unstructured()
+	case step.Key != nil:
+		keys := map[string]any{}
+		for _, key := range *step.Key {
+			keys[key.Name] = key.Value.Unstructured()
+		}
+		item = keys
+	}
+	n, _ := t.identify(item)
+	return n.ID
 }
 
 // IsKey reports whether child is one of the fields that identify the item n.

@@ -40,6 +40,8 @@ type Type struct {
 	OmitsZero bool
 	// Implied is a struct that the server shows even when it holds nothing.
 	Implied bool
+	// Guessed is true if no schema was at hand, so that defaults and list keys may be missing.
+	Guessed bool
 }
 
 var (
@@ -47,7 +49,7 @@ var (
 	freeForm = &Type{Nullable: true}
 	// unknown is data of which nothing is known. As on the server, its maps merge by key and its
 	// lists are atomic.
-	unknown = &Type{}
+	unknown = &Type{Guessed: true}
 )
 
 // Schemaless returns the type of a kind whose schema is not at hand.
@@ -60,7 +62,7 @@ func object(own map[string]*Type, elem *Type) *Type {
 		fields[name] = t
 	}
 	fields["apiVersion"], fields["kind"], fields["metadata"] = &Type{Kind: String}, &Type{Kind: String}, objectMeta()
-	return &Type{Kind: Map, Fields: fields, Elem: elem}
+	return &Type{Kind: Map, Fields: fields, Elem: elem, Guessed: elem == unknown}
 }
 
 // Field returns the type under a map's key.
@@ -85,6 +87,9 @@ func (t *Type) Item() *Type {
 
 // IsStruct reports whether a map has declared fields only.
 func (t *Type) IsStruct() bool { return t.Kind == Map && t.Elem == nil }
+
+// HasFields reports whether a map has declared fields, whether or not it admits other keys too.
+func (t *Type) HasFields() bool { return t.IsStruct() || (t.Kind == Map && len(t.Fields) > 0) }
 
 // keyDefault returns the value that identifies a list item which leaves the key out.
 func (t *Type) keyDefault(key string) any {

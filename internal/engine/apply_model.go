@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/shape"
+)
+
+// applyModel predicts what a forced server-side apply makes of a live object, before defaults.
+//
+// The server merges the body into the object, and then removes each field
+//
+//  1. that is in the manager's last Apply entry, and
+//  2. that no entry owns now, the new one included.
+//
+// Here a struct's field counts as owned by whoever owns something inside it, while a list item or a
+// map's key must be owned itself. What is removed takes along all that is inside it.
+type applyModel struct {
+	path fieldpath.Path
+	// emptied is the first map or list that loses its last child and stays. The server leaves null
+	// there, which a custom resource's validation refuses.
+	emptied fieldpath.Path
+}
+
+// applyScope is what managedFields say of one place in the object.
+type applyScope struct {
+	last, owned fields.Cursor
+	// inUnowned is true inside a field that nobody owns. The server forgets who owns its parts.
+	inUnowned bool
+}
+
+func (s applyScope) child(child *shape.Node) applyScope {
+	next := applyScope{last: s.last.Child(child.Step), owned: s.owned.Child(child.Step)}
+	next.inUnowned = s.inUnowned || !covers(next.owned, child)
+	return next
+}
+
+func covers(set fields.Cursor, n *shape.Node) bool { return set.Member || (n.Declared && set.Below()) }
+
+// predictApply returns the content after the apply. last is the manager's Apply entry, and owned is
+// all that the other entries and the request own.
+func predictApply(body, live *shape.Node, last, owned *fieldpath.Set) (after *shape.Node, emptied fieldpath.Path) {
+	var model applyModel
+	value := model.node(body, live, applyScope{last: fields.Top(last), owned: fields.Top(owned)})
+	return live.With(value), model.emptied
+}
+
+// node returns what a place that stays becomes.
+func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
+	switch {
+	case have == nil:
+		return want.Value
+	case want == nil && !s.last.Below():
+		return have.Value
+	}
+	wants, wantOpens := want.Open()
+	haves, haveOpens := have.Open()
+	// To an apply, null over a map or list says nothing of what is in it.
+	mergesChildren := haveOpens && (valueOf(want) == nil || (wantOpens && wants.IsList == haves.IsList))
+	if !mergesChildren || len(haves.Children) == 0 {
+		return either(want, have).Value
+	}
+
+	out := editOf(have)
+	for wantChild, haveChild := range interleave(wants, haves) {
+		child := either(wantChild, haveChild)
+		at := s.child(child)
+		if covers(at.last, child) && at.inUnowned && hasFields(wantChild, haveChild) {
+			out.remove(child)
+			continue
+		}
+		a.path = append(a.path, child.Step)
+		out.put(child, haveChild, a.node(wantChild, haveChild, at))
+		a.path = a.path[:len(a.path)-1]
+	}
+	merged := out.value()
+	if isEmptied := len(a.path) > 0 && jsonval.IsZero(merged) && !have.Type.Unset(merged); isEmptied && a.emptied == nil {
+		a.emptied = a.path.Copy()
+	}
+	return merged
+}
+
+// hasFields is false of an empty list, and of a struct that holds nothing else. The server sees no
+// field there, and so none to remove.
+func hasFields(nodes ...*shape.Node) bool {
+	for _, n := range nodes {
+		if n == nil {
+			continue
+		}
+		branch, opens := n.Open()
+		if isEmptyMap := !branch.IsList && len(branch.Children) == 0; !opens || !n.Declared || isEmptyMap {
+			return true
+		}
+		for i := range branch.Children {
+			if hasFields(&branch.Children[i]) {
+				return true
+			}
+		}
+	}
+	return false
+}
