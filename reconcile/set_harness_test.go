@@ -1,0 +1,303 @@
+package reconcile_test
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+const (
+	setMarker    = "kconverge/set"
+	setFinalizer = "sets.example/cleanup"
+)
+
+// setSite is a cluster with the parent of a set in it.
+type setSite struct {
+	*cluster
+	// parent is as it was last read.
+	parent *unstructured.Unstructured
+}
+
+func newSetSite(c *cluster) *setSite {
+	c.t.Helper()
+	return &setSite{cluster: c, parent: c.create(c.manifest("Scaler", "spec: {budget: 1}"), "user")}
+}
+
+// set returns the parent's set of these members.
+func (s *setSite) set(members ...*unstructured.Unstructured) reconcile.Set {
+	return setWith(reconcile.Set{Parent: s.parent}, members...)
+}
+
+// heldSet is like set, with a finalizer.
+func (s *setSite) heldSet(members ...*unstructured.Unstructured) reconcile.Set {
+	return setWith(reconcile.Set{Parent: s.parent, Finalizer: setFinalizer}, members...)
+}
+
+func setWith(set reconcile.Set, members ...*unstructured.Unstructured) reconcile.Set {
+	for _, m := range members {
+		set.Add(m)
+	}
+	return set
+}
+
+func (s *setSite) owned() reconcile.Option { return reconcile.WithOwner(s.parent) }
+
+func (s *setSite) configMap() *unstructured.Unstructured {
+	return s.manifest("ConfigMap", "data: {key: value}")
+}
+
+// editParent moves the parent's generation, as a user does who wants other members.
+func (s *setSite) editParent() {
+	s.t.Helper()
+	s.parent = s.patch(s.parent, "user", "spec: {values: {edit: "+freshName()+"}}")
+}
+
+// deleteParent deletes a parent that a finalizer holds.
+func (s *setSite) deleteParent(propagation metav1.DeletionPropagation) {
+	s.t.Helper()
+	require.NoError(s.t, s.endpoint(s.parent).Delete(s.t.Context(), s.parent.GetName(), metav1.DeleteOptions{PropagationPolicy: &propagation}))
+	s.parent = s.get(s.parent)
+	require.NotNil(s.t, s.parent)
+}
+
+// inventories returns the ConfigMaps that hold the inventories of the namespace.
+func (s *setSite) inventories() (found []*unstructured.Unstructured) {
+	s.t.Helper()
+	for _, live := range s.listAll(schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}) {
+		if strings.HasPrefix(live.GetName(), "kconverge-") {
+			found = append(found, live)
+		}
+	}
+	return found
+}
+
+func (s *setSite) inventory() *unstructured.Unstructured {
+	s.t.Helper()
+	found := s.inventories()
+	require.Len(s.t, found, 1)
+	return found[0]
+}
+
+// listed returns the names in the namespace's inventories.
+func (s *setSite) listed() (names []string) {
+	s.t.Helper()
+	for _, live := range s.inventories() {
+		inv, err := inventory.Decode(jsonval.String(live.Object, "data", inventory.DataKey))
+		require.NoError(s.t, err)
+		for key := range inv.Entries {
+			names = append(names, key.Name)
+		}
+	}
+	return names
+}
+
+func (s *setSite) requireListed(members ...*unstructured.Unstructured) {
+	s.t.Helper()
+	require.ElementsMatch(s.t, memberNames(members), s.listed())
+}
+
+func memberNames(members []*unstructured.Unstructured) (names []string) {
+	for _, m := range members {
+		names = append(names, m.GetName())
+	}
+	return names
+}
+
+// listAll returns the objects of a kind in the namespace, or all of a cluster-scoped kind.
+func (s *setSite) listAll(kind schema.GroupVersionKind) (objects []*unstructured.Unstructured) {
+	s.t.Helper()
+	r, err := s.resources.Get(s.t.Context(), kind)
+	require.NoError(s.t, err)
+	namespace := s.ns
+	if !r.Namespaced {
+		namespace = ""
+	}
+	list, err := s.client.Resource(r.GroupVersionResource).Namespace(namespace).List(s.t.Context(), metav1.ListOptions{})
+	require.NoError(s.t, err)
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects
+}
+
+// survivor returns an object that must exist, and must not be terminating.
+func (s *setSite) survivor(u *unstructured.Unstructured) *unstructured.Unstructured {
+	s.t.Helper()
+	live := s.get(u)
+	require.NotNil(s.t, live, "%s %s was deleted", u.GetKind(), u.GetName())
+	require.Nil(s.t, live.GetDeletionTimestamp(), "%s %s is terminating", u.GetKind(), u.GetName())
+	return live
+}
+
+func (s *setSite) requireMarked(members ...*unstructured.Unstructured) {
+	s.t.Helper()
+	for _, m := range members {
+		require.Contains(s.t, s.survivor(m).GetAnnotations(), setMarker, m.GetName())
+	}
+}
+
+// requireReleased checks that objects live on, with nothing that would delete them later.
+func (s *setSite) requireReleased(former ...*unstructured.Unstructured) {
+	s.t.Helper()
+	for _, m := range former {
+		live := s.survivor(m)
+		require.NotContains(s.t, live.GetAnnotations(), setMarker, m.GetName())
+		require.Empty(s.t, live.GetOwnerReferences(), m.GetName())
+	}
+}
+
+func (s *setSite) requireAbsent(objects ...*unstructured.Unstructured) {
+	s.t.Helper()
+	for _, u := range objects {
+		require.Nil(s.t, s.get(u), "%s %s exists", u.GetKind(), u.GetName())
+	}
+}
+
+// rollOut writes the status of a Deployment whose one replica is available.
+func (s *setSite) rollOut(deployment *unstructured.Unstructured) {
+	s.t.Helper()
+	live := s.get(deployment)
+	live.Object["status"] = object{
+		"observedGeneration": live.GetGeneration(), "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+		"conditions": []any{object{"type": "Available", "status": "True"}},
+	}
+	_, err := s.endpoint(live).UpdateStatus(s.t.Context(), live, metav1.UpdateOptions{FieldManager: "controller"})
+	require.NoError(s.t, err)
+}
+
+// applySet makes one call, which must not fail.
+func (a *applier) applySet(set reconcile.Set, opts ...reconcile.Option) reconcile.SetResult {
+	a.t.Helper()
+	result, err := a.ApplySet(a.t.Context(), set, opts...)
+	require.NoError(a.t, err)
+	return result
+}
+
+func (a *applier) deleteSet(set reconcile.Set, opts ...reconcile.Option) reconcile.SetResult {
+	a.t.Helper()
+	result, err := a.DeleteSet(a.t.Context(), set, opts...)
+	require.NoError(a.t, err)
+	return result
+}
+
+// finishSet makes one call, which must leave nothing to do.
+func (a *applier) finishSet(set reconcile.Set, opts ...reconcile.Option) reconcile.SetResult {
+	a.t.Helper()
+	result := a.applySet(set, opts...)
+	require.True(a.t, result.Done, result.Message)
+	return result
+}
+
+// untilSetIsDone repeats a call that waits for the server or its controllers.
+func untilSetIsDone(t tester, call func() reconcile.SetResult) reconcile.SetResult {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(5 * tick) {
+		result := call()
+		if result.Done {
+			return result
+		}
+		require.True(t, time.Now().Before(deadline), result.Message)
+	}
+}
+
+// setOutcomes gives each member's action and state, as in "created ready".
+func setOutcomes(members []reconcile.MemberResult) (outcomes []string) {
+	for _, m := range members {
+		outcomes = append(outcomes, strings.TrimSpace(string(m.Action)+" "+string(m.State)))
+	}
+	return outcomes
+}
+
+// recordWrites returns a function that lists the writes since it was last called, as in "DELETE web".
+// An inventory's name is given as "inventory".
+func (a *applier) recordWrites() func() []string {
+	var mu sync.Mutex
+	var log []string
+	a.around = func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") {
+			mu.Lock()
+			log = append(log, verbOf(r)+" "+setTargetOf(r))
+			mu.Unlock()
+		}
+		return server.RoundTrip(r)
+	}
+	return func() (writes []string) {
+		writes, log = log, nil
+		return writes
+	}
+}
+
+func setTargetOf(r *http.Request) string {
+	name := r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:]
+	if strings.HasPrefix(name, "kconverge-") || (name == "configmaps" && r.Method == http.MethodPost) {
+		return "inventory"
+	}
+	return name
+}
+
+// setCache is a cache of one namespace that moves only when the test says so.
+type setCache struct {
+	site  *setSite
+	kinds []schema.GroupVersionKind
+	// metadataOnly makes it hold every kind as PartialObjectMetadata.
+	metadataOnly bool
+	objects      map[schema.GroupVersionKind][]*unstructured.Unstructured
+}
+
+// cacheOf returns a cache of ConfigMaps, the parent's kind and the kinds of these objects.
+func (s *setSite) cacheOf(objects ...*unstructured.Unstructured) *setCache {
+	c := &setCache{site: s, objects: map[schema.GroupVersionKind][]*unstructured.Unstructured{}}
+	for _, u := range append([]*unstructured.Unstructured{s.parent, s.configMap()}, objects...) {
+		if !slices.Contains(c.kinds, u.GroupVersionKind()) {
+			c.kinds = append(c.kinds, u.GroupVersionKind())
+		}
+	}
+	c.catchUp()
+	return c
+}
+
+func (c *setCache) catchUp() {
+	for _, kind := range c.kinds {
+		c.objects[kind] = c.site.listAll(kind)
+	}
+}
+
+func (c *setCache) options() reconcile.Options {
+	cache := reconcile.Cache{Get: c.get}
+	for _, kind := range c.kinds {
+		var empty reconcile.Object = &unstructured.Unstructured{}
+		if c.metadataOnly {
+			empty = &metav1.PartialObjectMetadata{}
+		}
+		empty.GetObjectKind().SetGroupVersionKind(kind)
+		cache.Kinds = append(cache.Kinds, empty)
+	}
+	return reconcile.Options{Cache: cache, OmitObject: c.metadataOnly}
+}
+
+func (c *setCache) get(_ context.Context, key types.NamespacedName, into reconcile.Object) error {
+	kind := into.GetObjectKind().GroupVersionKind()
+	for _, held := range c.objects[kind] {
+		if held.GetName() == key.Name && held.GetNamespace() == key.Namespace {
+			return runtime.DefaultUnstructuredConverter.FromUnstructured(held.DeepCopy().Object, into)
+		}
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return apierrors.NewNotFound(resource.GroupResource(), key.Name)
+}
