@@ -67,7 +67,7 @@ func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
 	for wantChild, haveChild := range interleave(wants, haves) {
 		child := either(wantChild, haveChild)
 		at := s.child(child)
-		if covers(at.last, child) && at.inUnowned && hasFields(wantChild, haveChild) {
+		if covers(at.last, child) && hasFields(wantChild, haveChild) && !isStillOwned(wantChild, haveChild, at) {
 			out.remove(child)
 			continue
 		}
@@ -84,20 +84,44 @@ func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
 
 // hasFields is false of an empty list, and of a struct that holds nothing else. The server sees no
 // field there, and so none to remove.
-func hasFields(nodes ...*shape.Node) bool {
-	for _, n := range nodes {
-		if n == nil {
-			continue
-		}
-		branch, opens := n.Open()
-		if isEmptyMap := !branch.IsList && len(branch.Children) == 0; !opens || !n.Declared || isEmptyMap {
+func hasFields(want, have *shape.Node) bool {
+	wants, haves, isStructure := openDeclared(want, have)
+	if !isStructure {
+		return true
+	}
+	if len(wants.Children)+len(haves.Children) == 0 {
+		return !wants.IsList && !haves.IsList
+	}
+	for wantChild, haveChild := range interleave(wants, haves) {
+		if hasFields(wantChild, haveChild) {
 			return true
-		}
-		for i := range branch.Children {
-			if hasFields(&branch.Children[i]) {
-				return true
-			}
 		}
 	}
 	return false
+}
+
+// isStillOwned reports whether the server finds an owner for a field. It looks at what is left of the
+// field without its unowned parts, and so finds none if that is nothing but empty lists.
+func isStillOwned(want, have *shape.Node, s applyScope) bool {
+	wants, haves, isStructure := openDeclared(want, have)
+	if s.inUnowned || !isStructure {
+		return !s.inUnowned
+	}
+	leavesEmptyLists := false
+	for wantChild, haveChild := range interleave(wants, haves) {
+		at := s.child(either(wantChild, haveChild))
+		isField := hasFields(wantChild, haveChild)
+		if isField && isStillOwned(wantChild, haveChild, at) {
+			return true
+		}
+		leavesEmptyLists = leavesEmptyLists || !isField || !at.inUnowned
+	}
+	return !leavesEmptyLists
+}
+
+// openDeclared opens a struct's field that is no leaf. Such a field is owned only through its parts.
+func openDeclared(want, have *shape.Node) (wants, haves shape.Branch, ok bool) {
+	wants, wantOpens := want.Open()
+	haves, haveOpens := have.Open()
+	return wants, haves, either(want, have).Declared && (wantOpens || (haveOpens && valueOf(want) == nil))
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // The server's defaults for built-in kinds are in no package that a client can import. A default that
-// this file lacks costs a dry run. One that is wrong would hide a difference, so the engine's tests
-// hold each against a real server.
+// this file lacks costs a dry run. One that is wrong would hide a difference, so a test holds
+// each against a real server.
 
 type (
 	object = map[string]any
@@ -47,13 +47,9 @@ func DefaultOnReplace(goType, field string, parent map[string]any) any {
 }
 
 var (
-	fileMode          = fieldDefaults{"defaultMode": int64(0o644)}
-	quarterAtATime    = object{"maxSurge": "25%", "maxUnavailable": "25%"}
-	oneAtATime        = object{"maxSurge": int64(0), "maxUnavailable": int64(1)}
-	admissionDefaults = fieldDefaults{
-		"failurePolicy": "Fail", "matchPolicy": "Equivalent", "reinvocationPolicy": "Never", "timeoutSeconds": int64(10),
-		"namespaceSelector": object{}, "objectSelector": object{},
-	}
+	fileMode       = fieldDefaults{"defaultMode": int64(0o644)}
+	quarterAtATime = object{"maxSurge": "25%", "maxUnavailable": "25%"}
+	oneAtATime     = object{"maxSurge": int64(0), "maxUnavailable": int64(1)}
 )
 
 var replaceDefaults = map[string]fieldDefaults{
@@ -96,8 +92,14 @@ var replaceDefaults = map[string]fieldDefaults{
 
 	"NetworkPolicySpec": {"policyTypes": func(spec object) any { return policyTypes(object{"spec": spec}) }},
 
-	"MutatingWebhook":              admissionDefaults,
-	"ValidatingWebhook":            admissionDefaults,
+	"MutatingWebhook": {
+		"failurePolicy": "Fail", "matchPolicy": "Equivalent", "timeoutSeconds": int64(10),
+		"namespaceSelector": object{}, "objectSelector": object{}, "reinvocationPolicy": "Never",
+	},
+	"ValidatingWebhook": {
+		"failurePolicy": "Fail", "matchPolicy": "Equivalent", "timeoutSeconds": int64(10),
+		"namespaceSelector": object{}, "objectSelector": object{},
+	},
 	"CustomResourceDefinitionSpec": {"conversion": object{"strategy": "None"}},
 	"CustomResourceDefinitionNames": {
 		"singular": func(names object) any { return strings.ToLower(jsonval.String(names, "kind")) },
