@@ -49,7 +49,7 @@ next)
 	upgrade v0.38.0 v0.25.3
 	go build "${library[@]}"
 	echo "the library builds with $(go env GOVERSION)"
-	go test -timeout 30m ./merge ./fake
+	go test -timeout 30m ./merge ./fake ./fake/internal/server
 	go test -timeout 30m ./reconcile -run TestScenarios/fake
 	;;
 server)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/kconverge/kconverge/fake/internal/custom"
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
 
@@ -37,7 +38,7 @@ var definitionRules = rules[*definition]{
 		}
 	},
 	validateStatus: func(f *faults, crd, old *definition) {
-		f.add(crdvalidation.ValidateUpdateCustomResourceDefinitionStatus(f.internal(crd), f.internal(old))...)
+		f.add(custom.ValidateDefinitionStatus(f.internal(crd), f.internal(old))...)
 	},
 	warn: unknownFormats,
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -62,7 +61,7 @@ func (f *format) checkObject(w write) (faults field.ErrorList) {
 	if f.scale != nil {
 		faults = slices.Concat(faults, w.replicas(f.scale.SpecReplicasPath), w.replicas(f.scale.StatusReplicasPath))
 	}
-	return append(faults, objectmeta.Validate(nil, w.content, w.structural, false)...)
+	return append(faults, validateEmbedded(w.content, w.structural)...)
 }
 
 func (f *format) checkStatus(w write) (faults field.ErrorList) {

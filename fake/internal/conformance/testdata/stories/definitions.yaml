@@ -31,6 +31,7 @@ steps:
   - {do: create customresourcedefinitions/gadgets.$ns.example, body: {spec: {names: {plural: gadgets, singular: gadget}}}, only: [spec.names]}
   - {do: get customresourcedefinitions/gadgets.$ns.example, eventually: true, only: [status]}
   - {do: get /apis/$ns.example/v1/gadgets, code: 404, only: [none]}
+  - {do: merge customresourcedefinitions/widgets.$ns.example/status, body: {status: {acceptedNames: {kind: not a kind}}}, code: 422}
   - {do: strategic customresourcedefinitions/widgets.$ns.example, body: {metadata: {labels: {a: b}}}, only: [metadata.labels, metadata.generation]}
   - {do: delete customresourcedefinitions/widgets.$ns.example, only: [status]}
   - {do: get customresourcedefinitions/gadgets.$ns.example, eventually: true, only: [status]}
