@@ -74,15 +74,8 @@ func TestScenarios(t *testing.T) {
 	})
 }
 
-// temporarilySkipped are scenarios that wait for the new reconcile loop. Remove this list with it.
+// temporarilySkipped are scenarios that need more of the reconcile loop. Remove this list with the last.
 var temporarilySkipped = []string{
-	"a-recreate-never-takes-a-stateful-sets-volumes",
-	"words-in-a-manifest-do-not-change-how-a-refusal-is-read",
-	"an-ignored-string-data-key-keeps-its-password",
-	"a-key-rendered-without-a-value-is-left-out-with-a-warning",
-	"two-host-aliases-share-an-address",
-	"a-dropped-field-that-stays-is-reported",
-	"a-v1-autoscaler-with-behaviour-in-an-annotation-settles",
 	"a-headless-service-does-not-silently-stay-headless", // The loop must act on Plan.Immutable.
 	"an-autoscaler-rolls-back-from-v2-to-v1",             // The loop must act on Plan.EarlierVersions.
 }
