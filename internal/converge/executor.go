@@ -74,9 +74,10 @@ func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 		p.forgetPredecessor()
 		return written{live: after, changed: true}, nil
 	}
-	// An API server moves the resourceVersion exactly if it stores something. Fake clients do not.
+	// An API server moves the resourceVersion exactly if it stores something. Fake clients do not. Nor
+	// does a write that removes the last finalizer, which deletes the object instead of storing it.
 	version := after.Metadata().GetResourceVersion()
-	if version == "" || c.cluster.IsFake() {
+	if version == "" || c.cluster.IsFake() || (p.live.Terminating() && !after.HasFinalizers()) {
 		return written{live: after, changed: w.alters(reply)}, nil
 	}
 	return written{live: after, changed: version != p.live.Metadata().GetResourceVersion()}, nil
