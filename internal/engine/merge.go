@@ -81,7 +81,7 @@ func mergeObject(in Input) (*objectMerge, error) {
 		return nil, err
 	}
 	m.sentFields = fields.Of(m.sent)
-	m.dropped = m.owners.before.Difference(m.sentFields)
+	m.dropped = fields.Minus(m.owners.before, m.sentFields)
 	m.applied = m.appliedAfterWrite()
 	return m, nil
 }

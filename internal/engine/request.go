@@ -160,7 +160,7 @@ func (m *objectMerge) fallbackReason(body *shape.Node) string {
 // onlyEditsValues is the common case, in which an apply removes nothing and so needs no prediction.
 func (m *objectMerge) onlyEditsValues() bool {
 	needsMore := func(c change) bool { return valueOf(c.to) == nil || c.reordered }
-	return m.pinned.Empty() && !m.hasResets && !slices.ContainsFunc(m.changes, needsMore) && m.dropped.Empty()
+	return m.dropped.Empty() && !m.hasResets && !slices.ContainsFunc(m.changes, needsMore)
 }
 
 // ownedAfterApply returns what managedFields own once body is applied.

@@ -55,7 +55,7 @@ var (
 
 // story is one object on one server.
 type story struct {
-	t        *testing.T
+	t        testing.TB
 	client   dynamic.Interface
 	strategy engine.Strategy
 	// start is what every manifest of the story is laid over.
@@ -82,7 +82,7 @@ var (
 	definitions   = map[string]string{"Widget": "testdata/widgets.yaml", "Scaler": "../../testdata/scenarios/crds.yaml"}
 )
 
-func begin(t *testing.T, cfg *rest.Config, kind string, strategy engine.Strategy) *story {
+func begin(t testing.TB, cfg *rest.Config, kind string, strategy engine.Strategy) *story {
 	cfg.WarningHandler, cfg.QPS = rest.NoWarnings{}, -1
 	s := &story{t: t, client: dynamic.NewForConfigOrDie(cfg), strategy: strategy}
 	s.start = jsonval.Map(readYAML(t, "../../testdata/scenarios/objects.yaml"), kind)
@@ -242,7 +242,7 @@ func (s *story) want(text string) {
 	requireSubset(s.t, want, s.live(), "")
 }
 
-func requireSubset(t *testing.T, want, got any, path string) {
+func requireSubset(t testing.TB, want, got any, path string) {
 	t.Helper()
 	switch want := want.(type) {
 	case object:

@@ -37,8 +37,9 @@ var (
 	recordKey = regexp.MustCompile(`^` + RecordPrefix + `/.+-[0-9a-f]{12}$`)
 	versioned = regexp.MustCompile(`^(\d{1,9}):`)
 
-	// A compressor takes longer to make than to use.
-	compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+	// A compressor or a decompressor takes longer to make than to use.
+	decompressors sync.Pool
+	compressors   = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 )
 
 // RecordKey returns the annotation that holds a manager's record. The hash keeps apart managers
@@ -133,16 +134,24 @@ func decodeRecord(record string, budget *int) (*fieldpath.Set, error) {
 	return set, nil
 }
 
+func decompressorOf(packed io.Reader) (io.Reader, error) {
+	if used, isPooled := decompressors.Get().(io.Reader); isPooled {
+		return used, used.(zlib.Resetter).Reset(packed, nil)
+	}
+	return zlib.NewReader(packed)
+}
+
 func unpack(encoded string, budget *int) (*fieldpath.Set, error) {
 	packed, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
 		return nil, err
 	}
 	rest := bytes.NewReader(packed)
-	r, err := zlib.NewReader(rest)
+	r, err := decompressorOf(rest)
 	if err != nil {
 		return nil, err
 	}
+	defer decompressors.Put(r)
 	text, err := io.ReadAll(io.LimitReader(r, limits.RecordBytes+1))
 	*budget -= len(text)
 	var tree map[string]any

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
@@ -15,50 +16,49 @@ import (
 // Of returns the fields that applying an object makes a manager own, as the server counts them:
 // values, list items, map keys and empty maps.
 func Of(object *shape.Node) *fieldpath.Set {
-	branch, _ := object.Open()
-	return collect(branch, func(n *shape.Node, isLeaf bool) bool {
+	set := collect(object, func(n *shape.Node, isLeaf bool) bool {
 		fields, isMap := n.Value.(map[string]any)
 		isEmptyMap := isMap && len(fields) == 0
 		return isLeaf || !n.Declared || isEmptyMap
 	})
+	return &set
 }
 
 // Everything returns every path that an object has.
 func Everything(object *shape.Node) *fieldpath.Set {
-	branch, _ := object.Open()
-	return collect(branch, func(*shape.Node, bool) bool { return true })
+	set := collect(object, func(*shape.Node, bool) bool { return true })
+	return &set
 }
 
-func collect(branch shape.Branch, isMember func(n *shape.Node, isLeaf bool) bool) *fieldpath.Set {
-	parts := make([]part, len(branch.Children))
+// A set is a sorted slice, so inserting at random is quadratic. The functions here sort first.
+
+// smallSet is how many steps are sorted on the stack. Most maps and lists have fewer children.
+const smallSet = 16
+
+func collect(parent *shape.Node, isMember func(n *shape.Node, isLeaf bool) bool) (set fieldpath.Set) {
+	branch, _ := parent.Open()
+	children, members := make([]*shape.Node, 0, smallSet), 0
 	for i := range branch.Children {
 		child := &branch.Children[i]
-		below, opens := child.Open()
-		parts[i] = part{step: child.Step, member: isMember(child, !opens)}
-		if opens {
-			parts[i].below = collect(below, isMember)
+		children = append(children, child)
+		if _, opens := child.Open(); isMember(child, !opens) {
+			members++
 		}
 	}
-	return assemble(parts)
-}
-
-// part is what a set holds under one step.
-type part struct {
-	step   fieldpath.PathElement
-	member bool
-	below  *fieldpath.Set
-}
-
-// assemble sorts first, because a set is a sorted slice and inserting at random is quadratic.
-func assemble(parts []part) *fieldpath.Set {
-	slices.SortFunc(parts, func(a, b part) int { return a.step.Compare(b.step) })
-	set := &fieldpath.Set{}
-	for _, p := range parts {
-		if p.member {
-			set.Members.Insert(p.step)
+	if branch.IsList {
+		slices.SortFunc(children, func(a, b *shape.Node) int { return a.Step.Compare(b.Step) })
+	}
+	set.Members = fieldpath.MakePathElementSet(members)
+	for _, child := range children {
+		_, opens := child.Open()
+		if isMember(child, !opens) {
+			set.Members.Insert(child.Step)
 		}
-		if p.below != nil && !p.below.Empty() {
-			*set.Children.Descend(p.step) = *p.below
+		if !opens {
+			continue
+		}
+		if below := collect(child, isMember); !below.Empty() {
+			*set.Children.Descend(child.Step) = below
 		}
 	}
 	return set
@@ -90,48 +90,99 @@ func Outside(set, roots *fieldpath.Set) *fieldpath.Set {
 	return set.RecursiveDifference(roots)
 }
 
-// Within returns the members of set that are at or under a member of roots.
-func Within(set, roots *fieldpath.Set) *fieldpath.Set {
-	if roots.Empty() {
+// Minus returns the members of a that b lacks.
+func Minus(a, b *fieldpath.Set) *fieldpath.Set {
+	// This is the usual case, and comparing allocates nothing.
+	if a.Equals(b) {
 		return &fieldpath.Set{}
 	}
-	return set.Difference(set.RecursiveDifference(roots))
+	return a.Difference(b)
+}
+
+// Within returns the members of set that are at or under a member of roots.
+func Within(set, roots *fieldpath.Set) *fieldpath.Set {
+	within := &fieldpath.Set{Members: *set.Members.Intersection(&roots.Members)}
+	set.Children.Iterate(func(step fieldpath.PathElement) {
+		below, _ := set.Children.Get(step)
+		if !roots.Members.Has(step) {
+			rootsBelow, hasRoots := roots.Children.Get(step)
+			if !hasRoots {
+				return
+			}
+			below = Within(below, rootsBelow)
+		}
+		if !below.Empty() {
+			*within.Children.Descend(step) = *below
+		}
+	})
+	return within
 }
 
 // Parse reads a set in the FieldsV1 format of managedFields.
-func Parse(tree map[string]any) (*fieldpath.Set, error) { return parse(tree, 0) }
-
-func parse(tree map[string]any, depth int) (*fieldpath.Set, error) {
-	if depth > limits.ObjectNesting {
-		return nil, fmt.Errorf("it nests deeper than the limit of %d levels", limits.ObjectNesting)
+func Parse(tree map[string]any) (*fieldpath.Set, error) {
+	set := &fieldpath.Set{}
+	if err := parseInto(set, tree, 0); err != nil {
+		return nil, err
 	}
-	parts := make([]part, 0, len(tree))
+	return set, nil
+}
+
+// parsedStep is one key of a FieldsV1 tree.
+type parsedStep struct {
+	step     fieldpath.PathElement
+	children map[string]any
+	// isMember is true if the set has the step itself, which a leaf or the key "." says.
+	isMember bool
+}
+
+func parseInto(set *fieldpath.Set, tree map[string]any, depth int) error {
+	if depth > limits.ObjectNesting {
+		return fmt.Errorf("it nests deeper than the limit of %d levels", limits.ObjectNesting)
+	}
+	steps, members := make([]parsedStep, 0, smallSet), 0
 	for key, v := range tree {
-		children, ok := v.(map[string]any)
-		if !ok {
-			return nil, errors.New("it is not a set of paths")
+		children, isMap := v.(map[string]any)
+		if !isMap {
+			return errors.New("it is not a set of paths")
 		}
 		if key == "." {
 			continue
 		}
 		step, err := parseStep(key)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		p := part{step: step, member: len(children) == 0 || children["."] != nil}
-		if len(children) > 0 {
-			if p.below, err = parse(children, depth+1); err != nil {
-				return nil, err
-			}
+		isMember := len(children) == 0 || children["."] != nil
+		if steps = append(steps, parsedStep{step, children, isMember}); isMember {
+			members++
 		}
-		parts = append(parts, p)
 	}
-	return assemble(parts), nil
+	slices.SortFunc(steps, func(a, b parsedStep) int { return a.step.Compare(b.step) })
+	set.Members = fieldpath.MakePathElementSet(members)
+	for _, s := range steps {
+		if s.isMember {
+			set.Members.Insert(s.step)
+		}
+		if len(s.children) == 0 {
+			continue
+		}
+		var below fieldpath.Set
+		if err := parseInto(&below, s.children, depth+1); err != nil {
+			return err
+		}
+		if !below.Empty() {
+			*set.Children.Descend(s.step) = below
+		}
+	}
+	return nil
 }
 
 var errBadStep = errors.New("it has a step that is no field, key or value")
 
 func parseStep(key string) (fieldpath.PathElement, error) {
+	if name, isField := strings.CutPrefix(key, "f:"); isField {
+		return fieldpath.PathElement{FieldName: &name}, nil
+	}
 	step, err := fieldpath.DeserializePathElement(key)
 	if err != nil {
 		// The cause quotes the key, which anyone may have written.

@@ -132,11 +132,11 @@ func (t *Type) identify(item any) (Node, bool) {
 	n := Node{Type: t.Item(), Value: item}
 	if len(t.Keys) == 0 {
 		v := value.NewValueInterface(item)
-		n.Step.Value, n.ID = &v, text(item)
+		n.Step.Value, n.ID = &v, string(appendText(nil, item))
 		return n, true
 	}
 	fields, _ := item.(map[string]any)
-	keys := make(value.FieldList, 0, len(t.Keys))
+	keys, id := make(value.FieldList, 0, len(t.Keys)), make([]byte, 0, 64)
 	for _, name := range t.Keys {
 		key := fields[name]
 		if key == nil {
@@ -145,18 +145,24 @@ func (t *Type) identify(item any) (Node, bool) {
 		if key != nil {
 			keys = append(keys, value.Field{Name: name, Value: value.NewValueInterface(key)})
 		}
-		n.ID += text(key) + ","
+		id = append(appendText(id, key), ',')
 	}
+	n.ID = string(id)
 	n.Step.Key = &keys
 	return n, fields != nil && len(keys) > 0
 }
 
-func text(v any) string {
-	if s, ok := v.(string); ok {
-		return strconv.Itoa(len(s)) + ":" + s
+// appendText appends a spelling of a value that no other value has.
+func appendText(id []byte, v any) []byte {
+	switch v := v.(type) {
+	case string:
+		return append(append(strconv.AppendInt(id, int64(len(v)), 10), ':'), v...)
+	case int64:
+		return strconv.AppendInt(id, v, 10)
+	default:
+		encoded, _ := json.Marshal(v)
+		return append(id, encoded...)
 	}
-	encoded, _ := json.Marshal(v)
-	return string(encoded)
 }
 
 // Position returns the index of the child with the ID.
