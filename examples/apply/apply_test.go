@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,8 +30,10 @@ type output struct {
 	stdout, stderr string
 }
 
-func onFake(t *testing.T) (program, *fake.Cluster) {
-	cluster := fake.New(t, fake.Options{})
+func onFake(t *testing.T) (program, *fake.Cluster) { return onFakeWith(t, fake.Options{}) }
+
+func onFakeWith(t *testing.T, opts fake.Options) (program, *fake.Cluster) {
+	cluster := fake.New(t, opts)
 	return program{t, func(string) (*rest.Config, string, error) { return cluster.Config(), "default", nil }}, cluster
 }
 
@@ -41,7 +44,7 @@ func onServer(t *testing.T, cfg *rest.Config) program {
 
 func (p program) run(stdin string, args ...string) output {
 	var stdout, stderr strings.Builder
-	code := run(p.t.Context(), args, system{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr, connect: p.connect})
+	code := run(p.t.Context(), args, system{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr, connect: p.connect, poll: 20 * time.Millisecond})
 	return output{code, stdout.String(), stderr.String()}
 }
 
@@ -59,7 +62,7 @@ func (p program) lines(stdin string, args ...string) []line {
 	for text := range strings.Lines(out.stdout) {
 		var l line
 		require.NoError(p.t, json.Unmarshal([]byte(text), &l))
-		if lines = append(lines, l); l.Error != "" {
+		if lines = append(lines, l); l.Error != "" || l.State == reconcile.StateFailed {
 			code = 1
 		}
 	}
@@ -147,12 +150,19 @@ func TestFlags(t *testing.T) {
 
 func TestBadFlags(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                        "no input",
-		"-f a.yaml b.yaml":        "put -f before each file",
-		"-f - -o yaml":            "choose json or text",
-		"-f - --on-conflict take": "choose fail or force or yield",
-		"-f - --on-both either":   "choose fail or precedence",
-		"-f - --\x1b[2J":          `not defined: -\x1b[2J`,
+		"":                           "no input",
+		"-f a.yaml b.yaml":           "put -f before each file",
+		"-f - --prune first":         "--prune works on a set",
+		"-f - --wait 1m":             "--wait works on a set",
+		"-f - --delete":              "--delete works on a set",
+		"-f - --set=":                "give the set a name",
+		"--set app":                  "no input",
+		"-f - --set app --wait -1s":  "give a time",
+		"-f - --set app --prune all": "choose first or never or when-applied or when-ready",
+		"-f - -o yaml":               "choose json or text",
+		"-f - --on-conflict take":    "choose fail or force or yield",
+		"-f - --on-both either":      "choose fail or precedence",
+		"-f - --\x1b[2J":             `not defined: -\x1b[2J`,
 	} {
 		out := program{t: t}.run("", strings.Fields(args)...)
 		assert.Equal(t, 2, out.code)

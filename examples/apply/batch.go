@@ -18,7 +18,8 @@ const (
 	servedPoll    = 200 * time.Millisecond
 )
 
-// batch applies the objects of one run.
+// batch applies the objects of a run without --set, one by one. It cannot leave their order to a set,
+// which would mark them, write an inventory, and hold later objects back after a failure.
 type batch struct {
 	applier *reconcile.Applier
 	opts    options

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/reconcile/manifest"
 )
@@ -72,17 +73,25 @@ func readDirectory(name string) ([]*unstructured.Unstructured, error) {
 	return objects, nil
 }
 
-// checkDistinct refuses two different manifests of one object, which would undo each other on every
-// run. namespace is for objects that name none.
-func checkDistinct(objects []input, namespace string) error {
-	type identity struct{ group, kind, namespace, name string }
+// identity leaves out the API version, since all versions serve the same object.
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
+}
+
+// distinct returns each object once. It refuses two different manifests of one object, which would
+// undo each other on every run. namespace is for objects that name none.
+func distinct(objects []input, namespace string) (once []input, err error) {
 	seen := map[identity]input{}
 	for _, obj := range objects {
-		key := identity{obj.GroupVersionKind().Group, obj.GetKind(), cmp.Or(obj.GetNamespace(), namespace), obj.GetName()}
-		if first, ok := seen[key]; ok && !reflect.DeepEqual(first.Object, obj.Object) {
-			return fmt.Errorf("%s: %s %s is also defined, differently, in %s; keep one", obj.source, obj.GetKind(), obj.GetName(), first.source)
+		key := identity{obj.GroupVersionKind().GroupKind(), cmp.Or(obj.GetNamespace(), namespace), obj.GetName()}
+		switch first, isRepeat := seen[key]; {
+		case !isRepeat:
+			once = append(once, obj)
+		case !reflect.DeepEqual(first.Object, obj.Object):
+			return nil, fmt.Errorf("%s: %s %s is also defined, differently, in %s; keep one", obj.source, obj.GetKind(), obj.GetName(), first.source)
 		}
 		seen[key] = obj
 	}
-	return nil
+	return once, nil
 }

@@ -43,6 +43,8 @@ func TestTwoDifferentManifestsOfOneObject(t *testing.T) {
 	text := strings.Join([]string{widgetNamed("a"), widgetNamed("a"), widgetNamed("a, namespace: web")}, "---\n")
 	objects, err := readInputs([]string{"-"}, strings.NewReader(text))
 	require.NoError(t, err)
-	require.NoError(t, checkDistinct(objects, "default"))
-	require.ErrorContains(t, checkDistinct(objects, "web"), "object 3: Widget a is also defined, differently, in standard input, object 2")
+	_, err = distinct(objects, "default")
+	require.NoError(t, err)
+	_, err = distinct(objects, "web")
+	require.ErrorContains(t, err, "object 3: Widget a is also defined, differently, in standard input, object 2")
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/reconcile"
@@ -16,6 +17,7 @@ import (
 const usage = `Make a cluster match manifest files.
 
 Usage: apply -f FILE|DIR|- [-f ...] [flags]
+       apply --set NAME --delete [flags]
 
 `
 
@@ -24,6 +26,12 @@ type options struct {
 	namespace, kubeconfig string
 	plan, json            bool
 	library               reconcile.Options
+
+	// set is empty without --set, and then so is the rest.
+	set    string
+	prune  reconcile.PrunePolicy
+	wait   time.Duration
+	delete bool
 }
 
 // parseFlags returns flag.ErrHelp once it has written the help.
@@ -41,10 +49,24 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 		return opts, err
 	case flags.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q: put -f before each file", flags.Arg(0))
-	case len(opts.files) == 0:
+	case opts.set == "" && needsSet(flags) != "":
+		return opts, fmt.Errorf("--%s works on a set: name one with --set", needsSet(flags))
+	case opts.wait < 0:
+		return opts, fmt.Errorf("--wait is %s: give a time such as 5m", opts.wait)
+	case len(opts.files) == 0 && !opts.delete:
 		return opts, errors.New("no input: name a file or directory with -f, or standard input with -f -")
 	}
 	return opts, nil
+}
+
+// needsSet returns a flag that was given and means nothing without --set, or "".
+func needsSet(flags *flag.FlagSet) (name string) {
+	flags.Visit(func(given *flag.Flag) {
+		if slices.Contains([]string{"prune", "wait", "delete"}, given.Name) {
+			name = given.Name
+		}
+	})
+	return name
 }
 
 func (o *options) flagSet() *flag.FlagSet {
@@ -64,7 +86,25 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.BoolVar(&o.plan, "plan", false, "show what would change, and write nothing")
 	flags.Func("o", "print `text|json`, where json is one line per object (default text)",
 		oneOf(&o.json, map[string]bool{"text": false, "json": true}))
+	flags.Func("set", "keep the objects as the set `name`: apply them in order of readiness, and prune those that an earlier run had.\n"+
+		"A set is known by this name, -n and --field-manager", o.nameSet)
+	flags.Func("prune", "with --set, when to prune: `when-ready|when-applied|first|never` (default when-ready)",
+		oneOf(&o.prune, map[string]reconcile.PrunePolicy{
+			"when-ready": reconcile.PruneWhenReady, "when-applied": reconcile.PruneWhenApplied,
+			"first": reconcile.PruneFirst, "never": reconcile.PruneNever,
+		}))
+	flags.DurationVar(&o.wait, "wait", 0, "with --set, wait up to this `duration`, such as 5m, until all is ready or gone, and fail if it is not")
+	flags.BoolVar(&o.delete, "delete", false, "with --set, delete the set's members instead; no file is read")
 	return flags
+}
+
+// nameSet refuses a blank, which is more likely an unset variable than a wish for no set.
+func (o *options) nameSet(name string) error {
+	if strings.TrimSpace(name) == "" {
+		return errors.New("give the set a name")
+	}
+	o.set = name
+	return nil
 }
 
 func (o *options) yieldTo(manager string) error {

@@ -5,6 +5,16 @@
 //
 // It reads every file before it writes anything, applies Namespaces and CRDs first, and goes on after
 // an object fails. It exits 1 if a file or an object failed, and 2 on a bad flag. -h lists the flags.
+//
+// With --set the objects are one set, whose inventory is a ConfigMap in the namespace of -n. Each
+// readiness group is applied once those before it are ready, and what the files no longer have is pruned:
+//
+//	go run ./examples/apply -f app.yaml --set app --wait 5m
+//	go run ./examples/apply --set app --delete --wait 5m
+//
+// Each object then gets one line at the end, with its state. With --wait, the exit code is 0 only if
+// all is ready, or gone. Without it, a run waits only for its own CRDs, and warns of what it has left
+// for the next run. Namespaces, CRDs and other kinds that hold data are released instead of deleted.
 package main
 
 import (
@@ -26,16 +36,32 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// requestTimeout is longer than the API server's own minute, so that its answer comes first.
-const requestTimeout = 90 * time.Second
+const (
+	// requestTimeout is longer than the API server's own minute, so that its answer comes first.
+	requestTimeout = 90 * time.Second
+	// setPoll is shorter than a set's RequeueAfter, which is meant for a controller that also has watches.
+	setPoll = time.Second
+)
 
 // system is all that run knows of the process.
 type system struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	colour         bool
+	// progressWidth returns the width of stderr. It is nil unless that is a terminal that can redraw a line.
+	progressWidth func() int
+	// poll is the time between two calls on a set.
+	poll time.Duration
 	// connect returns the cluster of a kubeconfig file, and the namespace of its context.
 	connect func(kubeconfig string) (*rest.Config, string, error)
+}
+
+func (s system) warn(text string) { fmt.Fprintln(s.stderr, "warning:", printable.String(text)) }
+
+// reporter prints what became of each object.
+type reporter interface {
+	report(reconcile.Result, error) error
+	reportMember(reconcile.MemberResult) error
 }
 
 func main() {
@@ -44,9 +70,22 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	os.Exit(run(ctx, os.Args[1:], system{
 		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
-		colour:  wantsColour(term.IsTerminal(int(os.Stdout.Fd())), os.Getenv),
-		connect: loadKubeconfig,
+		colour:        wantsColour(term.IsTerminal(int(os.Stdout.Fd())), os.Getenv),
+		progressWidth: widthOf(os.Stderr, os.Getenv),
+		poll:          setPoll,
+		connect:       loadKubeconfig,
 	}))
+}
+
+func widthOf(file *os.File, getenv func(string) string) func() int {
+	if !term.IsTerminal(int(file.Fd())) || getenv("TERM") == "dumb" {
+		return nil
+	}
+	return func() int {
+		// A terminal that does not tell its size has the width 0.
+		width, _, _ := term.GetSize(int(file.Fd()))
+		return cmp.Or(width, 80)
+	}
 }
 
 func wantsColour(terminal bool, getenv func(string) string) bool {
@@ -64,7 +103,7 @@ func loadKubeconfig(path string) (*rest.Config, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	// Requests go one at a time, which is limit enough.
+	// Requests go one at a time, or for a set a few at a time, which is limit enough.
 	cfg.QPS, cfg.Timeout = -1, requestTimeout
 	namespace, _, err := loader.Namespace()
 	return cfg, namespace, err
@@ -87,26 +126,33 @@ func run(ctx context.Context, args []string, sys system) int {
 	return 0
 }
 
-func applyFiles(ctx context.Context, opts options, sys system) error {
-	objects, err := readInputs(opts.files, sys.stdin)
-	if err != nil {
-		return err
+func applyFiles(ctx context.Context, opts options, sys system) (err error) {
+	var objects []input
+	// A set's inventory says what there is to delete.
+	if !opts.delete {
+		if objects, err = readInputs(opts.files, sys.stdin); err != nil {
+			return err
+		}
 	}
 	cfg, namespace, err := sys.connect(opts.kubeconfig)
 	if err != nil {
 		return err
 	}
 	opts.namespace = cmp.Or(opts.namespace, namespace)
-	if err := checkDistinct(objects, opts.namespace); err != nil {
+	members, err := distinct(objects, opts.namespace)
+	if err != nil {
 		return err
 	}
 	applier, err := reconcile.NewForConfig(cfg, opts.library)
 	if err != nil {
 		return err
 	}
-	report := textReporter{sys, opts.plan, opts.library.FieldManager}.report
+	var out reporter = textReporter{sys, opts.plan, opts.library.FieldManager}
 	if opts.json {
-		report = jsonReporter{sys.stdout}.report
+		out = jsonReporter{sys.stdout}
 	}
-	return newBatch(applier, opts).run(ctx, objects, report)
+	if opts.set != "" {
+		return setRun{applier, opts, out, sys}.run(ctx, members)
+	}
+	return newBatch(applier, opts).run(ctx, objects, out.report)
 }

@@ -22,21 +22,31 @@ type textReporter struct {
 }
 
 func (t textReporter) report(r reconcile.Result, failure error) error {
+	return t.write(t.describe(r), r, failure)
+}
+
+func (t textReporter) reportMember(m reconcile.MemberResult) error {
+	return t.write(t.describeAs(t.memberOutcome(m), m.Result), m.Result, m.Err)
+}
+
+func (t textReporter) write(description string, r reconcile.Result, failure error) error {
 	var err error
 	if failure == nil {
-		_, err = io.WriteString(t.stdout, t.describe(r))
+		_, err = io.WriteString(t.stdout, description)
 	} else {
 		fmt.Fprintln(t.stderr, "error:", printable.String(failure.Error()))
 	}
 	for _, warning := range r.Warnings {
-		fmt.Fprintln(t.stderr, "warning:", printable.String(r.Ref.String()+": "+warning))
+		t.warn(r.Ref.String() + ": " + warning)
 	}
 	return err
 }
 
-func (t textReporter) describe(r reconcile.Result) string {
+func (t textReporter) describe(r reconcile.Result) string { return t.describeAs(t.outcome(r), r) }
+
+func (t textReporter) describeAs(outcome string, r reconcile.Result) string {
 	var b strings.Builder
-	b.WriteString(printable.String(r.Ref.String()+" "+t.outcome(r)) + "\n")
+	b.WriteString(printable.String(r.Ref.String()+" "+outcome) + "\n")
 	if t.plan {
 		for _, change := range r.Changes {
 			t.writeChange(&b, change)
@@ -58,7 +68,34 @@ func (t textReporter) outcome(r reconcile.Result) string {
 	case reconcile.Deleted:
 		return action + ": run again to create it anew, once the old object is gone"
 	default:
-		return action + " (" + string(r.Strategy) + ")"
+		return strings.TrimSuffix(action+" ("+string(r.Strategy)+")", " ()")
+	}
+}
+
+// memberOutcome adds the state to the action, as in "created (ssa), waiting: it has not completed".
+func (t textReporter) memberOutcome(m reconcile.MemberResult) string {
+	state, mood := string(m.State), ""
+	if m.Message != "" {
+		state += ": " + m.Message
+	}
+	if t.plan {
+		mood = "would be "
+	}
+	isRemoved := m.State == reconcile.StateGone || m.State == reconcile.StateDeleting
+	switch {
+	case m.State == reconcile.StateReleased:
+		return mood + state
+	case m.Action == reconcile.Deleted && isRemoved && (t.plan || m.State == reconcile.StateGone):
+		return mood + "deleted"
+	case m.Action == "", isRemoved:
+		return state
+	case t.plan:
+		// What is not written has no readiness to tell of.
+		return t.outcome(m.Result)
+	case m.Action == reconcile.Deleted:
+		return "deleted, " + state
+	default:
+		return t.outcome(m.Result) + ", " + state
 	}
 }
 
