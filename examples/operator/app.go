@@ -39,7 +39,8 @@ type Autoscaling struct {
 
 // AppStatus is what the operator found.
 type AppStatus struct {
-	ReadyReplicas int32              `json:"readyReplicas,omitempty"`
+	// ReadyReplicas has no omitempty, so that a 0 also overwrites a number that another field manager wrote.
+	ReadyReplicas int32              `json:"readyReplicas"`
 	Conditions    []metav1.Condition `json:"conditions,omitempty"`
 }
 

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -17,10 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -40,28 +35,15 @@ func startControlPlane(t *testing.T) *controlPlane {
 	server := testenv.StartEnforcingOwners(t)
 	c, err := client.New(server.Config(), client.Options{Scheme: scheme})
 	require.NoError(t, err)
-	require.NoError(t, c.Create(t.Context(), crd()))
-	install(t, c, "config/rbac.yaml")
+	for _, obj := range installation() {
+		require.NoError(t, c.Create(t.Context(), obj.(client.Object), client.FieldValidation("Strict")))
+	}
 	eventually(t, func(t *assert.CollectT) { assert.NoError(t, c.List(context.Background(), &AppList{})) })
 	server.RunControllers(t, "deployment", "replicaset", "job", "horizontalpodautoscaling", "garbagecollector", "clusterrole-aggregation")
 
 	operator := testenv.AsServiceAccount(t, server.Config(), operatorName, operatorName)
 	testenv.AwaitRule(t, operator, "", rbacv1.PolicyRule{APIGroups: []string{"demo.example.com"}, Resources: []string{"apps"}, Verbs: []string{"list"}})
 	return &controlPlane{admin: server.Config(), operator: operator, person: client.WithFieldOwner(c, "kubectl-edit")}
-}
-
-func install(t *testing.T, c client.Client, path string) {
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
-		obj := &unstructured.Unstructured{}
-		err := decoder.Decode(obj)
-		if errors.Is(err, io.EOF) {
-			return
-		}
-		require.NoError(t, err)
-		require.NoError(t, c.Create(t.Context(), obj, client.FieldValidation("Strict")))
-	}
 }
 
 // site is a namespace with one App and an operator of its own.
@@ -75,17 +57,24 @@ type site struct {
 	pokes    int
 }
 
-// newSite returns once the sample, without autoscaling, has converged.
+// newSite returns once the sample, without autoscaling, is applied.
 func (p *controlPlane) newSite(t *testing.T, strategy annotations.Strategy) *site {
+	s := p.emptySite(t, strategy)
+	s.app.Spec.Autoscaling = nil
+	s.startOperator()
+	require.NoError(t, s.person.Create(t.Context(), s.app))
+	s.awaitApplied()
+	return s
+}
+
+// emptySite has no operator yet, and its App is not created.
+func (p *controlPlane) emptySite(t *testing.T, strategy annotations.Strategy) *site {
 	s := &site{controlPlane: p, t: t, strategy: strategy, app: sample(), traffic: &traffic{}}
-	s.app.Namespace, s.app.Spec.Autoscaling = testenv.Namespace(t, p.admin), nil
+	s.app.Namespace = testenv.Namespace(t, p.admin)
 	if strategy == annotations.Replace {
 		s.app.Annotations["eno.azure.io/replace"] = "true"
 	}
 	t.Cleanup(func() { assert.Empty(t, s.traffic.matching("-> 403"), "requests that the shipped RBAC does not allow") })
-	s.startOperator()
-	require.NoError(t, s.person.Create(t.Context(), s.app))
-	s.awaitConverged()
 	return s
 }
 
@@ -123,19 +112,68 @@ func (s *site) edit(obj client.Object, patchType types.PatchType, patch string) 
 func (s *site) change(spec string) {
 	s.t.Helper()
 	s.edit(s.app, types.MergePatchType, `{"spec":`+spec+`}`)
-	s.awaitConverged()
+	s.awaitApplied()
 }
 
-// awaitConverged waits until the operator has seen the App, and the Deployment controller the Deployment.
-func (s *site) awaitConverged() {
+// awaitApplied waits until the operator has applied the App, and the Deployment controller has seen the Deployment.
+func (s *site) awaitApplied() {
 	s.t.Helper()
 	eventually(s.t, func(t *assert.CollectT) {
 		app := live(t, s.person, s.app)
-		require.True(t, meta.IsStatusConditionTrue(app.Status.Conditions, conditionConverged), app.Status)
-		require.Equal(t, app.Generation, app.Status.Conditions[0].ObservedGeneration)
+		condition := conditionOf(t, app)
+		require.Equal(t, app.Generation, condition.ObservedGeneration)
+		require.Contains(t, []string{"Ready", "Progressing"}, condition.Reason, condition.Message)
+		require.NotContains(t, condition.Message, "recreated")
 		web := live(t, s.person, deployment(app))
 		assert.Equal(t, web.Generation, web.Status.ObservedGeneration)
 		assert.Contains(t, web.Annotations, revisionKey)
+	})
+}
+
+func (s *site) pods(t require.TestingT) []corev1.Pod {
+	var list corev1.PodList
+	require.NoError(t, s.person.List(context.Background(), &list, client.InNamespace(s.app.Namespace)))
+	return list.Items
+}
+
+// runPods plays the kubelet until the App is converged: the Job's pod succeeds, and the others are ready.
+func (s *site) runPods() {
+	s.t.Helper()
+	eventually(s.t, func(t *assert.CollectT) {
+		for _, pod := range s.pods(t) {
+			status := `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`
+			if pod.Spec.RestartPolicy == corev1.RestartPolicyNever {
+				status = `{"status":{"phase":"Succeeded"}}`
+			}
+			require.NoError(t, s.person.Status().Patch(context.Background(), &pod, client.RawPatch(types.MergePatchType, []byte(status))))
+		}
+		app := live(t, s.person, s.app)
+		assert.Equal(t, metav1.ConditionTrue, conditionOf(t, app).Status, app.Status)
+		assert.Equal(t, app.Spec.Replicas, app.Status.ReadyReplicas)
+		assert.Equal(t, app.Spec.Replicas, live(t, s.person, deployment(app)).Status.AvailableReplicas)
+		assert.NotNil(t, live(t, s.person, migration(app)).Status.CompletionTime)
+	})
+}
+
+func (s *site) deleteApp() {
+	s.t.Helper()
+	require.NoError(s.t, s.person.Delete(s.t.Context(), s.app))
+	s.awaitNothingLeft()
+}
+
+// awaitNothingLeft requires that the App takes everything with it, the pods and the inventory too.
+func (s *site) awaitNothingLeft() {
+	s.t.Helper()
+	named := sample()
+	named.Namespace = s.app.Namespace
+	eventually(s.t, func(t *assert.CollectT) {
+		for _, obj := range append(membersOf(named), named) {
+			assert.True(t, isGone(s.person, obj), "%T", obj)
+		}
+		var inventories corev1.ConfigMapList
+		require.NoError(t, s.person.List(context.Background(), &inventories, client.InNamespace(named.Namespace)))
+		assert.Empty(t, inventories.Items)
+		assert.Empty(t, s.pods(t))
 	})
 }
 
@@ -169,7 +207,7 @@ func (s *site) forcePasses(n int) {
 // assertQuiet requires that further passes write nothing, in this operator and in one that has just started.
 func (s *site) assertQuiet() {
 	s.t.Helper()
-	s.awaitConverged()
+	s.awaitApplied()
 	s.forcePasses(2)
 	before := s.traffic.writes()
 	require.NotEmpty(s.t, before)

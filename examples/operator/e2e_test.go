@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -23,22 +22,30 @@ import (
 
 const revisionKey = "deployment.kubernetes.io/revision"
 
+var strategies = []annotations.Strategy{annotations.SSA, annotations.Merge, annotations.Replace}
+
 // TestEndToEnd runs the operator beside Kubernetes' own controllers, with only the RBAC that it ships.
-// There is no node, so pods stay pending.
+// There is no node, so pods stay pending unless a test plays the kubelet.
 func TestEndToEnd(t *testing.T) {
 	plane := startControlPlane(t)
-	for _, strategy := range []annotations.Strategy{annotations.SSA, annotations.Merge, annotations.Replace} {
+	for _, strategy := range strategies {
 		for name, story := range map[string]func(*testing.T, *site){
 			"autoscaling": autoscalingNeverResetsReplicas,
 			"revision":    aRolloutStartsNoLoop,
 			"manual edit": aManualEditIsReverted,
 			"job":         aRecreatedJobLeavesNoOldPods,
-			"deletion":    deletionCollectsTheChildren,
+			"deletion":    deletionLeavesNothing,
 		} {
 			t.Run(fmt.Sprintf("%s/%s", strategy, name), func(t *testing.T) { story(t, plane.newSite(t, strategy)) })
 		}
 		t.Run(fmt.Sprintf("%s/aggregated rules", strategy), func(t *testing.T) { aggregatedRulesStartNoLoop(t, plane, strategy) })
+		t.Run(fmt.Sprintf("%s/upgrade", strategy), func(t *testing.T) { aReleasedAppUpgradesInPlace(t, plane, strategy) })
 	}
+	t.Run("upgrade without autoscaling", func(t *testing.T) {
+		anAutoscalerSwitchedOffBeforeTheUpgradeGoes(t, plane.releasedSite(t, annotations.SSA))
+	})
+	t.Run("upgrade of a deleted App", func(t *testing.T) { anAppDeletedBeforeTheUpgradeGoes(t, plane.releasedSite(t, annotations.SSA)) })
+	t.Run("readiness", func(t *testing.T) { runningPodsMakeTheAppConverged(t, plane.newSite(t, annotations.SSA)) })
 	t.Run("the command", func(t *testing.T) { theCommandConvergesTheSample(t, plane) })
 	t.Run("verbs for owner references", func(t *testing.T) { checkFeatures(t, plane.admin, ownerFeatures) })
 }
@@ -64,8 +71,9 @@ func autoscalingNeverResetsReplicas(t *testing.T, s *site) {
 	s.assertQuiet()
 	assert.Equal(t, []int32{3, 4}, history())
 
+	scaler := autoscaler(s.app)
 	s.change(`{"autoscaling":null}`)
-	assert.True(t, isGone(s.person, autoscaler(s.app)))
+	assert.True(t, isGone(s.person, scaler))
 	eventually(t, func(t *assert.CollectT) {
 		assert.EqualValues(t, 1, *live(t, s.person, deployment(s.app)).Spec.Replicas)
 	})
@@ -152,24 +160,25 @@ func aRecreatedJobLeavesNoOldPods(t *testing.T, s *site) {
 	assert.Equal(t, 1, outcomeCount(t, s.app.Namespace, "Job", "recreated", string(s.strategy)))
 }
 
-func deletionCollectsTheChildren(t *testing.T, s *site) {
+func deletionLeavesNothing(t *testing.T, s *site) {
 	s.change(`{"autoscaling":{"minReplicas":1,"maxReplicas":3}}`)
-	pods := func(t require.TestingT) []corev1.Pod {
-		var list corev1.PodList
-		require.NoError(t, s.person.List(context.Background(), &list, client.InNamespace(s.app.Namespace)))
-		return list.Items
-	}
-	eventually(t, func(t *assert.CollectT) { assert.Len(t, pods(t), 3) })
+	eventually(t, func(t *assert.CollectT) { assert.Len(t, s.pods(t), 3) })
 
-	require.NoError(t, s.person.Delete(t.Context(), s.app))
+	s.deleteApp()
 
-	eventually(t, func(t *assert.CollectT) {
-		for _, obj := range []client.Object{s.app, secret(s.app), service(s.app), migration(s.app), deployment(s.app), autoscaler(s.app)} {
-			assert.True(t, isGone(s.person, obj), "%T", obj)
-		}
-		assert.Empty(t, pods(t))
-	})
 	assert.Equal(t, 1, outcomeCount(t, s.app.Namespace, "Service", "deleted"))
+}
+
+func runningPodsMakeTheAppConverged(t *testing.T, s *site) {
+	assert.Equal(t, metav1.ConditionFalse, conditionOf(t, live(t, s.person, s.app)).Status)
+
+	s.runPods()
+
+	// At rest, a pass makes no request at all.
+	s.forcePasses(2)
+	before := s.traffic.requests()
+	s.forcePasses(5)
+	assert.Empty(t, s.traffic.requests()[len(before):])
 }
 
 func theCommandConvergesTheSample(t *testing.T, plane *controlPlane) {
@@ -177,9 +186,10 @@ func theCommandConvergesTheSample(t *testing.T, plane *controlPlane) {
 	args := []string{"--kubeconfig", testenv.Kubeconfig(t, plane.operator), "--namespace", app.Namespace}
 	background(t, func(ctx context.Context) error { return run(ctx, args, io.Discard) })
 
-	install(t, plane.person, "config/sample.yaml")
+	require.NoError(t, plane.person.Create(t.Context(), app))
 
 	eventually(t, func(t *assert.CollectT) {
-		assert.True(t, meta.IsStatusConditionTrue(live(t, plane.person, app).Status.Conditions, conditionConverged))
+		assert.Equal(t, "Progressing", conditionOf(t, live(t, plane.person, app)).Reason)
+		assert.False(t, isGone(plane.person, autoscaler(app)))
 	})
 }

@@ -44,9 +44,14 @@ func (tr *traffic) matching(part string) []string {
 	return slices.DeleteFunc(slices.Clone(tr.lines), func(line string) bool { return !strings.Contains(line, part) })
 }
 
-// writes leaves out dry runs, and Events, which are sent some time after the write that they tell of.
+// requests leaves out Events, which are sent some time after the write that they tell of.
+func (tr *traffic) requests() []string {
+	return slices.DeleteFunc(tr.matching(""), func(line string) bool { return strings.Contains(line, "/events") })
+}
+
+// writes also leaves out reads and dry runs.
 func (tr *traffic) writes() []string {
-	return slices.DeleteFunc(tr.matching(""), func(line string) bool {
-		return strings.HasPrefix(line, http.MethodGet) || strings.Contains(line, "dryRun=") || strings.Contains(line, "/events")
+	return slices.DeleteFunc(tr.requests(), func(line string) bool {
+		return strings.HasPrefix(line, http.MethodGet) || strings.Contains(line, "dryRun=")
 	})
 }

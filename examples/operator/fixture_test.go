@@ -2,21 +2,25 @@ package main
 
 import (
 	"context"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kfake "github.com/kconverge/kconverge/fake"
+	kreconcile "github.com/kconverge/kconverge/reconcile"
+	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
-// fixture is a reconciler on a fake cluster. There is no manager: a test calls each pass itself, and
-// the client reads the fake directly, so nothing has to be waited for.
+// fixture is a reconciler on a fake cluster, with only the RBAC that it ships. There is no manager: a
+// test calls each pass itself, and the client reads the fake directly, so nothing has to be waited for.
 type fixture struct {
 	t          *testing.T
 	app        *App
@@ -28,12 +32,13 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, app *App, intercept func(kfake.Request) error) *fixture {
-	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: []runtime.Object{crd(), app}, Intercept: intercept})
-	c, err := client.New(cluster.Config(), client.Options{Scheme: scheme})
+	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: append(installation(), app), Intercept: intercept})
+	c, err := client.New(cluster.ConfigForServiceAccount(operatorName, operatorName), client.Options{Scheme: scheme})
 	require.NoError(t, err)
 	events := record.NewFakeRecorder(100)
-	r, err := newReconciler(cluster.Config(), c, events, false)
+	applier, err := ctrlruntime.ForClient(c, kreconcile.Options{FieldManager: operatorName, Observe: observer{events}.observe})
 	require.NoError(t, err)
+	r := &reconciler{client: c, applier: applier}
 	person, err := client.New(cluster.ConfigAs("kubectl-edit"), client.Options{Scheme: scheme})
 	require.NoError(t, err)
 	return &fixture{t: t, app: app, cluster: cluster, reconciler: r, events: events, person: person}
@@ -43,6 +48,9 @@ func (f *fixture) reconcile() (ctrl.Result, error) {
 	return f.reconciler.Reconcile(f.t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(f.app)})
 }
 
+// inventoryName matches the set's ConfigMap, whose name has a hash in it.
+var inventoryName = regexp.MustCompile(`configmaps .*`)
+
 // pass reconciles once, requires that to succeed, and returns the writes that it made.
 func (f *fixture) pass() (writes []string) {
 	f.t.Helper()
@@ -51,7 +59,7 @@ func (f *fixture) pass() (writes []string) {
 	require.NoError(f.t, err)
 	for _, request := range f.cluster.Requests()[before:] {
 		if request.IsWrite() {
-			writes = append(writes, request.String())
+			writes = append(writes, inventoryName.ReplaceAllString(request.String(), "inventory"))
 		}
 	}
 	return writes
@@ -60,6 +68,24 @@ func (f *fixture) pass() (writes []string) {
 func (f *fixture) edit(obj client.Object, mergePatch string) {
 	f.t.Helper()
 	require.NoError(f.t, f.person.Patch(f.t.Context(), obj, client.RawPatch(types.MergePatchType, []byte(mergePatch))))
+}
+
+// becomeReady plays the cluster's controllers, which run the Job and roll out the Deployment.
+func (f *fixture) becomeReady() {
+	f.t.Helper()
+	require.NoError(f.t, f.cluster.SetReady(migration(f.app)))
+	require.NoError(f.t, f.cluster.SetReady(deployment(f.app)))
+}
+
+func (f *fixture) condition() metav1.Condition {
+	f.t.Helper()
+	return conditionOf(f.t, live(f.t, f.person, f.app))
+}
+
+func conditionOf(t require.TestingT, app *App) metav1.Condition {
+	condition := meta.FindStatusCondition(app.Status.Conditions, conditionConverged)
+	require.NotNil(t, condition)
+	return *condition
 }
 
 // newEvents returns the Events since the last call.

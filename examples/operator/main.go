@@ -1,5 +1,5 @@
 // Operator is a controller-runtime operator to copy from. For each App it keeps a Secret, a Service,
-// a Job, a Deployment and, if asked, a HorizontalPodAutoscaler.
+// a Job, a Deployment and, if asked, a HorizontalPodAutoscaler, as one set. Start with reconciler.go.
 //
 // With no flag it plays a short tour on an in-memory cluster, and touches no other:
 //
@@ -12,7 +12,12 @@
 //	kubectl apply -f examples/operator/config/sample.yaml
 //	go run ./examples/operator --kubeconfig ~/.kube/config
 //
-// Children are written by server-side apply, or with --disable-ssa by a three-way merge. The
+// The App's condition Converged is true once the Job is complete and the Deployment has rolled out.
+//
+// To upgrade from a version that used no set, apply config/rbac.yaml first. Existing Apps keep their
+// objects, and no pod restarts.
+//
+// Members are written by server-side apply, or with --disable-ssa by a three-way merge. The
 // annotation eno.azure.io/replace: "true" on an App asks for full updates, except of the Service,
 // which has a condition of its own.
 package main

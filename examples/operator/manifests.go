@@ -1,24 +1,30 @@
 package main
 
 import (
-	_ "embed"
+	"embed"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kconverge/kconverge/reconcile/manifest"
 )
 
 var (
-	//go:embed config/crd.yaml
-	crdYAML []byte
+	//go:embed config/crd.yaml config/rbac.yaml
+	installationYAML embed.FS
 	//go:embed config/sample.yaml
 	sampleYAML []byte
 )
 
-func crd() *unstructured.Unstructured {
-	obj := &unstructured.Unstructured{}
-	utilruntime.Must(yaml.Unmarshal(crdYAML, &obj.Object))
-	return obj
+// installation returns what a cluster needs before the operator starts: its CRD and its RBAC.
+func installation() (objects []runtime.Object) {
+	read, err := manifest.ReadFS(installationYAML, "config")
+	utilruntime.Must(err)
+	for _, obj := range read {
+		objects = append(objects, obj)
+	}
+	return objects
 }
 
 func sample() *App {

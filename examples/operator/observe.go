@@ -19,7 +19,7 @@ import (
 // outcomes is registered once for the process, however many managers it starts.
 var outcomes = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "app_operator_outcomes_total",
-	Help: "Calls of Apply and Delete, by what they did.",
+	Help: "Outcomes for the members of Apps, by what was done.",
 }, []string{"namespace", "kind", "action", "strategy"})
 
 type appKey struct{}
@@ -34,6 +34,9 @@ type observer struct{ events record.EventRecorder }
 func (o observer) observe(ctx context.Context, result kreconcile.Result, err error) {
 	if errors.Is(err, context.Canceled) {
 		return // the operator is stopping
+	}
+	if result.Ref.Kind == "App" {
+		return // its own status, whose errors Reconcile returns
 	}
 	action := string(result.Action)
 	if err != nil {

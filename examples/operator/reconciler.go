@@ -1,100 +1,61 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"time"
+	"errors"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	kreconcile "github.com/kconverge/kconverge/reconcile"
+	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
-const operatorName = "app-operator"
+const (
+	// finalizer holds a deleted App until its members are gone, so that they go in order.
+	finalizer          = "demo.example.com/drain"
+	conditionConverged = "Converged"
+)
 
-// reconciler writes an App's children through the Applier, and the App itself through the client.
+// reconciler reads through the client, and writes through the Applier.
 type reconciler struct {
 	client  client.Client
 	applier *kreconcile.Applier
 }
 
-func newReconciler(cfg *rest.Config, c client.Client, events record.EventRecorder, disableSSA bool) (*reconciler, error) {
-	applier, err := kreconcile.NewForConfig(cfg, kreconcile.Options{
-		FieldManager: operatorName,
-		Scheme:       c.Scheme(),
-		DisableSSA:   disableSSA,
-		Observe:      observer{events}.observe,
-		Cache: kreconcile.Cache{
-			Kinds: childKinds(),
-			Get: func(ctx context.Context, key types.NamespacedName, into kreconcile.Object) error {
-				return c.Get(ctx, key, into)
-			},
-		},
-	})
-	return &reconciler{client: c, applier: applier}, err
-}
-
-// Reconcile converges one App.
+// Reconcile converges one App. If the App is being deleted, ApplySet deletes the members instead.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	app := &App{}
 	if err := r.client.Get(ctx, request.NamespacedName, app); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	ctx = withApp(ctx, app)
-	if app.DeletionTimestamp != nil {
-		return r.finalize(ctx, app)
-	}
-	if err := r.addFinalizer(ctx, app); err != nil {
-		return ctrl.Result{}, err
-	}
-	results, err := r.converge(ctx, app)
-	if statusErr := r.writeStatus(ctx, app, results, err); statusErr != nil {
-		return ctrl.Result{}, statusErr
-	}
-	if kreconcile.IsTerminal(err) {
-		return ctrl.Result{}, reconcile.TerminalError(err)
-	}
-	if err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: soonest(results)}, nil
-}
 
-// converge stops at the first error, since each step relies on those before it.
-func (r *reconciler) converge(ctx context.Context, app *App) (results []kreconcile.Result, err error) {
-	opts := []kreconcile.Option{kreconcile.WithOwner(app), kreconcile.WithParent(app)}
-	children := []kreconcile.Object{secret(app), service(app), migration(app), deployment(app)}
+	// With PruneFirst the autoscaler goes before the Deployment takes its replicas back, or the two would fight.
+	set := kreconcile.Set{Parent: app, Labels: managedLabels(), Finalizer: finalizer, Prune: kreconcile.PruneFirst}
+	set.Add(secret(app), kreconcile.WithSetIfAbsent("data.TOKEN"))
+	set.Add(service(app))
+	set.Add(migration(app))
+	set.Add(deployment(app))
 	if app.Spec.Autoscaling != nil {
-		children = append(children, autoscaler(app))
-	} else {
-		// The autoscaler goes before the Deployment takes its replicas back, or the two would fight.
-		result, err := r.applier.Delete(ctx, autoscaler(app), opts...)
-		if err != nil {
-			return nil, err
-		}
-		results = append(results, result)
+		set.Add(autoscaler(app)) // pruned when it is switched off
 	}
-	for _, child := range children {
-		result, err := r.applier.Apply(ctx, child, opts...)
-		if err != nil {
-			return results, err
-		}
-		results = append(results, result)
-	}
-	return results, nil
+	result, err := r.applier.ApplySet(ctx, set, kreconcile.WithOwner(app))
+
+	copyReadyReplicas(app, result)
+	meta.SetStatusCondition(&app.Status.Conditions, result.Condition(conditionConverged))
+	status, statusErr := r.applier.ApplyStatus(ctx, app)
+	return ctrlruntime.Result(errors.Join(err, client.IgnoreNotFound(statusErr)), result.RequeueAfter, status.RequeueAfter)
 }
 
-// soonest returns the shortest RequeueAfter that is not zero.
-func soonest(results []kreconcile.Result) (after time.Duration) {
-	for _, result := range results {
-		if result.RequeueAfter > 0 {
-			after = min(cmp.Or(after, result.RequeueAfter), result.RequeueAfter)
+// copyReadyReplicas keeps the App's last number if this pass did not get as far as the Deployment.
+func copyReadyReplicas(app *App, result kreconcile.SetResult) {
+	for _, member := range result.Members {
+		var live appsv1.Deployment
+		if member.Ref.Kind == "Deployment" && member.Into(&live) == nil {
+			app.Status.ReadyReplicas = live.Status.ReadyReplicas
 		}
 	}
-	return after
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -11,29 +12,49 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	crfake "sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	kfake "github.com/kconverge/kconverge/fake"
+	kreconcile "github.com/kconverge/kconverge/reconcile"
+	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
-func TestTheFirstPassCreatesEveryChild(t *testing.T) {
+func TestTheFirstPassCreatesEveryMember(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 
-	assert.Equal(t, []string{
+	assert.ElementsMatch(t, []string{
 		"patch apps default/shop",
+		"create inventory",
 		"apply secrets default/shop",
 		"apply services default/shop",
 		"apply jobs default/shop-migrate",
 		"apply deployments default/shop",
 		"apply horizontalpodautoscalers default/shop",
-		"patch apps/status default/shop",
+		"apply apps/status default/shop",
 	}, f.pass())
 
 	app, web := live(t, f.person, f.app), live(t, f.person, deployment(f.app))
-	assert.Equal(t, metav1.ConditionTrue, app.Status.Conditions[0].Status)
+	assert.Equal(t, []string{finalizer}, app.Finalizers)
 	assert.True(t, metav1.IsControlledBy(web, app))
 	assert.Equal(t, "nginx:1.27", web.Spec.Template.Spec.Containers[0].Image)
-	assert.Empty(t, web.Annotations, "directives are not stored")
+	assert.NotContains(t, web.Annotations, "eno.azure.io/ignore-fields", "directives are not stored")
+}
+
+func TestTheConditionFollowsTheMembers(t *testing.T) {
+	f := newFixture(t, sample(), nil)
+	f.pass()
+	assert.Equal(t, "Progressing", f.condition().Reason)
+	assert.Contains(t, f.condition().Message, "Job default/shop-migrate")
+
+	f.becomeReady()
+	assert.Equal(t, []string{"apply apps/status default/shop"}, f.pass())
+	assert.Equal(t, metav1.ConditionTrue, f.condition().Status)
+
+	require.NoError(t, f.cluster.SetFailed(deployment(f.app)))
+	f.pass()
+	assert.Equal(t, "Failed", f.condition().Reason)
+	assert.Contains(t, f.condition().Message, "progress deadline")
 }
 
 func TestTheSecondPassWritesNothing(t *testing.T) {
@@ -65,7 +86,7 @@ func TestAnAPIErrorIsReportedAndRetried(t *testing.T) {
 	_, err := f.reconcile()
 	assert.True(t, apierrors.IsServiceUnavailable(err), err)
 	assert.NotErrorIs(t, err, reconcile.TerminalError(nil))
-	assert.Equal(t, "Retrying", live(t, f.person, f.app).Status.Conditions[0].Reason)
+	assert.Equal(t, "Failed", f.condition().Reason)
 
 	refusal = nil
 	assert.Contains(t, f.pass(), "apply deployments default/shop")
@@ -79,27 +100,30 @@ func TestABadDirectiveIsTerminal(t *testing.T) {
 	_, err := f.reconcile()
 
 	require.ErrorIs(t, err, reconcile.TerminalError(nil))
-	condition := live(t, f.person, app).Status.Conditions[0]
-	assert.Equal(t, "Invalid", condition.Reason)
-	assert.Contains(t, condition.Message, "reconcile-interval")
-	assert.Equal(t, []string{"Warning Failed " + condition.Message}, f.newEvents())
+	assert.Equal(t, "Failed", f.condition().Reason)
+	assert.Contains(t, f.condition().Message, "reconcile-interval")
+	assert.Regexp(t, `Warning Failed Secret default/shop.*reconcile-interval`, f.newEvents())
 	assert.True(t, isGone(f.person, secret(app)))
 }
 
 func TestTheIntervalBecomesRequeueAfter(t *testing.T) {
-	result, err := newFixture(t, sample(), nil).reconcile()
+	f := newFixture(t, sample(), nil)
+	f.pass()
+	f.becomeReady()
+
+	result, err := f.reconcile()
 
 	require.NoError(t, err)
 	assert.Equal(t, 10*time.Minute, result.RequeueAfter)
 }
 
-func TestAPausedAppKeepsItsChildrenAsTheyAre(t *testing.T) {
+func TestAPausedAppKeepsItsMembersAsTheyAre(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 	f.pass()
 	f.edit(f.app, `{"metadata":{"annotations":{"eno.azure.io/disable-reconciliation":"true"}},"spec":{"port":81,"autoscaling":null}}`)
 
-	assert.Equal(t, []string{"patch apps/status default/shop"}, f.pass())
-	assert.Equal(t, "Waiting", live(t, f.person, f.app).Status.Conditions[0].Reason)
+	assert.Equal(t, []string{"apply apps/status default/shop"}, f.pass())
+	assert.Equal(t, "Paused", f.condition().Reason)
 }
 
 func TestTheTokenOutlivesAChangeOfTheSecret(t *testing.T) {
@@ -114,6 +138,15 @@ func TestTheTokenOutlivesAChangeOfTheSecret(t *testing.T) {
 	assert.Equal(t, map[string][]byte{"TOKEN": token, "URL": []byte("http://shop.default.svc:81")}, live(t, f.person, secret(f.app)).Data)
 }
 
+func TestALostTokenComesBack(t *testing.T) {
+	f := newFixture(t, sample(), nil)
+	f.pass()
+	f.edit(secret(f.app), `{"data":{"TOKEN":null}}`)
+
+	assert.Equal(t, []string{"apply secrets default/shop"}, f.pass())
+	assert.NotEmpty(t, live(t, f.person, secret(f.app)).Data["TOKEN"])
+}
+
 func TestACooldownOfZeroIsNotUnset(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 	f.pass()
@@ -126,7 +159,6 @@ func TestACooldownOfZeroIsNotUnset(t *testing.T) {
 
 func TestSwitchingAutoscalingOffTakesReplicasBack(t *testing.T) {
 	app := sample()
-	app.Annotations["eno.azure.io/deletion-strategy"] = "orphan"
 	f := newFixture(t, app, nil)
 	f.pass()
 	f.edit(deployment(app), `{"spec":{"replicas":5}}`)
@@ -134,9 +166,10 @@ func TestSwitchingAutoscalingOffTakesReplicasBack(t *testing.T) {
 
 	f.edit(app, `{"spec":{"autoscaling":null}}`)
 
+	writes := slices.DeleteFunc(f.pass(), func(write string) bool { return write == "update inventory" })
 	assert.Equal(t, []string{
-		"delete horizontalpodautoscalers default/shop", "apply deployments default/shop", "patch apps/status default/shop",
-	}, f.pass())
+		"delete horizontalpodautoscalers default/shop", "apply deployments default/shop", "apply apps/status default/shop",
+	}, writes)
 	assert.EqualValues(t, 2, *live(t, f.person, deployment(app)).Spec.Replicas)
 }
 
@@ -147,11 +180,11 @@ func TestStatusHasTheReadyReplicas(t *testing.T) {
 	web.Status.Replicas, web.Status.ReadyReplicas = 2, 1
 	require.NoError(t, f.person.Status().Update(t.Context(), web))
 
-	assert.Equal(t, []string{"patch apps/status default/shop"}, f.pass())
+	assert.Equal(t, []string{"apply apps/status default/shop"}, f.pass())
 	assert.EqualValues(t, 1, live(t, f.person, f.app).Status.ReadyReplicas)
 }
 
-func TestTheServiceGoesBeforeTheOtherChildren(t *testing.T) {
+func TestTheServiceGoesBeforeTheOtherMembers(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 	f.pass()
 	f.edit(service(f.app), `{"metadata":{"finalizers":["example.com/load-balancer"]}}`)
@@ -160,6 +193,8 @@ func TestTheServiceGoesBeforeTheOtherChildren(t *testing.T) {
 	result, err := f.reconcile()
 	require.NoError(t, err)
 	assert.Positive(t, result.RequeueAfter)
+	assert.Equal(t, "Deleting", f.condition().Reason)
+	assert.Contains(t, f.condition().Message, "example.com/load-balancer")
 	assert.False(t, isGone(f.person, deployment(f.app)))
 
 	f.edit(service(f.app), `{"metadata":{"finalizers":null}}`)
@@ -168,14 +203,42 @@ func TestTheServiceGoesBeforeTheOtherChildren(t *testing.T) {
 	assert.True(t, isGone(f.person, deployment(f.app)))
 }
 
-func TestAnOrphaningDeleteLeavesTheService(t *testing.T) {
+func TestAnOrphaningDeleteLeavesTheMembers(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 	f.pass()
 	require.NoError(t, f.person.Delete(t.Context(), f.app, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
 
-	assert.Equal(t, []string{"patch apps default/shop"}, f.pass())
+	f.pass()
+
 	assert.True(t, isGone(f.person, f.app))
-	assert.False(t, isGone(f.person, service(f.app)))
+	for _, member := range membersOf(sample()) {
+		assert.False(t, isGone(f.person, member), "%T", member)
+	}
+}
+
+func TestTheReconcilerRunsOnControllerRuntimesFake(t *testing.T) {
+	app := sample()
+	c := crfake.NewClientBuilder().WithScheme(scheme).WithObjects(app).WithStatusSubresource(app).Build()
+	applier, err := ctrlruntime.ForClient(c, kreconcile.Options{FieldManager: operatorName})
+	require.NoError(t, err)
+	r, request := &reconciler{client: c, applier: applier}, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(app)}
+
+	_, err = r.Reconcile(t.Context(), request)
+	require.NoError(t, err)
+	assert.Equal(t, "Progressing", conditionOf(t, live(t, c, app)).Reason)
+	assert.False(t, isGone(c, autoscaler(app)))
+
+	require.NoError(t, c.Delete(t.Context(), app))
+	_, err = r.Reconcile(t.Context(), request)
+	require.NoError(t, err)
+	for _, obj := range append(membersOf(app), app) {
+		assert.True(t, isGone(c, obj), "%T", obj)
+	}
+}
+
+// membersOf needs an App with autoscaling.
+func membersOf(app *App) []client.Object {
+	return []client.Object{secret(app), service(app), migration(app), deployment(app), autoscaler(app)}
 }
 
 func cooldown(hpa *autoscalingv2.HorizontalPodAutoscaler) *int32 {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,15 +33,15 @@ func steps(ctx context.Context, person client.Client) []step {
 		{"Create the sample App", func() error { return person.Create(ctx, app) }, "HorizontalPodAutoscaler"},
 		{"Change its image", patch(app, `{"spec":{"image":"nginx:1.28"}}`), "Deployment"},
 		{"Expose the Service by hand", patch(service(app), `{"spec":{"externalIPs":["192.0.2.1"]}}`), "Service"},
-		{"Switch autoscaling off", patch(app, `{"spec":{"autoscaling":null,"replicas":3}}`), "Deployment"},
+		{"Switch autoscaling off", patch(app, `{"spec":{"autoscaling":null,"replicas":3}}`), "HorizontalPodAutoscaler"},
 		{"Scale the Deployment by hand", patch(deployment(app), `{"spec":{"replicas":9}}`), "Deployment"},
-		{"Delete the App", func() error { return person.Delete(ctx, app) }, "Service"},
+		{"Delete the App", func() error { return person.Delete(ctx, app) }, "Secret"},
 	}
 }
 
-// tour runs the operator on the fake, plays a person with kubectl, and prints the Events.
+// tour runs the operator on the fake under its own RBAC, plays a person with kubectl, and prints the Events.
 func tour(ctx context.Context, opts options, out io.Writer) error {
-	cluster, err := kfake.Start(kfake.Options{Objects: []runtime.Object{crd()}})
+	cluster, err := kfake.Start(kfake.Options{Objects: installation(), AutoReady: true})
 	if err != nil {
 		return err
 	}
@@ -52,7 +51,7 @@ func tour(ctx context.Context, opts options, out io.Writer) error {
 		return err
 	}
 	// Failures show as Events.
-	manager, err := newManager(cluster.Config(), opts, newLogger(io.Discard, slog.LevelError))
+	manager, err := newManager(cluster.ConfigForServiceAccount(operatorName, operatorName), opts, newLogger(io.Discard, slog.LevelError))
 	if err != nil {
 		return err
 	}
@@ -89,7 +88,8 @@ func play(ctx context.Context, person client.WithWatch, out io.Writer) error {
 func printEvents(events watch.Interface, until string, out io.Writer) error {
 	for item := range events.ResultChan() {
 		if event, ok := item.Object.(*corev1.Event); ok {
-			fmt.Fprintf(out, "  %-8s  %s\n", event.Reason, event.Message)
+			// The recorder adds this prefix from the tenth Event with one reason.
+			fmt.Fprintf(out, "  %-8s  %s\n", event.Reason, strings.TrimPrefix(event.Message, "(combined from similar events): "))
 			if strings.Contains(event.Message, until) {
 				return nil
 			}

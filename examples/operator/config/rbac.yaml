@@ -16,10 +16,10 @@ kind: ClusterRole
 metadata:
   name: app-operator
 rules:
-  # patch sets the finalizer.
+  # get confirms a cached App before anything is deleted. patch sets the finalizer.
   - apiGroups: [demo.example.com]
     resources: [apps]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [demo.example.com]
     resources: [apps/status]
     verbs: [patch]
@@ -27,23 +27,22 @@ rules:
   - apiGroups: [demo.example.com]
     resources: [apps/finalizers]
     verbs: [update]
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list, watch, create, patch, update]
+  # The members. A set deletes them itself, in order.
   - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, watch, create, patch, update]
-  # The finalizer deletes the Service.
-  - apiGroups: [""]
-    resources: [services]
+    resources: [secrets, services]
     verbs: [get, list, watch, create, patch, update, delete]
-  # The Job is recreated.
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, patch, update, delete]
-  # The autoscaler is deleted when it is switched off.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, patch, update, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch, create, patch, update, delete]
+  # The set's inventory.
+  - apiGroups: [""]
+    resources: [configmaps]
     verbs: [get, list, watch, create, patch, update, delete]
   # patch counts an Event that repeats.
   - apiGroups: [""]

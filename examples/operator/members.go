@@ -12,33 +12,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
-
-	kreconcile "github.com/kconverge/kconverge/reconcile"
 )
 
-// Each child is built anew from the App, with only the fields that the operator cares about.
+// Each member is built anew from the App, with only the fields that the operator cares about.
 // Nothing here reads the cluster.
 
-const managedByLabel = "app.kubernetes.io/managed-by"
-
-func childKinds() []kreconcile.Object {
-	return []kreconcile.Object{
-		&corev1.Secret{}, &corev1.Service{}, &appsv1.Deployment{}, &autoscalingv2.HorizontalPodAutoscaler{}, &batchv1.Job{},
-	}
+// managedLabels select what the operator caches.
+func managedLabels() map[string]string {
+	return map[string]string{"app.kubernetes.io/managed-by": operatorName}
 }
 
-func childMeta(app *App, directives map[string]string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{
-		Namespace: app.Namespace, Name: app.Name,
-		Labels:      map[string]string{managedByLabel: operatorName},
-		Annotations: directives,
-	}
+func memberMeta(app *App, directives map[string]string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name, Labels: managedLabels(), Annotations: directives}
 }
 
-// secret has a new token every time. As the field is ignored, only the first is ever stored.
+// secret has a new token every time. As it is set only if absent, only the first is ever stored.
 func secret(app *App) *corev1.Secret {
 	return &corev1.Secret{
-		ObjectMeta: childMeta(app, map[string]string{"eno.azure.io/ignore-fields": "data.TOKEN"}),
+		ObjectMeta: memberMeta(app, nil),
 		StringData: map[string]string{
 			"TOKEN": rand.Text(),
 			"URL":   fmt.Sprintf("http://%s.%s.svc:%d", app.Name, app.Namespace, app.Spec.Port),
@@ -49,7 +40,9 @@ func secret(app *App) *corev1.Secret {
 // service is replaced when it exposes anything else, since a patch leaves what others have added.
 func service(app *App) *corev1.Service {
 	return &corev1.Service{
-		ObjectMeta: childMeta(app, map[string]string{
+		ObjectMeta: memberMeta(app, map[string]string{
+			// It is deleted before group 0, the workloads, so that traffic stops before the pods do.
+			"eno.azure.io/deletion-group": "-1",
 			"eno.azure.io/replace-when": `has(self.spec.externalIPs) ||
 				self.spec.?ports.orValue([]).exists(p, p.port != desired.spec.ports[0].port || p.protocol != "TCP")`,
 		}),
@@ -70,7 +63,7 @@ func deployment(app *App) *appsv1.Deployment {
 	// A port that someone renumbers counts as theirs and stays, so a name would then stand twice.
 	template.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: app.Spec.Port}}
 	return &appsv1.Deployment{
-		ObjectMeta: childMeta(app, directives),
+		ObjectMeta: memberMeta(app, directives),
 		Spec: appsv1.DeploymentSpec{
 			Replicas: ptr.To(app.Spec.Replicas),
 			Selector: &metav1.LabelSelector{MatchLabels: podLabels(app, "web")},
@@ -79,13 +72,8 @@ func deployment(app *App) *appsv1.Deployment {
 	}
 }
 
-// autoscaler has only its name if autoscaling is off, which is all that Delete needs.
 func autoscaler(app *App) *autoscalingv2.HorizontalPodAutoscaler {
 	scaling := app.Spec.Autoscaling
-	if scaling == nil {
-		// The blank hides the App's strategy: an orphaned autoscaler would go on scaling.
-		return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: childMeta(app, map[string]string{"eno.azure.io/deletion-strategy": ""})}
-	}
 	spec := autoscalingv2.HorizontalPodAutoscalerSpec{
 		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: app.Name},
 		MinReplicas:    ptr.To(scaling.MinReplicas),
@@ -96,13 +84,18 @@ func autoscaler(app *App) *autoscalingv2.HorizontalPodAutoscaler {
 			ScaleDown: &autoscalingv2.HPAScalingRules{StabilizationWindowSeconds: scaling.CooldownSeconds},
 		}
 	}
-	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: childMeta(app, nil), Spec: spec}
+	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: autoscalerMeta(app), Spec: spec}
+}
+
+// autoscalerMeta hides, with a blank, a deletion-strategy that the App lends: an orphaned autoscaler would go on scaling.
+func autoscalerMeta(app *App) metav1.ObjectMeta {
+	return memberMeta(app, map[string]string{"eno.azure.io/deletion-strategy": ""})
 }
 
 // migration is recreated when it changes, since a Job's template is immutable.
 func migration(app *App) *batchv1.Job {
 	job := &batchv1.Job{
-		ObjectMeta: childMeta(app, map[string]string{"eno.azure.io/recreate": "true"}),
+		ObjectMeta: memberMeta(app, map[string]string{"eno.azure.io/recreate": "true"}),
 		Spec:       batchv1.JobSpec{Template: podTemplate(app, "migrate")},
 	}
 	job.Name += "-migrate"
