@@ -10,6 +10,12 @@ import (
 
 var nodeRules = rules[*corev1.Node]{
 	defaults: func(n *corev1.Node) {
+		// podCIDR is the first of podCIDRs, and prevails if they differ.
+		if spec := &n.Spec; spec.PodCIDR == "" && len(spec.PodCIDRs) > 0 {
+			spec.PodCIDR = spec.PodCIDRs[0]
+		} else if spec.PodCIDR != "" && slices.Index(spec.PodCIDRs, spec.PodCIDR) != 0 {
+			spec.PodCIDRs = []string{spec.PodCIDR}
+		}
 		if n.Status.Allocatable == nil {
 			n.Status.Allocatable = n.Status.Capacity.DeepCopy()
 		}

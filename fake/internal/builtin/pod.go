@@ -83,6 +83,7 @@ func preparePod(c kind.Cluster, pod, old *corev1.Pod) error {
 		return nil
 	}
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
+	markGated(pod)
 	copyAppArmorAnnotations(pod)
 	return setPriority(c, pod)
 }
@@ -140,7 +141,8 @@ func (f *faults) podUpdate(spec, old *corev1.PodSpec) {
 		f.forbid(!slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }),
 			specPath.Child("tolerations"), "existing toleration can not be modified except its tolerationSeconds")
 	}
-	spec.ActiveDeadlineSeconds, spec.Tolerations, spec.SchedulingGates = old.ActiveDeadlineSeconds, old.Tolerations, old.SchedulingGates
+	f.gatedUpdate(spec, old)
+	spec.ActiveDeadlineSeconds, spec.Tolerations = old.ActiveDeadlineSeconds, old.Tolerations
 	f.forbid(!same(spec, old), specPath, "pod updates may not change fields other than `spec.containers[*].image`,"+
 		"`spec.initContainers[*].image`,`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"+
 		"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)")

@@ -164,3 +164,17 @@ var storageClassRules = rules[*storagev1.StorageClass]{
 		f.immutable(field.NewPath("volumeBindingMode"), c.VolumeBindingMode, old.VolumeBindingMode)
 	},
 }
+
+var driverRules = rules[*storagev1.CSIDriver]{
+	defaults: func(d *storagev1.CSIDriver) {
+		spec := &d.Spec
+		fillPointer(&spec.AttachRequired, true)
+		fillPointer(&spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
+		for _, off := range []**bool{&spec.PodInfoOnMount, &spec.RequiresRepublish, &spec.SELinuxMount, &spec.StorageCapacity} {
+			fillPointer(off, false)
+		}
+		if len(spec.VolumeLifecycleModes) == 0 {
+			spec.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
+		}
+	},
+}

@@ -119,7 +119,7 @@ var table = []struct {
 		{kind: "Role", traits: ns | upsert, name: anyName, rules: roleRules},
 	}},
 	{"storage.k8s.io/v1", []row{
-		{kind: "CSIDriver", traits: versioned | echo},
+		{kind: "CSIDriver", traits: versioned | echo, rules: driverRules},
 		{kind: "CSINode", traits: versioned | echo},
 		{kind: "CSIStorageCapacity", traits: ns | versioned},
 		{kind: "StorageClass", traits: echo, short: "sc", rules: storageClassRules},

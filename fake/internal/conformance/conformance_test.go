@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"maps"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -31,6 +32,21 @@ func TestStories(t *testing.T) {
 			}
 			play(t, s.steps(), testenv.Real, modes...)
 		})
+	}
+}
+
+// playOnOwnServer plays the chosen stories against one server that start sets up for them.
+func playOnOwnServer(t *testing.T, chosen func(story) bool, start func() *rest.Config, modes ...fake.Options) {
+	// Without the binaries, this skips only the real part of each story.
+	server := testenv.Real
+	if os.Getenv("KUBEBUILDER_ASSETS") != "" {
+		cfg := start()
+		server = func(testing.TB) *rest.Config { return cfg }
+	}
+	for _, s := range stories(t) {
+		if chosen(s) {
+			t.Run(s.Name, func(t *testing.T) { play(t, s.steps(), server, modes...) })
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -22,29 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/kconverge/kconverge/fake"
-	"github.com/kconverge/kconverge/internal/testenv"
 )
 
 // TestStoriesWithWebhooks calls the same webhooks in three ways: from the fake in process, and from
 // the fake and a real server over loopback.
 func TestStoriesWithWebhooks(t *testing.T) {
-	var cfg *rest.Config
-	server := func(story testing.TB) *rest.Config {
-		if cfg == nil {
-			if os.Getenv("KUBEBUILDER_ASSETS") == "" {
-				testenv.Missing(story, "no real API server")
-			}
-			cfg = serverWithWebhooks(t)
-		}
-		return cfg
-	}
-	for _, s := range stories(t) {
-		if s.Webhooks {
-			t.Run(s.Name, func(t *testing.T) {
-				play(t, s.steps(), server, fake.Options{Envtest: true}, fake.Options{Webhooks: hooks()})
-			})
-		}
-	}
+	playOnOwnServer(t, func(s story) bool { return s.Webhooks }, func() *rest.Config { return serverWithWebhooks(t) },
+		fake.Options{Envtest: true}, fake.Options{Webhooks: hooks()})
 }
 
 // serverWithWebhooks is envtest's control plane with its admission plugins as they come.

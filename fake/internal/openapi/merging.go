@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/applyconfigurations"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
@@ -31,7 +31,10 @@ type place struct{ model, field string }
 // mergeRules are read from the schema that client-go has compiled in.
 var mergeRules = sync.OnceValue(func() map[place]mergeRule {
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}}
-	typed, err := applyconfigurations.NewTypeConverter(scheme.Scheme).ObjectToTyped(pod)
+	// A scheme of our own is safe from a test that adds to client-go's meanwhile.
+	scheme := runtime.NewScheme()
+	utilruntime.Must(corev1.AddToScheme(scheme))
+	typed, err := applyconfigurations.NewTypeConverter(scheme).ObjectToTyped(pod)
 	utilruntime.Must(err)
 	rules := map[place]mergeRule{
 		// client-go does not know CRDs. These are their only lists that are not atomic.

@@ -27,6 +27,7 @@ steps:
   - {do: apply persistentvolumes/$ns, body: {spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /a}}}}
   - {do: merge persistentvolumes/$ns, body: {spec: {hostPath: {path: /b}}}, code: 422}
   - {do: delete persistentvolumeclaims/a}
+  - {do: create csidrivers/$ns}
 ---
 name: rbac
 steps:

@@ -21,7 +21,7 @@ steps:
   - {do: delete namespaces/$ns}
   - {do: get namespaces/$ns}
   - {do: get configmaps}
-  - {do: create nodes/$ns, body: {status: {capacity: {cpu: "2"}}}}
+  - {do: create nodes/$ns, body: {spec: {podCIDR: 192.0.2.0/24}, status: {capacity: {cpu: "2"}}}}
   - {do: delete nodes/$ns}
 ---
 name: an-address-outside-the-range

@@ -44,3 +44,17 @@ steps:
   - {do: create persistentvolumeclaims/a, body: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: slow}}}}
   - {do: merge persistentvolumeclaims/a, body: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: fast}}}, code: 422}
   - {do: merge persistentvolumeclaims/a, body: {metadata: {annotations: null}, spec: {storageClassName: slow}}}
+---
+name: scheduling-gates
+steps:
+  - {do: create pods/a, body: {spec: {schedulingGates: [{name: a}]}}}
+  - {do: create pods/a/binding, body: {kind: Binding, target: {name: one}}, code: 409}
+  - do: merge pods/a
+    body:
+      spec:
+        nodeSelector: {a: b}
+        affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}}
+  - {do: merge pods/a, body: {spec: {nodeSelector: {a: c}}}, code: 422}
+  - {do: merge pods/a, body: {spec: {schedulingGates: [{name: b}]}}, code: 422}
+  - {do: merge pods/a, body: {spec: {schedulingGates: null}}}
+  - {do: merge pods/a, body: {spec: {nodeSelector: {c: d}}}, code: 422}
