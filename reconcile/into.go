@@ -41,11 +41,12 @@ func (r Result) into(obj Object) error {
 	if !r.isGoTypeOf(live, obj) {
 		return fmt.Errorf("it does not fit a %T; pass an object of its own kind and version", obj)
 	}
-	reflect.ValueOf(obj).Elem().SetZero()
+	decoded := reflect.New(reflect.TypeOf(obj).Elem())
 	// The cause is left out, because it may quote a value.
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, obj) != nil {
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, decoded.Interface()) != nil {
 		return fmt.Errorf("its fields do not fit a %T; pass a type that matches the kind's schema", obj)
 	}
+	reflect.ValueOf(obj).Elem().Set(decoded.Elem())
 	return nil
 }
 
@@ -72,10 +73,14 @@ func (r Result) isGoTypeOf(live *unstructured.Unstructured, obj Object) bool {
 			return slices.Contains(kinds, live.GroupVersionKind())
 		}
 	}
-	// No scheme knows the type. It must then be named after the kind, or have room for all of its fields.
+	// No scheme knows the type. It must then be named after the kind, or else have room for all of
+	// the object's fields and not state another kind.
 	goType := reflect.TypeOf(obj).Elem()
 	if strings.Contains(strings.ToLower(goType.Name()), strings.ToLower(live.GetKind())) {
 		return true
+	}
+	if stated := obj.GetObjectKind().GroupVersionKind().Kind; stated != "" && stated != live.GetKind() {
+		return false
 	}
 	return runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(live.Object, reflect.New(goType).Interface(), true) == nil
 }

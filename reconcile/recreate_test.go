@@ -298,3 +298,23 @@ func TestRecreateLearnsOfTheFallbackInTime(t *testing.T) {
 	c.applier(reconcile.Options{}).must(reconcile.Created, job)
 	c.applier(reconcile.Options{}).must(reconcile.Recreated, recreatable(c.edit(job, `{}`)))
 }
+
+func TestDroppingHeadlessTakesARecreate(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		headless := c.manifest("Service", `spec: {clusterIP: None, ports: [{port: 80}]}`)
+		cache := c.snapshot(headless)
+		a := c.applier(s.options(reconcile.Options{Cache: cache.as(headless)}))
+		old := a.must(reconcile.Created, s.mark(headless)).Object
+		cache.sync()
+		desired := s.mark(c.edit(headless, `spec: {ports: [{port: 81}]}`))
+		var immutable *reconcile.ImmutableError
+		require.ErrorAs(t, a.refuses(desired, words("eno.azure.io/recreate")), &immutable)
+		assert.Equal(t, []string{"spec.clusterIP"}, immutable.Fields)
+		_ = c.survives(s, c.edit(headless, `spec: {ports: [{port: -1}]}`), words("correct the manifest"))
+		require.Equal(t, old, c.get(headless))
+
+		live := a.must(reconcile.Recreated, recreatable(desired)).Object
+		assert.NotEqual(t, []any{"None"}, pathOf("spec.clusterIP").Get(live.Object))
+		c.applier(s.options(reconcile.Options{})).must(reconcile.Unchanged, recreatable(desired))
+	})
+}

@@ -34,14 +34,29 @@ type Schema struct {
 // Schemas fetches OpenAPI documents on need. A nil Schemas knows none.
 type Schemas struct {
 	source source
+	advice string
 	groups sync.Map // schema.GroupVersion to *group
 }
 
 // SchemasFromClient returns Schemas that read from client-go's OpenAPI client.
-func SchemasFromClient(client openapi.Client) *Schemas { return &Schemas{source: clientSource(client)} }
+func SchemasFromClient(client openapi.Client) *Schemas {
+	return &Schemas{source: clientSource(client), advice: permissionAdvice + ", and " + cachedClientAdvice}
+}
 
 // SchemasFromREST returns Schemas that read from a server's root.
-func SchemasFromREST(client rest.Interface) *Schemas { return &Schemas{source: restSource(client)} }
+func SchemasFromREST(client rest.Interface) *Schemas {
+	return &Schemas{source: restSource(client), advice: permissionAdvice}
+}
+
+const permissionAdvice = "allow GET on /openapi/*"
+
+// Advice is the way out for a caller who needs a schema and gets none.
+func (s *Schemas) Advice() string {
+	if s == nil {
+		return "use NewForConfig or set Options.OpenAPI"
+	}
+	return s.advice
+}
 
 type group struct {
 	// turn is a lock that a context can give up on.
@@ -116,7 +131,8 @@ func (s *Schemas) fetch(ctx context.Context, gv schema.GroupVersion, g *group) e
 			return err
 		}
 	}
-	g.strict, g.fetched = found.v3, time.Now()
+	// A server that no longer shows us its documents validates as it did before.
+	g.strict, g.fetched = g.strict || found.v3, time.Now()
 	return nil
 }
 

@@ -33,9 +33,9 @@ func revisionOf(url string) string {
 // must not go on as if there were no schema: a merge would overwrite others' list items.
 func isAbsent(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsForbidden(err) }
 
-// CachedClientAdvice is the way out wherever the caller's OpenAPI client fails or lacks a kind.
+// cachedClientAdvice is the way out wherever the caller's OpenAPI client fails or lacks a kind.
 // client-go's memory-cached client keeps its first answer for good, even if that was an error.
-const CachedClientAdvice = "if Options.OpenAPI comes from a cached discovery client, pass an uncached discovery client's OpenAPIV3() instead"
+const cachedClientAdvice = "if Options.OpenAPI comes from a cached discovery client, pass an uncached discovery client's OpenAPIV3() instead"
 
 func clientSource(client openapi.Client) source {
 	return func(ctx context.Context, gv schema.GroupVersion) (offer, error) {
@@ -67,7 +67,7 @@ func within[T any](ctx context.Context, fetch func() (T, error)) (T, error) {
 	select {
 	case err := <-done:
 		if err != nil {
-			err = fmt.Errorf("%w (%s)", err, CachedClientAdvice)
+			err = fmt.Errorf("%w (%s)", err, cachedClientAdvice)
 		}
 		return fetched, err
 	case <-ctx.Done():

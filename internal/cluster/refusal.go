@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,7 +36,8 @@ const (
 	Malformed
 	// Invalid is an object that the kind's own validation refuses.
 	Invalid
-	// NotAllocated is a Service whose port or address is taken, or outside the cluster's ranges.
+	// NotAllocated is a Service whose port or address is taken, or outside the cluster's ranges and
+	// IP families.
 	NotAllocated
 	// OverQuota is a write that a ResourceQuota has no room for.
 	OverQuota
@@ -101,9 +103,9 @@ func (r *Refusal) WithMessage(message string) *Refusal {
 // that it carried. Aggregated servers say so in words of their own, with 400, 422 or 500. A false
 // match costs one more attempt at the create, and nothing else.
 func (r *Refusal) ObjectsToResourceVersion() bool {
-	mayBeAboutIt := apierrors.IsBadRequest(r.Err) || apierrors.IsInvalid(r.Err) || statusOf(r.Err).Code == 500
+	mayBeAboutIt := apierrors.IsBadRequest(r.Err) || apierrors.IsInvalid(r.Err) || statusOf(r.Err).Code == http.StatusInternalServerError
 	words := strings.ReplaceAll(strings.ToLower(statusOf(r.Err).Message), " ", "")
-	return mayBeAboutIt && r.Reason != Denied && strings.Contains(words, "resourceversion")
+	return mayBeAboutIt && !deniedByWebhook.MatchString(statusOf(r.Err).Message) && strings.Contains(words, "resourceversion")
 }
 
 // classify returns nil for no error.
@@ -126,7 +128,8 @@ var (
 	unreadableBody  = regexp.MustCompile(`^(Internal error occurred: )?(failed to create typed patch object|error decoding |error strict decoding |` +
 		`\S+ in version "[^"]*" cannot be handled as a )`)
 	exceededQuota = regexp.MustCompile(`^\S+ ("[^"]*" )?is forbidden: exceeded quota: `)
-	notAllocated  = regexp.MustCompile(`(is already allocated|does not match the current range|range is full|The range of valid (ports|IPs) is \S+)$`)
+	notAllocated  = regexp.MustCompile(`(is already allocated|does not match the current range|range is full|The range of valid (ports|IPs) is \S+|` +
+		`not configured on this cluster|not configured for dual-stack services)$`)
 )
 
 func reasonOf(at Address, err error) Reason {

@@ -5,37 +5,59 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
-	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
-
 	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/printable"
 )
 
-// findAdmitted returns the differing fields to which admission would give their live values again.
+// dryRunCopies is how many copies findAdmitted compares. Two would often agree by chance on a value
+// that is chosen from few, such as a shard.
+const dryRunCopies = 4
+
+// findAdmitted notes the differing fields to which admission would give their live values again.
 // A webhook may change a field on create alone, and recreating the object for that would never end.
 //
 // The server returns what admission made of a new object only if its name is free, so this takes
-// dry-run copies under other names. It takes two, because a webhook may derive a value from the name,
-// the time or chance. Such a value differs between the copies, and the live one is as good as any.
-func (u refusedUpdate) findAdmitted(ctx context.Context) ([]fieldpath.Path, *cluster.Refusal, error) {
-	var copies [2]map[string]any
-	for i := range copies {
-		var refusal *cluster.Refusal
-		var err error
-		if copies[i], refusal, err = u.dryRunCopy(ctx, i); refusal != nil || err != nil {
-			return nil, refusal, err
+// dry-run copies under other names. It takes several, because a webhook may derive a value from the
+// name, the time or chance. Such a value differs between the copies, and the live one is as good as any.
+func (u refusedUpdate) findAdmitted(ctx context.Context) (*cluster.Refusal, error) {
+	var copies []any
+	for number := range dryRunCopies {
+		admitted, refusal, err := u.dryRunCopy(ctx, number)
+		if refusal != nil || err != nil {
+			return refusal, err
+		}
+		copies = append(copies, admitted)
+	}
+	r := u.pass.reading
+	r.admitted = u.plan.AlreadyAs(liveWhereUnsteady(copies, u.input.Live).(map[string]any))
+	steady := fields.FromPaths(u.plan.AlreadyAs(copies[0].(map[string]any)))
+	for _, path := range r.admitted {
+		if !steady.Has(path) {
+			r.unsteady = append(r.unsteady, objpath.Of(path).String())
 		}
 	}
-	admitted, _ := liveWhereUnsteady(copies[0], copies[1], u.input.Live).(map[string]any)
-	return u.plan.AlreadyAs(admitted), nil, nil
+	return nil, nil
+}
+
+// warnOfUnsteadyAdmission names the immutable fields in which a change of the manifest cannot be seen.
+func (p *pass) warnOfUnsteadyAdmission() {
+	if unsteady := p.reading.unsteady; len(unsteady) > 0 {
+		p.outcome.Warn(fmt.Sprintf("%s: left as it is, because admission gives each new object another value there; "+
+			"if you changed it in the manifest, delete the object yourself", printable.List(quoted(unsteady))))
+	}
 }
 
 // dryRunCopy returns the successor as admission leaves it under another name, with the real name put back.
 func (u refusedUpdate) dryRunCopy(ctx context.Context, number int) (map[string]any, *cluster.Refusal, error) {
 	name := u.pass.call.intent.Name
-	otherName := nameForCopy(name, fmt.Sprint(u.pass.live.UID(), number))
+	otherName := nameForCopy(name, string(u.pass.live.UID()), number)
 	input := u.successor()
 	input.Desired = jsonval.With(input.Desired, otherName, "metadata", "name")
 	reply, refusal, err := u.dryRun(ctx, input)
@@ -48,11 +70,14 @@ func (u refusedUpdate) dryRunCopy(ctx context.Context, number int) (map[string]a
 //
 // It is not random, because a refusal may quote it, and an error that differs on each call would keep
 // changing the status of the caller's resource.
-func nameForCopy(name, seed string) string {
-	const suffixLength, shortestLimit = 6, 52 // The limit is a CronJob's.
-	kept := min(len(name), max(len(name), shortestLimit)-suffixLength)
-	sum := sha256.Sum256([]byte(seed))
-	return strings.ToValidUTF8(name[:kept], "") + hex.EncodeToString(sum[:])[:suffixLength]
+//
+// The names of an object's copies differ in their lengths and in their last characters too.
+func nameForCopy(name, seed string, number int) string {
+	const longestSuffix, shortestLimit = 8, 52 // The limit is a CronJob's.
+	kept := min(len(name), max(len(name), shortestLimit)-longestSuffix)
+	sum := sha256.Sum256(fmt.Append(nil, seed, number))
+	suffix := hex.EncodeToString(sum[:])[:longestSuffix-1-number] + strconv.Itoa(number)
+	return strings.ToValidUTF8(name[:kept], "") + suffix
 }
 
 func replaceInStrings(value any, old, replacement string) any {
@@ -66,38 +91,49 @@ func replaceInStrings(value any, old, replacement string) any {
 		}
 		return items
 	case map[string]any:
-		fields := make(map[string]any, len(value))
-		for key, field := range value {
-			fields[strings.ReplaceAll(key, old, replacement)] = replaceInStrings(field, old, replacement)
+		children := make(map[string]any, len(value))
+		for key, child := range value {
+			children[strings.ReplaceAll(key, old, replacement)] = replaceInStrings(child, old, replacement)
 		}
-		return fields
+		return children
 	default:
 		return value
 	}
 }
 
-// liveWhereUnsteady returns the first copy, with the live value wherever the second copy differs.
-func liveWhereUnsteady(first, second, live any) any {
-	if jsonval.Equal(first, second) || live == nil {
-		return first
+// liveWhereUnsteady returns the first copy, with the live value wherever another copy differs.
+func liveWhereUnsteady(copies []any, live any) any {
+	differs := func(other any) bool { return !jsonval.Equal(copies[0], other) }
+	if live == nil || !slices.ContainsFunc(copies[1:], differs) {
+		return copies[0]
 	}
-	switch first := first.(type) {
+	// descend goes on with one child, which find picks from each version of the value.
+	descend := func(find func(parent any) any) any {
+		children := make([]any, len(copies))
+		for i, parent := range copies {
+			children[i] = find(parent)
+		}
+		return liveWhereUnsteady(children, find(live))
+	}
+	switch first := copies[0].(type) {
 	case map[string]any:
-		secondFields, _ := second.(map[string]any)
-		liveFields, _ := live.(map[string]any)
-		fields := make(map[string]any, len(first))
-		for key, field := range first {
-			fields[key] = liveWhereUnsteady(field, secondFields[key], liveFields[key])
+		merged := make(map[string]any, len(first))
+		for key := range first {
+			merged[key] = descend(func(parent any) any {
+				children, _ := parent.(map[string]any)
+				return children[key]
+			})
 		}
-		return fields
+		return merged
 	case []any:
-		secondItems, _ := second.([]any)
-		liveItems, _ := live.([]any)
-		items := make([]any, len(first))
+		merged := make([]any, len(first))
 		for i, item := range first {
-			items[i] = liveWhereUnsteady(item, counterpart(secondItems, item, i), counterpart(liveItems, item, i))
+			merged[i] = descend(func(parent any) any {
+				items, _ := parent.([]any)
+				return counterpart(items, item, i)
+			})
 		}
-		return items
+		return merged
 	default:
 		return live
 	}
@@ -105,11 +141,17 @@ func liveWhereUnsteady(first, second, live any) any {
 
 // counterpart finds an item in another version of its list: by its name, or else by its position.
 func counterpart(items []any, item any, position int) any {
-	fields, _ := item.(map[string]any)
-	for _, other := range items {
-		if otherFields, _ := other.(map[string]any); fields["name"] != nil && jsonval.Equal(otherFields["name"], fields["name"]) {
-			return other
-		}
+	nameOf := func(item any) string {
+		children, _ := item.(map[string]any)
+		return jsonval.String(children, "name")
+	}
+	hasItsName := func(other any) bool { return nameOf(other) == nameOf(item) }
+	// Names may repeat, so the item at the same position comes first.
+	if position < len(items) && hasItsName(items[position]) {
+		return items[position]
+	}
+	if i := slices.IndexFunc(items, hasItsName); i >= 0 && nameOf(item) != "" {
+		return items[i]
 	}
 	if position < len(items) {
 		return items[position]

@@ -6,21 +6,23 @@ import (
 
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 // create writes an object that does not exist, and reports that as the given action.
 func (p *pass) create(ctx context.Context, input engine.Input, action Action) (next, error) {
 	c, kind := p.call, p.call.intent.Kind.GroupKind()
-	plan, err := engine.Compute(input)
+	if input.Strategy == engine.SSA && (c.lessons.createsByPost || c.cluster.Has(cluster.RefusesCreateWithVersion, kind)) {
+		// An apply without a resourceVersion could overwrite an object that has just appeared. A merge
+		// creates by POST, and leaves the record by which later applies prune.
+		input.Strategy = engine.Merge
+		p.outcome.Reason += "; this write is a merge, because the server refuses to create this kind by server-side apply"
+	}
+	plan, err := p.plan(input)
 	if err != nil {
 		return done, c.intent.Fault(err)
 	}
 	p.outcome.Warn(plan.Warnings...)
 	w := writeOf(plan)
-	if c.lessons.createsByPost || c.cluster.Has(cluster.RefusesCreateWithVersion, kind) {
-		w.request = asPost(w.request)
-	}
 	created, err := c.executor.write(ctx, p, w)
 	if err != nil {
 		return p.afterRefusedCreate(ctx, w.request, err)
@@ -30,13 +32,6 @@ func (p *pass) create(ctx context.Context, input engine.Input, action Action) (n
 	}
 	p.remember(created.live, plan)
 	return p.finish(action, created.live)
-}
-
-// asPost returns a create as a POST. A create by server-side apply carries a resourceVersion, so that
-// it fails on an object that exists by then. A POST does that by itself.
-func asPost(create engine.Request) engine.Request {
-	metadata := jsonval.Without(jsonval.Map(create.Body, "metadata"), "resourceVersion")
-	return engine.Request{Method: engine.Create, Body: jsonval.With(create.Body, metadata, "metadata")}
 }
 
 func (p *pass) afterRefusedCreate(ctx context.Context, request engine.Request, err error) (next, error) {

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
@@ -41,6 +44,38 @@ func (u refusedUpdate) resolve(ctx context.Context) (next, error) {
 		return u.inconclusive("a full update", fullRefusal)
 	}
 
+	// The full update may be refused for a field that the update itself left alone.
+	fields := slices.DeleteFunc(u.refusal.Fields(), func(field string) bool { return !slices.Contains(fullRefusal.Fields(), field) })
+	return u.resolveByCreate(ctx, fields)
+}
+
+// checkDroppedImmutable is for a dropped field that only a new object can be without, such as
+// `clusterIP: None`. The server would accept the update and keep the field, so we refuse in its place.
+func (p *pass) checkDroppedImmutable(ctx context.Context, input engine.Input, plan *engine.Plan) (next, error) {
+	if len(plan.Immutable) == 0 {
+		return proceed, nil
+	}
+	switch isServer, err := p.canDryRun(ctx); {
+	case err != nil:
+		return done, err
+	case !isServer:
+		// A fake client removes the field as it is told.
+		return proceed, nil
+	case p.live.Cached():
+		return readFromServer, nil
+	case len(plan.Conflicts) > 0:
+		return done, conflictError(plan.Conflicts)
+	}
+	var faults field.ErrorList
+	for _, path := range plan.Immutable {
+		faults = append(faults, field.Forbidden(field.NewPath(path), "an update cannot remove it"))
+	}
+	refusal := &cluster.Refusal{Verb: "update", Reason: cluster.Invalid, Err: apierrors.NewInvalid(input.Kind, p.call.intent.Name, faults)}
+	return refusedUpdate{pass: p, input: input, plan: plan, refusal: refusal}.resolveByCreate(ctx, plan.Immutable)
+}
+
+// resolveByCreate is for fields that no update can change. They are immutable if a new object is valid.
+func (u refusedUpdate) resolveByCreate(ctx context.Context, fields []string) (next, error) {
 	_, createRefusal, err := u.dryRun(ctx, u.successor())
 	if err != nil {
 		return done, err
@@ -48,9 +83,6 @@ func (u refusedUpdate) resolve(ctx context.Context) (next, error) {
 	if step, err := u.judgeCreate(createRefusal); step != proceed {
 		return step, err
 	}
-
-	// The full update may be refused for a field that the update itself left alone.
-	fields := slices.DeleteFunc(u.refusal.Fields(), func(field string) bool { return !slices.Contains(fullRefusal.Fields(), field) })
 	if len(fields) == 0 || slices.ContainsFunc(fields, isMutableMetadata) {
 		return done, fmt.Errorf("%w; the manifest clashes with a live value that it does not set: make them agree", u.refusal)
 	}
@@ -116,7 +148,7 @@ func (u refusedUpdate) inconclusive(what string, dryRun *cluster.Refusal) (next,
 
 // dryRun tries another write than the one that was refused.
 func (u refusedUpdate) dryRun(ctx context.Context, input engine.Input) (map[string]any, *cluster.Refusal, error) {
-	plan, err := engine.Compute(input)
+	plan, err := u.pass.plan(input)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -129,9 +161,16 @@ func (u refusedUpdate) dryRun(ctx context.Context, input engine.Input) (map[stri
 	return reply, refusal, nil
 }
 
+// asPost returns a create as a POST. A create by server-side apply carries a resourceVersion, so that
+// it fails on an object that exists by then. A POST does that by itself.
+func asPost(create engine.Request) engine.Request {
+	metadata := jsonval.Without(jsonval.Map(create.Body, "metadata"), "resourceVersion")
+	return engine.Request{Method: engine.Create, Body: jsonval.With(create.Body, metadata, "metadata")}
+}
+
 // successor is the input that creates the object anew. It takes over the replicas that are left to others.
 func (u refusedUpdate) successor() engine.Input {
 	input := u.input
-	input.Desired, input.Live, input.Admitted = u.plan.Successor(), nil, nil
+	input.Desired, input.Live, input.LiveIn, input.Admitted = u.plan.Successor(), nil, nil, nil
 	return input
 }

@@ -3,12 +3,14 @@ package converge
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/shape"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
@@ -83,6 +85,9 @@ func (c *call) withoutReading(ctx context.Context, err error) (Outcome, error) {
 	}
 	if !c.removes() || !meta.IsNoMatchError(err) {
 		return outcome, err
+	}
+	if group := kinds.MovedTo(outcome.Identity.Kind.GroupKind()); group != "" {
+		return outcome, fmt.Errorf("%w; the object may live on in the API group %s", err, group)
 	}
 	// An object may outlive its API version, but not its kind.
 	_, versionsErr := c.cluster.Resources.Versions(ctx, outcome.Identity.Kind.GroupKind())

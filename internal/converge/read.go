@@ -19,6 +19,10 @@ type reading struct {
 	versionsProbed bool
 	// admitted are the fields that admission would give their live values again in a new object.
 	admitted []fieldpath.Path
+	// unsteady are those among them that admission gives another value each time.
+	unsteady []string
+	// inVersion has the same revision in other API versions, and nil for one that is no longer served.
+	inVersion map[string]map[string]any
 }
 
 // readFirst is the only read of a call that may come from the cache.

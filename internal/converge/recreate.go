@@ -3,6 +3,7 @@ package converge
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -29,7 +30,7 @@ func (u refusedUpdate) resolveImmutable(ctx context.Context, fields []string, cr
 		unverified = created
 	case p.reading.admitted == nil:
 		var err error
-		if p.reading.admitted, unverified, err = u.findAdmitted(ctx); err != nil {
+		if unverified, err = u.findAdmitted(ctx); err != nil {
 			return done, err
 		}
 		if p.reading.admitted != nil {
@@ -66,8 +67,8 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 		propagation = metav1.DeletePropagationOrphan
 	}
 	lingers, err := p.call.executor.delete(ctx, p, propagation)
-	// A delete whose reply was lost may have happened too.
-	if takesOverReplicas := !jsonval.Equal(successor.Desired, u.input.Desired); takesOverReplicas && !p.call.opts.DryRun {
+	takesOverReplicas := !jsonval.Equal(successor.Desired, u.input.Desired)
+	if takesOverReplicas && mayHaveHappened(err) && !p.call.opts.DryRun {
 		p.keepPredecessor()
 	}
 	if err != nil {
@@ -86,8 +87,19 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 	if step != done {
 		// Finalizers hold the old object, and a later call creates the new one.
 		p.outcome.requeueWithin(WhileDeleting)
+		if takesOverReplicas {
+			p.outcome.Warn("a later call creates the new object with the old one's replicas, unless this process restarts before; " +
+				"put the count in the manifest to be sure")
+		}
 	}
 	return done, err
+}
+
+// mayHaveHappened reports whether the server may have carried out a request. A lost reply or a
+// time-out does not rule that out.
+func mayHaveHappened(err error) bool {
+	var refusal *cluster.Refusal
+	return err == nil || (errors.As(err, &refusal) && refusal.Reason == cluster.Other)
 }
 
 // whyNotRecreate gives the way out where the object must stay, and is "" where it may go. Beyond

@@ -130,8 +130,8 @@ func (p *pass) isScalable(ctx context.Context) (bool, error) {
 func (p *pass) warnOfPossibleReplicas(plan *engine.Plan) {
 	isGuess := p.call.lessons.guessesReplicas && p.call.resource.Replicas == nil && scaledField(p.live.Object()) == nil
 	if isGuess && len(plan.RemovedIntegers) > 0 {
-		p.outcome.Warn(fmt.Sprintf("this write removes %s, which may be the replica count: the kind has a scale subresource, "+
-			"but its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.List(quoted(plan.RemovedIntegers))))
+		p.outcome.Warn(fmt.Sprintf("this write removes %s, which may be the replica count: the kind may have a scale subresource, "+
+			"and its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.List(quoted(plan.RemovedIntegers))))
 	}
 }
 

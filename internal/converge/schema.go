@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
@@ -30,6 +29,18 @@ func (p *pass) learnedType() *shape.Type {
 	return shape.Learn(fields.Held(entries))
 }
 
+// correctedByOwners completes a custom kind's type with what the live object's managedFields show.
+// The server publishes a changed CRD with a delay, and may not show it to us at all. That matters only
+// for a write that removes something, and each of those comes after recheckKind.
+func (p *pass) correctedByOwners(t *shape.Type) *shape.Type {
+	if !p.call.lessons.kindRechecked {
+		return t
+	}
+	entries, _ := fields.Entries(p.live.Object())
+	inOurVersion := func(e fields.Entry) bool { return e.APIVersion == p.call.intent.Kind.GroupVersion().String() }
+	return t.CorrectedBy(shape.Learn(fields.Union(entries, inOurVersion)))
+}
+
 // checkDesired returns the type to merge by, and the desired object as the server will read it.
 func (p *pass) checkDesired(ctx context.Context) (*shape.Type, map[string]any, error) {
 	t, err := p.call.publishedType(ctx)
@@ -44,9 +55,11 @@ func (p *pass) checkDesired(ctx context.Context) (*shape.Type, map[string]any, e
 	}
 	cleaned, fault := p.clean(t)
 	if fault != nil {
-		return p.recheckWithServerSchema(ctx, t, cleaned, fault)
+		if t, cleaned, err = p.recheckWithServerSchema(ctx, t, cleaned, fault); err != nil {
+			return nil, nil, err
+		}
 	}
-	return t, cleaned, nil
+	return p.correctedByOwners(t), cleaned, nil
 }
 
 func (p *pass) clean(t *shape.Type) (map[string]any, *shape.Fault) {
@@ -66,9 +79,9 @@ func (p *pass) typeWithoutSchema() *shape.Type {
 	}
 	isList := func(v any) bool { _, ok := v.([]any); return ok }
 	mergesLists := p.decision.Strategy == annotations.Merge && jsonval.Contains(jsonval.Without(p.desired, "metadata"), isList)
-	if mergesLists && p.call.intent.Purpose == intent.Apply && p.call.cluster.Schemas == nil {
+	if mergesLists && p.call.intent.Purpose == intent.Apply {
 		p.outcome.Warn("there is no schema for this kind, so its lists are replaced whole, as atomic, unless managedFields show their keys; " +
-			"use NewForConfig or set Options.OpenAPI")
+			p.call.cluster.Schemas.Advice())
 	}
 	return p.learnedType()
 }
@@ -131,8 +144,8 @@ func (p *pass) checkListsAreKnown(ctx context.Context, plan *engine.Plan) error 
 	if t, err := c.publishedType(ctx); t != nil || err != nil {
 		return err
 	}
-	return fmt.Errorf("cannot tell whether %s holds items of other managers, because there is no schema for this kind and managedFields do not say; "+
-		"allow GET on /openapi/*, or set Options.OpenAPI (%s)", printable.List(quoted(plan.UnknownLists)), catalog.CachedClientAdvice)
+	return fmt.Errorf("cannot tell whether %s holds items of other managers, because there is no schema for this kind and managedFields do not say; %s",
+		printable.List(quoted(plan.UnknownLists)), c.cluster.Schemas.Advice())
 }
 
 func quoted(paths []string) []string {

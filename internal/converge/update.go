@@ -15,9 +15,13 @@ import (
 
 // update converges an object that exists.
 func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
-	plan, err := engine.Compute(input)
+	input.LiveIn = p.reading.inVersion
+	plan, err := p.plan(input)
 	if err != nil {
 		return done, err
+	}
+	if step, err := p.readInEarlierVersions(ctx, plan); step != proceed {
+		return step, err
 	}
 	if step, err := p.recheckBeforeWriting(ctx, plan); step != proceed {
 		return step, err
@@ -26,6 +30,10 @@ func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
 		return readFromServer, nil
 	}
 	p.warnOfPlan(plan)
+	p.warnOfUnsteadyAdmission()
+	if step, err := p.checkDroppedImmutable(ctx, input, plan); step != proceed {
+		return step, err
+	}
 	if plan.Verdict == engine.Same {
 		return p.settle(plan)
 	}

@@ -2,13 +2,19 @@ package converge
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/observe"
 )
 
 // probeVersions looks for entries in a custom resource's managedFields whose API version is no longer
@@ -30,9 +36,7 @@ func (p *pass) probeVersions(ctx context.Context) (next, error) {
 			continue
 		}
 		asked = append(asked, apiVersion)
-		at := c.address()
-		at.Kind.Version = schema.FromAPIVersionAndKind(apiVersion, at.Kind.Kind).Version
-		switch _, refusal := c.cluster.Get(ctx, at); {
+		switch _, refusal := c.cluster.Get(ctx, c.addressIn(apiVersion)); {
 		case refusal == nil:
 		case refusal.IsNotFound():
 			r.goneVersions = append(r.goneVersions, apiVersion)
@@ -44,4 +48,42 @@ func (p *pass) probeVersions(ctx context.Context) (next, error) {
 		return planAgain, nil
 	}
 	return proceed, nil
+}
+
+// readInEarlierVersions reads the object in the API versions in which we applied fields that have
+// another path now. Only the server can convert it, and so tell the engine where they went.
+func (p *pass) readInEarlierVersions(ctx context.Context, plan *engine.Plan) (next, error) {
+	c, r := p.call, p.reading
+	if len(plan.EarlierVersions) == 0 || r.inVersion != nil {
+		return proceed, nil
+	}
+	if p.live.Cached() {
+		// A field that the cache hides would look as if it had moved.
+		return readFromServer, nil
+	}
+	r.inVersion = map[string]map[string]any{}
+	for _, apiVersion := range plan.EarlierVersions {
+		if r.inVersion[apiVersion] = nil; !intent.IsAPIVersion(apiVersion) {
+			continue
+		}
+		switch converted, refusal := c.cluster.Get(ctx, c.addressIn(apiVersion)); {
+		case refusal != nil && refusal.IsNotFound():
+		case refusal != nil:
+			return done, fmt.Errorf("it was last applied as %s, where its fields may have other paths: %w", apiVersion, refusal)
+		case observe.OnServer(converted).Revision() != p.live.Revision():
+			changed := apierrors.NewConflict(c.resource.GroupResource(), c.intent.Name, errors.New("it changed between two reads"))
+			p.race = &cluster.Refusal{Verb: "read", Reason: cluster.Changed, Err: changed}
+			return lostRace, nil
+		default:
+			r.inVersion[apiVersion] = converted
+		}
+	}
+	return planAgain, nil
+}
+
+// addressIn is the object's address in another version of its group.
+func (c *call) addressIn(apiVersion string) cluster.Address {
+	at := c.address()
+	at.Kind.Version = schema.FromAPIVersionAndKind(apiVersion, at.Kind.Kind).Version
+	return at
 }

@@ -73,7 +73,7 @@ func EncodeRecord(set *fieldpath.Set) (string, error) {
 	_ = w.Close()
 	record := recordVersion + ":" + base64.StdEncoding.EncodeToString(packed.Bytes())
 	if len(text) > limits.RecordBytes || len(record) > limits.AnnotationBytes {
-		return "", fmt.Errorf("%w of %d bytes stored or %d unpacked; split the object, or use server-side apply alone",
+		return "", fmt.Errorf("%w of %d bytes stored or %d unpacked",
 			ErrRecordTooLarge, limits.AnnotationBytes, limits.RecordBytes)
 	}
 	return record, nil

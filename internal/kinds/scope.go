@@ -34,3 +34,18 @@ var clusterScoped = map[string][]string{
 func IsClusterScoped(kind schema.GroupKind) bool {
 	return slices.Contains(clusterScoped[kind.Group], kind.Kind)
 }
+
+// movedFromExtensions has the groups that took over the kinds of the group extensions.
+var movedFromExtensions = map[string]string{
+	"DaemonSet": "apps", "Deployment": "apps", "ReplicaSet": "apps",
+	"Ingress": "networking.k8s.io", "NetworkPolicy": "networking.k8s.io",
+}
+
+// MovedTo returns the API group that now serves the objects of a built-in kind, or "" if that is
+// still the kind's own.
+func MovedTo(kind schema.GroupKind) string {
+	if kind.Group != "extensions" {
+		return ""
+	}
+	return movedFromExtensions[kind.Kind]
+}

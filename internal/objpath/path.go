@@ -2,6 +2,7 @@
 package objpath
 
 import (
+	"encoding/json"
 	"strconv"
 	"strings"
 )
@@ -66,6 +67,10 @@ func (p pair) heldBy(fields map[string]any) bool {
 	case float64:
 		f, err := strconv.ParseFloat(p.value, 64)
 		return err == nil && f == v
+	case json.Number:
+		// Only the schema says whether it is a string or a number, so it matches as either.
+		f, err := v.Float64()
+		return string(v) == p.value || (err == nil && strconv.FormatFloat(f, 'f', -1, 64) == p.value)
 	default:
 		return false
 	}

@@ -27,6 +27,8 @@ const (
 var (
 	current = shared{assetsVar: assetsVar}
 	noSSA   = shared{assetsVar: noSSAAssetsVar, flags: map[string]string{"feature-gates": "ServerSideApply=false"}}
+	// As in envtest, a pod needs no ServiceAccount.
+	withWebhooks = shared{assetsVar: assetsVar, flags: map[string]string{"disable-admission-plugins": "ServiceAccount"}}
 
 	skippedMu sync.Mutex
 	skipped   = map[string]bool{}
@@ -63,12 +65,19 @@ func WithoutSSA(t testing.TB) *rest.Config {
 	return noSSA.config(t)
 }
 
+// WithWebhooks is like Real, for a server that calls admission webhooks. Give it only webhooks that
+// the test itself serves on loopback.
+func WithWebhooks(t testing.TB) *rest.Config {
+	t.Helper()
+	return withWebhooks.config(t)
+}
+
 // Main runs a package's tests, stops the shared servers and says what was skipped.
 func Main(m *testing.M) {
 	// Without a logger, controller-runtime prints a stack trace when envtest first logs.
 	log.SetLogger(logr.Discard())
 	code := m.Run()
-	for _, s := range []*shared{&current, &noSSA} {
+	for _, s := range []*shared{&current, &noSSA, &withWebhooks} {
 		if s.server == nil {
 			continue
 		}
