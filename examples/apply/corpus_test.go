@@ -154,6 +154,10 @@ func (c corpusRun) apply(file string, recreate bool) []line {
 	if c.strategy != annotations.Replace && !recreate {
 		return c.lines("", append(args, "-f", file)...)
 	}
+	return c.lines(c.annotated(file, recreate), args...)
+}
+
+func (c corpusRun) annotated(file string, recreate bool) string {
 	objects, err := readInputs([]string{file}, nil)
 	require.NoError(c.t, err)
 	var input strings.Builder
@@ -166,7 +170,7 @@ func (c corpusRun) apply(file string, recreate bool) []line {
 		}
 		require.NoError(c.t, json.NewEncoder(&input).Encode(obj.Object))
 	}
-	return c.lines(input.String(), args...)
+	return input.String()
 }
 
 func (c corpusRun) annotate(obj map[string]any, key string) {
@@ -177,15 +181,22 @@ func (c corpusRun) annotate(obj map[string]any, key string) {
 
 // live asks the server, not the library, for the objects' metadata.
 func (c corpusRun) live(lines []line) []*metav1.PartialObjectMetadata {
-	client := metadata.NewForConfigOrDie(c.cfg)
-	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(discovery.NewDiscoveryClientForConfigOrDie(c.cfg)))
-	objects := make([]*metav1.PartialObjectMetadata, len(lines))
+	get, objects := c.getter(), make([]*metav1.PartialObjectMetadata, len(lines))
 	for i, l := range lines {
-		kind := schema.FromAPIVersionAndKind(l.APIVersion, l.Kind)
-		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-		require.NoError(c.t, err)
-		objects[i], err = client.Resource(mapping.Resource).Namespace(l.Namespace).Get(c.t.Context(), l.Name, metav1.GetOptions{})
+		var err error
+		objects[i], err = get(l)
 		require.NoError(c.t, err)
 	}
 	return objects
+}
+
+func (c corpusRun) getter() func(line) (*metav1.PartialObjectMetadata, error) {
+	client := metadata.NewForConfigOrDie(c.cfg)
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(discovery.NewDiscoveryClientForConfigOrDie(c.cfg)))
+	return func(l line) (*metav1.PartialObjectMetadata, error) {
+		kind := schema.FromAPIVersionAndKind(l.APIVersion, l.Kind)
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		require.NoError(c.t, err)
+		return client.Resource(mapping.Resource).Namespace(l.Namespace).Get(c.t.Context(), l.Name, metav1.GetOptions{})
+	}
 }
