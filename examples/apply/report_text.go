@@ -84,7 +84,8 @@ func (t textReporter) memberOutcome(m reconcile.MemberResult) string {
 	isRemoved := m.State == reconcile.StateGone || m.State == reconcile.StateDeleting
 	switch {
 	case m.State == reconcile.StateReleased:
-		return mood + state
+		// The library's messages mostly start by saying this again.
+		return mood + strings.Replace(state, ": it is released instead", " instead", 1)
 	case m.Action == reconcile.Deleted && isRemoved && (t.plan || m.State == reconcile.StateGone):
 		return mood + "deleted"
 	case m.Action == "", isRemoved:

@@ -75,6 +75,15 @@ func TestASetIsAppliedPrunedAndDeleted(t *testing.T) {
 	assert.Empty(t, left.Items)
 }
 
+func TestAKindThatHoldsDataIsReleased(t *testing.T) {
+	p, _ := onFake(t)
+	p.one("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", "--set", "app")
+
+	assert.Regexp(t, "^Namespace shop would be released instead of deleted, because ", p.run("", "--set", "app", "--delete", "--plan").stdout)
+	assert.Regexp(t, "^Namespace shop released instead of deleted, because ", p.run("", "--set", "app", "--delete").stdout)
+	assert.Equal(t, reconcile.Unchanged, p.one("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").Action)
+}
+
 func TestWithoutASetThereIsNoInventoryAndNoMarker(t *testing.T) {
 	p, cluster := onFake(t)
 	p.one(configMap("name: a", ""))
