@@ -4,7 +4,6 @@ import (
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/set"
 )
@@ -47,15 +47,21 @@ func ReadinessOf(obj Object) (State, string) {
 		return StateFailed, err.Error()
 	}
 	kind := groupKindOf(obj)
-	if _, isMetadataOnly := obj.(*metav1.PartialObjectMetadata); isMetadataOnly && !ready.ByExistence(kind) {
-		return StateWaiting, "it has metadata only, which does not show its status"
-	}
 	if kind.Kind == "" {
 		// The empty group is the core group. A Go type that no scheme knows is a custom kind's.
 		kind.Group = "custom.invalid"
 	}
+	if _, isMetadataOnly := obj.(*metav1.PartialObjectMetadata); isMetadataOnly && !ready.ByExistence(kind) {
+		return StateWaiting, "it has metadata only, which does not show its status"
+	}
 	verdict := ready.OfKind(kind, live, ready.GoTypeDeclaresStatus(obj))
 	return State(set.StateOf(verdict)), verdict.Message
+}
+
+// kindsOutsideClientGo are the built-in kinds that client-go's scheme lacks, by the names of their Go types.
+var kindsOutsideClientGo = map[string]schema.GroupKind{
+	"CustomResourceDefinition": kinds.CRD,
+	"APIService":               {Group: "apiregistration.k8s.io", Kind: "APIService"},
 }
 
 // groupKindOf is empty if it cannot be told. Typed clients clear apiVersion and kind, and there is no
@@ -64,19 +70,8 @@ func groupKindOf(obj Object) schema.GroupKind {
 	if stated := obj.GetObjectKind().GroupVersionKind(); stated.Kind != "" {
 		return stated.GroupKind()
 	}
-	if _, isUnstructured := obj.(runtime.Unstructured); isUnstructured {
-		return schema.GroupKind{}
-	}
 	if kind, err := intent.KindOf(obj, scheme.Scheme); err == nil {
 		return kind.GroupKind()
 	}
-	// Two built-in kinds have their Go types outside client-go.
-	switch goType := reflect.Indirect(reflect.ValueOf(obj)).Type(); {
-	case goType.Name() == "CustomResourceDefinition":
-		return schema.GroupKind{Group: "apiextensions.k8s.io", Kind: goType.Name()}
-	case goType.Name() == "APIService":
-		return schema.GroupKind{Group: "apiregistration.k8s.io", Kind: goType.Name()}
-	default:
-		return schema.GroupKind{}
-	}
+	return kindsOutsideClientGo[reflect.Indirect(reflect.ValueOf(obj)).Type().Name()]
 }

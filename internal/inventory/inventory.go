@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -64,6 +65,9 @@ func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Gro
 func (k Key) In(version string) intent.Identity {
 	return intent.Identity{Kind: k.GroupKind().WithVersion(version), Namespace: k.Namespace, Name: k.Name}
 }
+
+// IsNamedBy reports whether a reference has the object's group, kind and name, whatever its uid.
+func (k Key) IsNamedBy(ref metav1.OwnerReference) bool { return k.In("").IsNamedBy(ref) }
 
 // Compare orders keys by kind, namespace and name.
 func (k Key) Compare(other Key) int {

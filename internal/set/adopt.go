@@ -16,12 +16,9 @@ import (
 // set in two steps, so that its members are listed at every moment: its entries are copied, and then
 // its inventory is deleted.
 
-// notYetAdopted lists the earlier sets whose entries the inventory does not have.
-func (p *pass) notYetAdopted(header inventory.Header) []inventory.ID {
-	return slices.DeleteFunc(slices.Clone(p.earlierIDs), func(id inventory.ID) bool {
-		_, isAdopted := header.Adopted[id]
-		return isAdopted
-	})
+// setsToMerge lists the earlier sets whose inventories may have entries that the set's own lacks.
+func (p *pass) setsToMerge(header inventory.Header) []inventory.ID {
+	return slices.DeleteFunc(union(p.earlierIDs, leftovers(header)), func(id inventory.ID) bool { return header.Adopted[id] })
 }
 
 // isOurs reports whether a marker with this id is the set's own.
@@ -40,7 +37,7 @@ func (p *pass) readEarlierSet(ctx context.Context, id inventory.ID) (inv *invent
 
 // mergeEarlierSets copies the entries of each earlier set whose inventory may still exist.
 func (p *pass) mergeEarlierSets(ctx context.Context, inv *inventory.Inventory) error {
-	for _, id := range slices.Concat(p.notYetAdopted(inv.Header), leftovers(inv.Header)) {
+	for _, id := range p.setsToMerge(inv.Header) {
 		earlier, exists, err := p.readEarlierSet(ctx, id)
 		if err == nil {
 			err = p.checkNotOutdated(earlier.Header)
@@ -83,8 +80,8 @@ func (p *pass) removeEarlierInventories(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		gone, err := p.deleteInventory(ctx, id, p.listsAllOf)
-		if err == nil && gone {
+		left, err := p.deleteInventory(ctx, id, p.listsAllOf)
+		if err == nil && !left.Exists() {
 			err = p.editInventory(ctx, func(_ context.Context, live *observe.Snapshot, inv *inventory.Inventory, _ metav1.Object) error {
 				if !live.Exists() {
 					return errInventoryVanished
@@ -114,6 +111,8 @@ func (p *pass) listsAllOf(other *inventory.Inventory) bool {
 }
 
 // union returns the sorted names of both lists, each once.
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+func union[T ~string](a, b []T) []T {
+	both := slices.Concat(a, b)
+	slices.Sort(both)
+	return slices.Compact(both)
 }

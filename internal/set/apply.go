@@ -53,19 +53,19 @@ func (p *pass) apply(ctx context.Context) error {
 
 // prepareInventory does what must come before the first member is written.
 func (p *pass) prepareInventory(ctx context.Context) error {
-	if err := p.lookAtInventory(ctx, p.wantedDigest()); err != nil {
+	if err := p.lookAtInventory(ctx); err != nil {
 		return err
 	}
 	if err := p.admitInventory(ctx, p.stored.live, p.stored.header, len(p.stored.entries)); err != nil {
 		return err
 	}
-	isUpToDate := p.listsMembers() && p.describesSet() && len(leftovers(p.stored.header)) == 0
+	isUpToDate := p.listsMembers() && p.headerIsCurrent() && len(p.setsToMerge(p.stored.header)) == 0
 	if !isUpToDate {
 		if err := p.checkFits(); err != nil {
 			return err
 		}
 	}
-	if err := p.holdParent(ctx); err != nil || isUpToDate {
+	if err := p.settleFinalizer(ctx); err != nil || isUpToDate {
 		return err
 	}
 	if home := p.byKey[namespaceKey(p.namespace)]; home != nil && !p.stored.live.Exists() && !p.spec.DryRun {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/inventory"
@@ -43,11 +41,6 @@ func (p *pass) admitInventory(ctx context.Context, live *observe.Snapshot, heade
 		return p.requireParent(ctx)
 	}
 	return nil
-}
-
-// lostOwnerReference is the lasting sign of a deletion with orphan propagation.
-func lostOwnerReference(live *observe.Snapshot, header inventory.Header) bool {
-	return header.Owned && !slices.ContainsFunc(live.Metadata().GetOwnerReferences(), header.Owner.In("").IsNamedBy)
 }
 
 // wantedDigest covers the entries that the members call for.
@@ -89,40 +82,11 @@ func (p *pass) listsMembers() bool {
 	return true
 }
 
-// describesSet reports whether the last reading of the inventory has all else as this pass wants it.
-func (p *pass) describesSet() bool {
-	live, header := p.stored.live, p.stored.header
-	metadata := live.Metadata()
-	for key, value := range p.spec.Labels {
-		if stored, ok := metadata.GetLabels()[key]; !ok || stored != value || !slices.Contains(header.Labels, key) {
-			return false
-		}
-	}
-	// Nothing can add a finalizer to an object that is terminating.
-	hasFinalizer := p.finalizer == "" || live.Terminating() || slices.Contains(metadata.GetFinalizers(), p.finalizer)
-	hasReference := !p.ownsInventory() || slices.ContainsFunc(metadata.GetOwnerReferences(), p.owner.Is)
-	isForParent := p.parent == nil || header.ParentUID == p.parent.UID
-	return live.Exists() && isForParent && len(header.Labels) == len(p.spec.Labels) &&
-		header.Finalizer == p.finalizer && hasFinalizer &&
-		header.Owner == p.ownerKey() && hasReference && len(p.notYetAdopted(header)) == 0
-}
-
-func (p *pass) ownsInventory() bool {
-	return p.owner != nil && p.owner.CheckMayOwn(p.inventoryOf(p.id)) == nil
-}
-
-func (p *pass) ownerKey() inventory.Key {
-	if p.owner == nil {
-		return inventory.Key{}
-	}
-	return inventory.KeyOf(p.owner.Identity)
-}
-
 // checkFits refuses members that the inventory has no room for.
 func (p *pass) checkFits() error {
 	inv := &inventory.Inventory{Header: p.stored.header, Entries: map[inventory.Key]inventory.Entry{}}
 	maps.Copy(inv.Entries, p.stored.entries)
-	p.describeSet(p.stored.live, inv, &unstructured.Unstructured{})
+	p.updateHeader(&inv.Header, &metav1.ObjectMeta{})
 	p.addEntries(inv)
 	_, err := inv.Encode()
 	return err
@@ -138,7 +102,13 @@ func (p *pass) confirmInventory(ctx context.Context) error {
 		if err := p.admitInventory(ctx, live, inv.Header, len(inv.Entries)); err != nil {
 			return err
 		}
-		p.describeSet(live, inv, metadata)
+		if !live.Exists() {
+			// A cache may still have shown the inventory and the finalizer that a teardown has removed.
+			if err := p.holdParent(ctx, ""); err != nil {
+				return err
+			}
+		}
+		p.updateHeader(&inv.Header, metadata)
 		p.addEntries(inv)
 		return nil
 	})
@@ -152,45 +122,6 @@ func (p *pass) addEntries(inv *inventory.Inventory) {
 			inv.Entries[m.entry.Key] = entryFor(m, inv.Entries)
 		}
 	}
-}
-
-// describeSet brings the header and the ConfigMap's metadata up to date.
-func (p *pass) describeSet(live *observe.Snapshot, inv *inventory.Inventory, metadata metav1.Object) {
-	before := inv.Header
-	inv.Finalizer, inv.Labels, inv.Orphaned = p.finalizer, slices.Sorted(maps.Keys(p.spec.Labels)), false
-	inv.Owner, inv.Owned = p.ownerKey(), p.ownsInventory()
-	if p.parent != nil {
-		inv.ParentUID, inv.Generation = p.parent.UID, p.generation()
-	}
-
-	labels := maps.Collect(maps.All(metadata.GetLabels()))
-	for _, key := range before.Labels {
-		delete(labels, key)
-	}
-	if maps.Copy(labels, p.spec.Labels); len(labels) == 0 {
-		labels = nil
-	}
-	metadata.SetLabels(labels)
-
-	finalizer := p.finalizer
-	if live.Terminating() && !slices.Contains(metadata.GetFinalizers(), finalizer) {
-		// It cannot get a new one, and would go at once without its old one.
-		finalizer, inv.Finalizer = before.Finalizer, before.Finalizer
-	}
-	if !live.Terminating() || slices.Contains(metadata.GetFinalizers(), finalizer) {
-		metadata.SetFinalizers(withFinalizers(metadata.GetFinalizers(), finalizer, before.Finalizer))
-	}
-
-	references := slices.DeleteFunc(metadata.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		return before.Owner.In("").IsNamedBy(ref) || p.owner.HasNameOf(ref)
-	})
-	if inv.Owned {
-		references = append(references, p.owner.ControllerReference())
-	}
-	if len(references) == 0 {
-		references = nil
-	}
-	metadata.SetOwnerReferences(references)
 }
 
 // beforeClaim comes before a member is created, claimed or deleted.

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/internal/cluster"
@@ -45,7 +47,10 @@ func (p *pass) applyMember(ctx context.Context, m *member, beforeClaim func(cont
 		p.explainFailure(m, err)
 		return
 	}
-	p.warnOfTTL(m)
+	if m.entry.GroupKind() == jobKind && m.hasTTL() {
+		m.result.Outcome.Warn("the Job has a TTL (ttlSecondsAfterFinished), so Kubernetes deletes it once it has finished, " +
+			"and the set then creates and runs it again; remove the TTL")
+	}
 }
 
 // admitMember refuses an object that is another set's.
@@ -121,12 +126,16 @@ func (m *member) leaveUnverified(action converge.Action, why string) {
 	m.result.Outcome.Warn(m.result.Message)
 }
 
-func (p *pass) warnOfTTL(m *member) {
-	if m.entry.GroupKind() != jobKind {
-		return
+// hasTTL builds no manifest for the usual forms of a Job, since it is asked in every pass.
+func (m *member) hasTTL() bool {
+	var job map[string]any
+	switch given := m.object.(type) {
+	case *batchv1.Job:
+		return given.Spec.TTLSecondsAfterFinished != nil
+	case runtime.Unstructured:
+		job = given.UnstructuredContent()
+	default:
+		job, _ = m.intent.Manifest()
 	}
-	if job, _ := m.intent.Manifest(); jsonval.Get(job, "spec", "ttlSecondsAfterFinished") != nil {
-		m.result.Outcome.Warn("the Job has a TTL (ttlSecondsAfterFinished), so Kubernetes deletes it once it has finished, " +
-			"and the set then creates and runs it again; remove the TTL")
-	}
+	return jsonval.Get(job, "spec", "ttlSecondsAfterFinished") != nil
 }

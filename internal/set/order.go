@@ -2,7 +2,6 @@ package set
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
@@ -23,10 +22,9 @@ func namespaceKey(name string) inventory.Key {
 }
 
 // placeByDefinitions places the members whose kinds are not served yet, by the CRDs in the set.
-func (p *pass) placeByDefinitions(context.Context) {
+func (p *pass) placeByDefinitions() {
 	var definitions map[schema.GroupKind]*member
-	for i := range p.members {
-		m := &p.members[i]
+	for m := range p.validMembers {
 		if m.notServed == nil {
 			continue
 		}
@@ -48,8 +46,8 @@ func (p *pass) placeByDefinitions(context.Context) {
 // definitions finds the CRDs among the members, by the kinds that they define.
 func (p *pass) definitions() map[schema.GroupKind]*member {
 	found := map[schema.GroupKind]*member{}
-	for i := range p.members {
-		if m := &p.members[i]; m.notServed == nil && m.intent.Kind.GroupKind() == kinds.CRD {
+	for m := range p.validMembers {
+		if m.notServed == nil && m.intent.Kind.GroupKind() == kinds.CRD {
 			// A manifest that cannot be built is reported with its own member.
 			crd, _ := m.intent.Manifest()
 			found[kindDefinedBy(crd)] = m
@@ -74,9 +72,8 @@ func servedVersions(crd map[string]any) (names []string) {
 }
 
 // linkMembers finds each member's Namespace and CRD, and refuses groups that would wait for each other.
-func (p *pass) linkMembers(context.Context) {
-	for i := range p.members {
-		m := &p.members[i]
+func (p *pass) linkMembers() {
+	for m := range p.validMembers {
 		if m.scopeIsKnown && m.entry.Namespace != "" {
 			m.namespace = p.byKey[namespaceKey(m.entry.Namespace)]
 		}

@@ -3,7 +3,6 @@ package set
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -83,71 +82,4 @@ func (p *pass) requireCurrentParent(ctx context.Context) error {
 // isBehind reports whether the parent that was passed is older than a generation of the same object.
 func (p *pass) isBehind(generation int64) bool {
 	return p.parent != nil && p.parent.UID != "" && p.generation() < generation
-}
-
-// holdParent gives the parent the set's finalizer, and takes away one that the set had before. It
-// comes before the inventory, whose own finalizer nobody would remove if the parent could just go.
-func (p *pass) holdParent(ctx context.Context) error {
-	retired := p.stored.header.Finalizer
-	if retired == p.finalizer {
-		retired = ""
-	}
-	if p.parent == nil || p.spec.DryRun || (p.finalizer == "" && retired == "") {
-		return nil
-	}
-	isHeld := func(finalizers []string) bool { return retired == "" && slices.Contains(finalizers, p.finalizer) }
-	known := p.liveParent
-	if known == nil && isHeld(p.spec.Parent.GetFinalizers()) {
-		return nil
-	}
-	if known == nil {
-		// The caller may pass the same struct again, while the cache has the finalizer by now.
-		known, _ = p.converger.Look(ctx, p.draftOf(p.parent.Identity), converge.Options{})
-	}
-	if p.isParent(known) && isHeld(known.Metadata().GetFinalizers()) {
-		return nil
-	}
-	return p.reviseParent(ctx, func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
-		return changingFinalizers(p.finalizer, retired), p.checkParent(live)
-	})
-}
-
-// letGoOfParent removes finalizers from the parent, if that still exists.
-func (p *pass) letGoOfParent(ctx context.Context, finalizers ...string) error {
-	if p.parent == nil || p.spec.DryRun || !slices.ContainsFunc(finalizers, func(name string) bool { return name != "" }) {
-		return nil
-	}
-	return p.reviseParent(ctx, func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
-		if !p.isParent(live) {
-			return converge.Revision{}, nil
-		}
-		return changingFinalizers("", finalizers...), nil
-	})
-}
-
-func (p *pass) reviseParent(ctx context.Context, judge converge.Judge) error {
-	if _, err := p.converger.Revise(ctx, p.draftOf(p.parent.Identity), p.options(), judge); err != nil {
-		return fmt.Errorf("on its parent's finalizer: %w", err)
-	}
-	return nil
-}
-
-func changingFinalizers(add string, remove ...string) converge.Revision {
-	return converge.Revision{EditMetadata: func(metadata map[string]any) {
-		obj := &unstructured.Unstructured{Object: map[string]any{"metadata": metadata}}
-		obj.SetFinalizers(withFinalizers(obj.GetFinalizers(), add, remove...))
-	}}
-}
-
-// withFinalizers returns nil instead of an empty list. An empty name is none.
-func withFinalizers(finalizers []string, add string, remove ...string) (changed []string) {
-	for _, name := range finalizers {
-		if name == add || !slices.Contains(remove, name) {
-			changed = append(changed, name)
-		}
-	}
-	if add != "" && !slices.Contains(changed, add) {
-		changed = append(changed, add)
-	}
-	return changed
 }

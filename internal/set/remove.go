@@ -49,8 +49,7 @@ func (r *remover) remove(ctx context.Context, one *removal) {
 		}
 	}
 	if result.Outcome = outcome; outcome.Action == converge.Deleted && !r.pass.spec.DryRun {
-		// Only a read shows that it is gone. Finalizers may hold it, even ones that the delete added.
-		_, err = r.revise(ctx, one, id)
+		result.State, result.Message, err = r.stateAfterDelete(ctx, id)
 	}
 	switch {
 	case err != nil:
@@ -59,6 +58,22 @@ func (r *remover) remove(ctx context.Context, one *removal) {
 		result.Outcome.Reason = result.Message
 	case result.State == Gone:
 		result.Outcome.RequeueAfter = 0
+	}
+}
+
+// stateAfterDelete reads the object again. Finalizers may hold it, even ones that the delete added.
+func (r *remover) stateAfterDelete(ctx context.Context, id intent.Identity) (_ State, message string, err error) {
+	live, err := r.pass.converger.Look(ctx, r.pass.draftOf(id), converge.Options{SkipCache: true})
+	switch {
+	case err != nil:
+		return Failed, "", err
+	case !live.Exists():
+		return Gone, "", nil
+	case live.Terminating():
+		return Deleting, terminatingMessage(live), nil
+	default:
+		// A later generation of the parent may have created it, so it is left to the next pass.
+		return Deleting, "it was deleted, and exists again", nil
 	}
 }
 
@@ -108,7 +123,7 @@ func (r *remover) releasing() converge.Revision {
 // knows the owner even if this call was not given it.
 func (r *remover) isToOurOwner(ref metav1.OwnerReference) bool {
 	p := r.pass
-	return p.owner.HasNameOf(ref) || p.parent.HasNameOf(ref) || p.stored.header.Owner.In("").IsNamedBy(ref)
+	return p.owner.HasNameOf(ref) || p.parent.HasNameOf(ref) || p.stored.header.Owner.IsNamedBy(ref)
 }
 
 // terminatingMessage names the finalizers that hold an object. Removing them is their owners' job.

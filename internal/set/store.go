@@ -32,39 +32,52 @@ type summary struct {
 	revision observe.Revision
 	header   inventory.Header
 	digest   inventory.Digest
+	// entries is kept only while they differ from the members, as they do while pruning has to wait.
+	entries map[inventory.Key]inventory.Entry
 }
 
 // lookAtInventory reads the inventory, from the cache if that has it whole.
-func (p *pass) lookAtInventory(ctx context.Context, wanted inventory.Digest) error {
+func (p *pass) lookAtInventory(ctx context.Context) error {
 	at := p.inventoryOf(p.id)
-	for _, skipCache := range []bool{false, true} {
-		live, err := p.converger.Look(ctx, p.draftOf(at), converge.Options{SkipCache: skipCache})
-		if err != nil {
-			return p.aboutInventory(p.id, err)
-		}
-		known, ok := p.sets.summaries.Get(at.Hash(), memory.Now())
-		if ok && known.revision == live.Revision() && known.digest == wanted && live.UID() != "" {
-			p.stored = stored{live: live, header: known.header, digest: known.digest}
-			return nil
-		}
-		inv, err := unpack(p.id, live)
-		if err == nil {
-			p.noteInventory(live, inv)
-			return nil
-		}
-		// A cache may hold only the metadata, or strip the data.
-		if !live.Cached() {
-			return p.aboutInventory(p.id, err)
+	live, err := p.converger.Look(ctx, p.draftOf(at), converge.Options{})
+	if err == nil {
+		err = p.useInventory(live)
+	}
+	// A cache may hold only the metadata, or strip the data.
+	if err != nil && live.Cached() {
+		if live, err = p.converger.Look(ctx, p.draftOf(at), converge.Options{SkipCache: true}); err == nil {
+			err = p.useInventory(live)
 		}
 	}
-	return nil
+	return p.aboutInventory(p.id, err)
+}
+
+// useInventory unpacks a reading of the inventory, unless enough is remembered of that revision.
+func (p *pass) useInventory(live *observe.Snapshot) error {
+	known, isKnown := p.sets.summaries.Get(p.inventoryOf(p.id).Hash(), memory.Now())
+	// A fake client gives no uid, and its revisions prove nothing.
+	isSameRevision := isKnown && known.revision == live.Revision() && live.UID() != ""
+	if isSameRevision && (known.entries != nil || known.digest == p.wantedDigest()) {
+		p.stored = stored{live: live, header: known.header, digest: known.digest, entries: known.entries}
+		return nil
+	}
+	inv, err := unpack(p.id, live)
+	if err == nil {
+		p.noteInventory(live, inv)
+	}
+	return err
 }
 
 func (p *pass) noteInventory(live *observe.Snapshot, inv *inventory.Inventory) {
 	p.stored = stored{live: live, header: inv.Header, digest: inv.Digest(), entries: inv.Entries, confirmed: p.stored.confirmed}
-	if key := p.inventoryOf(p.id).Hash(); live.Exists() {
-		p.sets.summaries.Put(key, memory.Now(), &summary{revision: live.Revision(), header: inv.Header, digest: p.stored.digest})
+	if !live.Exists() || p.tearingDown {
+		return
 	}
+	known := &summary{revision: live.Revision(), header: inv.Header, digest: p.stored.digest}
+	if known.digest != p.wantedDigest() {
+		known.entries = inv.Entries
+	}
+	p.sets.summaries.Put(p.inventoryOf(p.id).Hash(), memory.Now(), known)
 }
 
 // unpack returns an empty inventory for a ConfigMap that does not exist.
@@ -131,30 +144,29 @@ func (p *pass) editInventory(ctx context.Context, edit inventoryEdit) error {
 	return nil
 }
 
-// deleteInventory deletes the inventory of a set, and reports whether the server then shows it gone.
-// mayGo gets each version of it that is read.
-func (p *pass) deleteInventory(ctx context.Context, id inventory.ID, mayGo func(*inventory.Inventory) bool) (gone bool, err error) {
-	var exists, leftAlone bool
+// deleteInventory deletes the inventory of a set, and returns the server's last reading of it. mayGo
+// gets each version that is read.
+func (p *pass) deleteInventory(ctx context.Context, id inventory.ID, mayGo func(*inventory.Inventory) bool) (last *observe.Snapshot, err error) {
 	judge := func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
+		last = live
 		inv, err := unpack(id, live)
-		if exists, leftAlone = live.Exists(), true; err != nil || !exists || !mayGo(inv) {
+		switch {
+		case err != nil, !live.Exists(), !mayGo(inv):
 			return converge.Revision{}, err
-		}
-		switch leftAlone = false; {
-		case inv.Finalizer != "" && slices.Contains(live.Metadata().GetFinalizers(), inv.Finalizer):
+		case slices.Contains(live.Metadata().GetFinalizers(), inv.Finalizer):
 			return changingFinalizers("", inv.Finalizer), nil
-		case !live.Terminating():
-			return converge.Revision{Delete: metav1.DeletePropagationBackground}, nil
-		default:
-			leftAlone = true
+		case live.Terminating():
 			return converge.Revision{}, nil
+		default:
+			return converge.Revision{Delete: metav1.DeletePropagationBackground}, nil
 		}
 	}
 	// One round removes its finalizer, one deletes it, and one sees it gone.
-	for round := 0; round < 3 && !leftAlone; round++ {
-		if _, err := p.converger.Revise(ctx, p.draftOf(p.inventoryOf(id)), p.options(), judge); err != nil {
-			return false, p.aboutInventory(id, err)
+	for range 3 {
+		outcome, err := p.converger.Revise(ctx, p.draftOf(p.inventoryOf(id)), p.options(), judge)
+		if err != nil || outcome.Action == converge.Unchanged {
+			return last, p.aboutInventory(id, err)
 		}
 	}
-	return !exists, nil
+	return last, nil
 }

@@ -30,16 +30,17 @@ func (p *pass) tearDown(ctx context.Context, explicit bool) error {
 		}
 	}
 
-	own := p.id
 	if err := p.readForTeardown(ctx, explicit); err != nil {
 		return err
 	}
-	// An earlier manager's set that was never taken over whole has an inventory of its own.
-	earlierSets := slices.Concat(p.notYetAdopted(p.stored.header), leftovers(p.stored.header))
+	// An earlier manager has an inventory of its own if its set was never taken over whole, or if it
+	// has run again since. The markers of each of these sets count for all.
+	sets := append([]inventory.ID{p.id}, union(p.earlierIDs, leftovers(p.stored.header))...)
+	p.earlierIDs = sets
 	finalizers := []string{p.finalizer}
-	for i, id := range append([]inventory.ID{own}, earlierSets...) {
-		if i > 0 {
-			p.id, p.earlierIDs = id, append(p.earlierIDs, own)
+	for _, id := range sets {
+		if id != p.id {
+			p.id = id
 			if err := p.readForTeardown(ctx, explicit); err != nil {
 				return err
 			}
@@ -83,7 +84,8 @@ func (p *pass) mayHaveAddedFinalizer(ctx context.Context) bool {
 // readForTeardown reads the inventory from the server, and halts unless it is this pass's to empty.
 func (p *pass) readForTeardown(ctx context.Context, explicit bool) error {
 	return p.editInventory(ctx, func(_ context.Context, live *observe.Snapshot, inv *inventory.Inventory, _ metav1.Object) error {
-		if !live.Exists() {
+		// Without an inventory, only the parent's finalizer can be left.
+		if !live.Exists() && (p.parent == nil || !p.isParent(p.liveParent)) {
 			return nil
 		}
 		if err := p.checkNotOutdated(inv.Header); err != nil {
@@ -136,8 +138,13 @@ func (p *pass) emptyAndDeleteInventory(ctx context.Context) (gone bool, err erro
 		return true, nil
 	}
 	isEmpty := func(inv *inventory.Inventory) bool { return len(inv.Entries) == 0 }
-	if gone, err = p.deleteInventory(ctx, p.id, isEmpty); gone || err != nil {
-		return gone, err
+	left, err := p.deleteInventory(ctx, p.id, isEmpty)
+	if err != nil || !left.Exists() {
+		return err == nil, err
 	}
-	return false, &halt{message: "waiting for its inventory, " + Describe(p.inventoryOf(p.id)) + ": another finalizer holds it, or it has new members"}
+	why := "another call has written it again"
+	if left.Terminating() {
+		why = terminatingMessage(left)
+	}
+	return false, &halt{message: "waiting for its inventory, " + Describe(p.inventoryOf(p.id)) + ": " + why}
 }
