@@ -2,10 +2,12 @@ package reconcile_test
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -300,4 +303,171 @@ func (c *setCache) get(_ context.Context, key types.NamespacedName, into reconci
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	return apierrors.NewNotFound(resource.GroupResource(), key.Name)
+}
+
+// setCRD is a custom kind in a group of its own, with the versions v1 and v2.
+type setCRD struct {
+	*unstructured.Unstructured
+	site *setSite
+}
+
+// newCRD returns a CRD that is not installed. properties is YAML for the fields of its objects.
+func (s *setSite) newCRD(properties string) setCRD {
+	return s.crdIn(freshName()+".sets.example", properties)
+}
+
+func (s *setSite) crdIn(group, properties string) setCRD {
+	schema := "schema: {openAPIV3Schema: {type: object, properties: {" + properties + "}}}, subresources: {status: {}}"
+	return setCRD{site: s, Unstructured: &unstructured.Unstructured{Object: parse(s.t, `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.`+group+`}
+spec:
+  group: `+group+`
+  names: {kind: Widget, plural: widgets}
+  scope: Namespaced
+  versions: [{name: v1, served: true, storage: true, `+schema+`}, {name: v2, served: true, storage: false, `+schema+`}]
+`)}}
+}
+
+func (d setCRD) group() string { return jsonval.String(d.Object, "spec", "group") }
+
+// installed creates the CRD, outside any set.
+func (d setCRD) installed() setCRD {
+	d.site.install(d.Object)
+	return d
+}
+
+func (d setCRD) instance() *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: object{
+		"apiVersion": d.group() + "/v1", "kind": "Widget", "metadata": object{"name": freshName(), "namespace": d.site.ns},
+	}}
+}
+
+// stopServingV1 returns once discovery and the endpoint agree.
+func (d setCRD) stopServingV1() {
+	s, sample := d.site, d.instance()
+	endpoint := s.endpoint(sample)
+	s.patch(d.Unstructured, "admin", "[{op: replace, path: /spec/versions/0/served, value: false}]")
+	s.awaitNotServed(sample.GroupVersionKind(), endpoint)
+}
+
+// uninstall deletes the CRD, and so its objects.
+func (d setCRD) uninstall() {
+	s, sample := d.site, d.instance()
+	endpoint := s.endpoint(sample)
+	s.delete(d.Unstructured)
+	s.awaitNotServed(sample.GroupVersionKind(), endpoint)
+	s.awaitNotServed(sample.GroupVersionKind().GroupKind().WithVersion("v2"), endpoint)
+}
+
+func (s *setSite) awaitNotServed(kind schema.GroupVersionKind, endpoint dynamic.ResourceInterface) {
+	require.Eventually(s.t, func() bool {
+		_, discoveryErr := s.resources.Refresh(s.t.Context(), kind)
+		_, listErr := endpoint.List(s.t.Context(), metav1.ListOptions{})
+		return meta.IsNoMatchError(discoveryErr) && apierrors.IsNotFound(listErr)
+	}, patience, tick)
+}
+
+// settleSet calls ApplySet until it is done.
+func (a *applier) settleSet(set reconcile.Set, opts ...reconcile.Option) reconcile.SetResult {
+	a.t.Helper()
+	return untilSetIsDone(a.t, func() reconcile.SetResult { return a.applySet(set, opts...) })
+}
+
+// refusesSet requires an error that holds the words.
+func (a *applier) refusesSet(set reconcile.Set, words []string, opts ...reconcile.Option) (reconcile.SetResult, error) {
+	a.t.Helper()
+	result, err := a.ApplySet(a.t.Context(), set, opts...)
+	require.Error(a.t, err)
+	for _, word := range words {
+		require.ErrorContains(a.t, err, word)
+	}
+	require.False(a.t, result.Done)
+	require.Equal(a.t, "Failed", result.Condition("Ready").Reason)
+	return result, err
+}
+
+// answerWith makes the server seem to refuse the requests with this method whose path holds the text.
+func (a *applier) answerWith(code int, method, inPath string) {
+	a.around = func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if r.Method != method || !strings.Contains(r.URL.Path, inPath) {
+			return server.RoundTrip(r)
+		}
+		return setRefusal(code), nil
+	}
+}
+
+func setRefusal(code int) *http.Response {
+	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"text/plain"}}, Body: io.NopCloser(strings.NewReader("refused"))}
+}
+
+// interleave runs others' writes once, just before or after the first request with this method and target.
+func (a *applier) interleave(method, target string, before, after func()) {
+	var once sync.Once
+	a.around = func(r *http.Request, server http.RoundTripper) (reply *http.Response, err error) {
+		isFirst := false
+		if r.Method == method && setTargetOf(r) == target {
+			once.Do(func() { isFirst = true })
+		}
+		if isFirst && before != nil {
+			before()
+		}
+		if isFirst && after != nil {
+			defer after()
+		}
+		return server.RoundTrip(r)
+	}
+}
+
+// onSetSites runs a test on the real server and on the fake, with an Applier that has no cache.
+func onSetSites(t *testing.T, test func(*testing.T, *setSite, *applier)) {
+	onBoth(t, func(t *testing.T, c *cluster) { test(t, newSetSite(c), c.applier(reconcile.Options{})) })
+}
+
+// hold gives a live object another controller's finalizer, and letGo takes it away.
+func (s *setSite) hold(u *unstructured.Unstructured) {
+	s.patch(u, "holder", "metadata: {finalizers: [other.example/hold]}")
+}
+
+func (s *setSite) letGo(u *unstructured.Unstructured) {
+	s.patch(u, "holder", "metadata: {finalizers: null}")
+}
+
+func (s *setSite) namespace() *unstructured.Unstructured { return s.manifest("Namespace", "") }
+
+func (s *setSite) claim() *unstructured.Unstructured { return s.manifest("PersistentVolumeClaim", "") }
+
+// statefulSetWithClaims is one whose claims are deleted with it.
+func (s *setSite) statefulSetWithClaims() *unstructured.Unstructured {
+	return alwaysReady(s.manifest("StatefulSet", "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}"))
+}
+
+func alwaysReady(u *unstructured.Unstructured) *unstructured.Unstructured {
+	return annotated(u, "readiness", "true")
+}
+
+func movedTo(namespace, u *unstructured.Unstructured) *unstructured.Unstructured {
+	return with(u, namespace.GetName(), "metadata", "namespace")
+}
+
+func allowingDelete(set reconcile.Set, ofKinds ...*unstructured.Unstructured) reconcile.Set {
+	for _, u := range ofKinds {
+		set.AllowDelete = append(set.AllowDelete, u.GroupVersionKind().GroupKind())
+	}
+	return set
+}
+
+func pruning(policy reconcile.PrunePolicy, set reconcile.Set) reconcile.Set {
+	set.Prune = policy
+	return set
+}
+
+// requireDeleted accepts an object that a finalizer still holds.
+func (s *setSite) requireDeleted(objects ...*unstructured.Unstructured) {
+	s.t.Helper()
+	for _, u := range objects {
+		live := s.get(u)
+		require.True(s.t, live == nil || live.GetDeletionTimestamp() != nil, "%s %s was not deleted", u.GetKind(), u.GetName())
+	}
 }
