@@ -231,6 +231,23 @@ func TestSetReleasesAllIfTheParentAsksFor(t *testing.T) {
 	})
 }
 
+func TestSetDeletesMemberThatHidesItsParentsOrphan(t *testing.T) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
+		s.parent = s.patch(s.parent, "user", "metadata: {annotations: {eno.azure.io/deletion-strategy: orphan}}")
+		blank := func() *unstructured.Unstructured { return annotated(s.configMap(), "deletion-strategy", "") }
+		plain, pruned, last := s.configMap(), blank(), blank()
+		a.finishSet(s.heldSet(plain, pruned, last), s.owned())
+
+		a.finishSet(s.heldSet(last), s.owned())
+		s.requireReleased(plain)
+		s.requireAbsent(pruned)
+
+		// The call's own directive is not lent, so nothing hides it.
+		a.deleteSet(s.heldSet(), s.owned(), reconcile.WithDirectives(map[string]string{"deletion-strategy": "orphan"}))
+		s.requireReleased(last)
+	})
+}
+
 func TestSetReleasesNamespaceThatIsInUse(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
 		ofMember, ofClaim, ofEarlierClaim, emptied := s.namespace(), s.namespace(), s.namespace(), s.namespace()

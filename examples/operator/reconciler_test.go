@@ -159,6 +159,7 @@ func TestACooldownOfZeroIsNotUnset(t *testing.T) {
 
 func TestSwitchingAutoscalingOffTakesReplicasBack(t *testing.T) {
 	app := sample()
+	app.Annotations["eno.azure.io/deletion-strategy"] = "orphan"
 	f := newFixture(t, app, nil)
 	f.pass()
 	f.edit(deployment(app), `{"spec":{"replicas":5}}`)

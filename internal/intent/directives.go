@@ -29,6 +29,7 @@ func (in *Intent) parseDirectives(opts Options) error {
 		if in.Readiness, own, err = ready.Parse(in.config.Directives.Prefix, in.Kind.GroupKind(), own); err != nil {
 			return err
 		}
+		_, in.HasOwnDeletionStrategy = own[annotations.KeyDeletionStrategy]
 		in.ReadinessDigest = 1
 		if in.Readiness.HasExpressions() || in.Readiness.OptsOut() {
 			in.ReadinessDigest = digestExpressions(withReadiness, nil)

@@ -105,6 +105,8 @@ type Intent struct {
 	ExpressionDigest uint64
 	// ReadinessDigest is the same for the readiness directives.
 	ReadinessDigest uint64
+	// HasOwnDeletionStrategy is true for a member that states one, even a blank, and so borrows none.
+	HasOwnDeletionStrategy bool
 
 	config         *Config
 	object, parent Object

@@ -90,6 +90,8 @@ type Deletion struct {
 	// Instance is true for a custom resource whose CRD is a member too. Other members go by their kind.
 	Instance bool                         `json:"instance,omitempty"`
 	Strategy annotations.DeletionStrategy `json:"deletionStrategy,omitempty"`
+	// OwnStrategy is true if the member itself stated a strategy that deletes, which hides its parent's orphan.
+	OwnStrategy bool `json:"ownStrategy,omitempty"`
 	// Paused is the directive disable-reconciliation.
 	Paused bool `json:"paused,omitempty"`
 }
@@ -101,7 +103,7 @@ type Digest uint64
 func (d Digest) Add(e Entry) Digest {
 	h := jsonval.Mix(e.In("").Hash(), uint64(e.DeletionGroup)) //nolint:gosec // A hash.
 	h = jsonval.Mix(h, jsonval.HashString(string(e.Strategy)))
-	for _, flag := range []bool{e.Instance, e.Paused} {
+	for _, flag := range []bool{e.Instance, e.OwnStrategy, e.Paused} {
 		if h *= 2; flag {
 			h++
 		}

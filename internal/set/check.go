@@ -21,6 +21,7 @@ func (p *pass) checkMembers() {
 		m.result.Outcome.Identity = in.Identity
 		m.entry = inventory.Entry{Key: inventory.KeyOf(in.Identity), Version: in.Kind.Version, Deletion: inventory.Deletion{
 			DeletionGroup: in.Readiness.DeletionGroup, Strategy: in.Directives.DeletionStrategy, Paused: in.Directives.DisableReconciliation,
+			OwnStrategy: in.HasOwnDeletionStrategy && in.Directives.DeletionStrategy != annotations.Orphan,
 		}}
 		var err error
 		switch key := m.entry.Key; {

@@ -71,7 +71,7 @@ func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.
 	switch {
 	case p.stored.header.Orphaned:
 		return "its owner was deleted with orphan propagation", nil
-	case p.orphans, e.Strategy == annotations.Orphan:
+	case p.callOrphans, p.parentOrphans && !e.OwnStrategy, e.Strategy == annotations.Orphan:
 		return "deletion-strategy is orphan", nil
 	case lost != "" && !slices.Contains(p.spec.AllowDelete, kind):
 		return "deleting it would lose " + lost + ", and its kind is not in Set.AllowDelete", nil

@@ -42,8 +42,9 @@ type pass struct {
 	removed []MemberResult
 	// tearingDown is true if all members are to go, and finished once nothing is left to do.
 	tearingDown, finished bool
-	// orphans is true if former members are released instead of deleted.
-	orphans bool
+	// callOrphans is true if the call asks to release former members instead of deleting them.
+	// parentOrphans is true if the parent does, which counts only for those with no strategy of their own.
+	callOrphans, parentOrphans bool
 
 	// mu guards the rest, which the members of one stage may need at the same time.
 	mu     sync.Mutex
@@ -160,13 +161,16 @@ func (p *pass) obeyDirectives(parent intent.Object) error {
 			return terminal.Mark(err)
 		}
 	}
-	for _, source := range []map[string]string{given, lent} {
-		if len(source) == 0 {
+	for _, source := range []struct {
+		directives map[string]string
+		orphans    *bool
+	}{{given, &p.callOrphans}, {lent, &p.parentOrphans}} {
+		if len(source.directives) == 0 {
 			continue
 		}
 		directives, err := config.Directives.Parse(map[string]string{
-			annotations.KeyDisableReconciliation: source[annotations.KeyDisableReconciliation],
-			annotations.KeyDeletionStrategy:      source[annotations.KeyDeletionStrategy],
+			annotations.KeyDisableReconciliation: source.directives[annotations.KeyDisableReconciliation],
+			annotations.KeyDeletionStrategy:      source.directives[annotations.KeyDeletionStrategy],
 		}, nil)
 		switch {
 		case err != nil:
@@ -174,7 +178,7 @@ func (p *pass) obeyDirectives(parent intent.Object) error {
 		case directives.DisableReconciliation:
 			return &halt{paused: true, message: "disable-reconciliation is true, so nothing is written or deleted"}
 		}
-		p.orphans = p.orphans || directives.DeletionStrategy == annotations.Orphan
+		*source.orphans = *source.orphans || directives.DeletionStrategy == annotations.Orphan
 	}
 	return nil
 }
