@@ -24,7 +24,9 @@ type slot struct {
 	// list and item name a list item that holds the field, and are empty for any other.
 	list, item string
 	field      string
-	values     []any
+	// member is true if the field is a set, and the slot is the presence of its one value in it.
+	member bool
+	values []any
 	// unset is what the server shows when nobody sets the field.
 	unset any
 }
@@ -47,6 +49,13 @@ var slots = map[string][]slot{
 		{field: "spec.values.b", values: []any{[]any{"x"}, []any{"y", "x"}}}, {field: "metadata.labels.a", values: texts},
 		{list: "spec.triggers", item: "a", field: "threshold", values: numbers},
 		{list: "spec.triggers", item: "b", field: "threshold", values: numbers},
+	},
+	"Gadget": {
+		{field: "spec.budget", values: numbers}, {field: "spec.limits.burst", values: numbers, unset: int64(5)},
+		{field: "spec.limits.rate", values: numbers}, {field: "spec.listener.host", values: texts}, {field: "spec.listener.open", values: texts},
+		{field: "spec.zones", member: true, values: []any{"x"}}, {field: "spec.zones", member: true, values: []any{"y"}},
+		{list: "spec.parts", item: "a", field: "weight", values: numbers},
+		{list: "spec.parts", item: "b", field: "weight", values: numbers},
 	},
 	"Deployment": {
 		{field: "spec.revisionHistoryLimit", values: numbers, unset: int64(10)},
@@ -89,7 +98,12 @@ func (s slot) path() merge.Path {
 func (s slot) in(u *unstructured.Unstructured) any {
 	if u != nil {
 		for _, v := range s.path().Get(u.Object) {
-			return v
+			if !s.member {
+				return v
+			}
+			if slices.Contains(v.([]any), s.values[0]) {
+				return s.values[0]
+			}
 		}
 	}
 	return s.unset
@@ -98,17 +112,27 @@ func (s slot) in(u *unstructured.Unstructured) any {
 // set gives the slot a value, or with nil removes it.
 func (s slot) set(t tester, u *unstructured.Unstructured, v any) {
 	switch {
+	case s.member && v == s.in(u):
+	case s.member:
+		items := slices.DeleteFunc(itemsAt(u, s.field), func(item any) bool { return item == s.values[0] })
+		if v != nil {
+			items = append(items, v)
+		}
+		require.NoError(t, s.path().Set(u.Object, items))
 	case v == nil:
 		pathOf(s.whole()).Remove(u.Object)
 	case s.list != "" && len(pathOf(s.whole()).Get(u.Object)) == 0:
-		var items []any
-		for _, list := range pathOf(s.list).Get(u.Object) {
-			items, _ = list.([]any)
-		}
-		require.NoError(t, pathOf(s.list).Set(u.Object, append(items, object{"name": s.item, s.field: v})))
+		require.NoError(t, pathOf(s.list).Set(u.Object, append(itemsAt(u, s.list), object{"name": s.item, s.field: v})))
 	default:
 		require.NoError(t, s.path().Set(u.Object, v))
 	}
+}
+
+func itemsAt(u *unstructured.Unstructured, list string) (items []any) {
+	for _, v := range pathOf(list).Get(u.Object) {
+		items, _ = v.([]any)
+	}
+	return items
 }
 
 // wish is a manifest, as the values of slots by index and the order in which they are written.
@@ -130,7 +154,8 @@ func drawWish(t *rapid.T, kind string) wish {
 
 func (c *cluster) render(name, kind string, w wish) *unstructured.Unstructured {
 	// The server tracks no managers on an object that starts with no field at all.
-	u := c.named(name, kind, map[string]object{"Scaler": {"spec": object{"enabled": true}}, "ConfigMap": {"immutable": false}}[kind])
+	enabled := object{"spec": object{"enabled": true}}
+	u := c.named(name, kind, map[string]object{"Scaler": enabled, "Gadget": enabled, "ConfigMap": {"immutable": false}}[kind])
 	for _, i := range w.order {
 		if v, wanted := w.values[i]; wanted {
 			slots[kind][i].set(c.t, u, v)
@@ -145,6 +170,23 @@ func (c *cluster) meddle(u *unstructured.Unstructured, s slot, v any, by string)
 	s.set(c.t, live, v)
 	_, err := c.endpoint(u).Update(c.t.Context(), live, metav1.UpdateOptions{FieldManager: by})
 	require.NoError(c.t, err)
+}
+
+// drawCache returns no cache, or one of some form that shows what s does.
+func drawCache(t *rapid.T, s *snapshot) reconcile.Cache {
+	s.transform = nil
+	if rapid.IntRange(0, 2).Draw(t, "cache strips managedFields") == 0 {
+		s.transform = func(u *unstructured.Unstructured) { u.SetManagedFields(nil) }
+	}
+	s.sync()
+	switch form, typed := rapid.SampledFrom([]string{"none", "unstructured", "typed"}).Draw(t, "cache"), typedKinds[s.of.GetKind()]; {
+	case form == "none":
+		return reconcile.Cache{}
+	case form == "typed" && typed != nil:
+		return s.as(typed)
+	default:
+		return s.as(s.of)
+	}
 }
 
 // essence is an object as JSON, without what servers and the library keep for themselves, and

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"testing"
@@ -16,8 +17,21 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// check runs a property from a fixed seed. -rapid.seed and -rapid.checks explore further.
+// check runs a property on the kinds that have slots.
 func check(t *testing.T, c *cluster, property func(*rapid.T, *cluster, string)) {
+	c.install(readGadgets(t))
+	c.awaitSchema(c.manifest("Gadget", `{}`))
+	checkKinds(t, c, slices.Sorted(maps.Keys(slots)), property)
+}
+
+func readGadgets(t *testing.T) object {
+	text, err := os.ReadFile("testdata/gadgets.yaml")
+	require.NoError(t, err)
+	return parse(t, string(text))
+}
+
+// checkKinds runs a property from a fixed seed. -rapid.seed and -rapid.checks explore further.
+func checkKinds(t *testing.T, c *cluster, kinds []string, property func(*rapid.T, *cluster, string)) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
@@ -28,7 +42,7 @@ func check(t *testing.T, c *cluster, property func(*rapid.T, *cluster, string)) 
 	rapid.Check(t, func(t *rapid.T) {
 		own := *c
 		own.t = t
-		property(t, &own, rapid.SampledFrom(slices.Sorted(maps.Keys(slots))).Draw(t, "kind"))
+		property(t, &own, rapid.SampledFrom(kinds).Draw(t, "kind"))
 	})
 }
 
@@ -79,13 +93,7 @@ func (h *history) restart() {
 			ByManager: map[string]reconcile.OnConflict{"bob": policy.Draw(h.rapid, "policy for bob")},
 		},
 	}
-	switch form := rapid.SampledFrom([]string{"none", "unstructured", "typed"}).Draw(h.rapid, "cache"); {
-	case form == "typed" && typedKinds[h.kind] != nil:
-		h.opts.Cache = h.cache.as(typedKinds[h.kind])
-	case form != "none":
-		h.opts.Cache = h.cache.as(h.blank)
-	}
-	h.cache.sync()
+	h.opts.Cache = drawCache(h.rapid, h.cache)
 	h.applier = h.cluster.applier(h.opts)
 }
 
@@ -119,6 +127,10 @@ func (h *history) policyFor(slot int) reconcile.OnConflict {
 func (h *history) converge(w wish) {
 	replace := rapid.IntRange(0, 3).Draw(h.rapid, "replace") == 0
 	ignored := rapid.IntRange(-2*len(slots[h.kind]), len(slots[h.kind])-1).Draw(h.rapid, "ignored")
+	if ignored >= 0 && slots[h.kind][ignored].member {
+		// No path names one member of a set.
+		ignored = -1
+	}
 	desired, opts := h.render(h.blank.GetName(), h.kind, w), []reconcile.Option{}
 	if replace {
 		opts = append(opts, reconcile.WithDirectives(map[string]string{"replace": "true"}))
