@@ -61,9 +61,6 @@ func TestScenarios(t *testing.T) {
 				go func() {
 					defer stories.Done()
 					t.Run(fmt.Sprintf("%s/%s/%s", s.file, s.Name, under), func(t *testing.T) {
-						if slices.Contains(temporarilySkipped, s.Name) {
-							t.Skip("not mended yet")
-						}
 						own := *c
 						own.t = t
 						(&story{cluster: &own, scenario: s, name: freshName(), under: under}).tell()
@@ -72,12 +69,6 @@ func TestScenarios(t *testing.T) {
 			}
 		}
 	})
-}
-
-// temporarilySkipped are scenarios that need more of the reconcile loop. Remove this list with the last.
-var temporarilySkipped = []string{
-	"a-headless-service-does-not-silently-stay-headless", // The loop must act on Plan.Immutable.
-	"an-autoscaler-rolls-back-from-v2-to-v1",             // The loop must act on Plan.EarlierVersions.
 }
 
 // readScenarios reads every file of testdata/scenarios but those with the CRDs and the starting objects.

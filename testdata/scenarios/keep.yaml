@@ -119,3 +119,10 @@ name: a-job-keeps-the-labels-that-it-got-from-its-template
 object: Job
 steps:
   - apply: {spec: {template: {metadata: {labels: {app: task}}}}}
+---
+name: a-headless-service-gets-an-address-by-a-recreate
+object: Service
+steps:
+  - apply: {spec: {clusterIP: None, ports: [{port: 80}]}}
+  - {plan: &m {metadata: {annotations: {eno.azure.io/recreate: "true"}}, spec: {ports: [{port: 80}]}}, action: recreated}
+  - {apply: *m, action: recreated}
