@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	strictjson "sigs.k8s.io/json"
@@ -75,6 +76,7 @@ func Decode(text string) (*Inventory, error) {
 func (e Entry) isValid() bool {
 	hasValidNames := e.Kind != "" && e.Name != "" && len(rest.IsValidPathSegmentName(e.Name))+len(rest.IsValidPathSegmentName(e.Namespace)) == 0
 	hasKnownStrategy := e.Strategy == "" || e.Strategy == annotations.Orphan || e.Strategy == annotations.Foreground
-	apiVersion := e.In(e.Version).Kind.GroupVersion()
-	return hasValidNames && hasKnownStrategy && intent.IsAPIVersion(apiVersion.Version) && intent.IsAPIVersion(apiVersion.String())
+	// As an apiVersion, a version with a slash would pass for a group and a version.
+	hasValidVersion := !strings.Contains(e.Version, "/") && intent.IsAPIVersion(e.In(e.Version).Kind.GroupVersion().String())
+	return hasValidNames && hasKnownStrategy && hasValidVersion
 }

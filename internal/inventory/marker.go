@@ -33,9 +33,14 @@ func hashOf(digits int, texts ...string) string {
 	return hex.EncodeToString(sum[:digits/2])
 }
 
-// ConfigMapName returns the name of the set's inventory. label is only there for people to read.
-func (id ID) ConfigMapName(label string) string {
+// ConfigMapName returns the name of the set's inventory. The names of the parent and of the set are in
+// it only for people to read, and either may be empty.
+func (id ID) ConfigMapName(parent, name string) string {
 	const longestLabel = 32
+	label := parent + name
+	if parent != "" && name != "" {
+		label = parent + "-" + name
+	}
 	readable := strings.Map(func(r rune) rune {
 		if ('a' <= r && r <= 'z') || ('0' <= r && r <= '9') {
 			return r

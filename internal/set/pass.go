@@ -140,11 +140,11 @@ func (p *pass) nameFinalizer() error {
 
 // inventoryOf names the ConfigMap of this set, or of the same set under an earlier manager.
 func (p *pass) inventoryOf(id inventory.ID) intent.Identity {
-	label := p.spec.Name.Name
+	var parent string
 	if p.parent != nil {
-		label = strings.TrimSuffix(p.parent.Name+"-"+label, "-")
+		parent = p.parent.Name
 	}
-	return intent.Identity{Kind: configMapKind, Namespace: p.namespace, Name: id.ConfigMapName(label)}
+	return intent.Identity{Kind: configMapKind, Namespace: p.namespace, Name: id.ConfigMapName(parent, p.spec.Name.Name)}
 }
 
 // obeyDirectives acts on the two directives that hold for a whole set, as the parent lends them or
