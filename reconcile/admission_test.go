@@ -134,6 +134,48 @@ func TestWhatAWebhookSetsOnCreateIsNoReasonToRecreate(t *testing.T) {
 	}
 }
 
+func TestWhatAWebhookTakesFromTheClockIsNoReasonToRecreate(t *testing.T) {
+	var day atomic.Int64
+	today := func(string) string { return fmt.Sprint("day-", day.Load()) }
+	adding := func(path string, value func() any) mutation {
+		return func(obj *unstructured.Unstructured) error {
+			if len(pathOf(path).Get(obj.Object)) > 0 {
+				return nil
+			}
+			return pathOf(path).Set(obj.Object, value())
+		}
+	}
+	for name, mutate := range map[string]mutation{
+		"overwrites ours":    settingEnv(today),
+		"adds an annotation": adding("spec.template.metadata.annotations.born", func() any { return today("") }),
+		"adds a random key":  adding("spec.template.metadata.annotations", func() any { return object{freshName(): "a"} }),
+		"adds a volume":      adding("spec.template.spec.volumes", func() any { return []any{object{"name": freshName()}} }),
+		"adds a container": adding("spec.template.spec.initContainers", func() any {
+			return []any{object{"name": "init", "image": "init:1", "args": []any{today("")}}}
+		}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := onRealWithWebhooks(t)
+			c.mutates(t, "CREATE", "jobs", func(obj *unstructured.Unstructured) error {
+				image := strings.TrimPrefix(firstImage.Get(obj.Object)[0].(string), "mirror/")
+				return errors.Join(firstImage.Set(obj.Object, "mirror/"+image), mutate(obj))
+			})
+			for _, s := range strategies {
+				const env = `env: [{name: ID, value: unset}]`
+				job := c.manifest("Job", `container: {`+env+`}`)
+				nextDay := func(action reconcile.Action, desired *unstructured.Unstructured) {
+					t.Helper()
+					day.Add(1)
+					c.applier(s.options(reconcile.Options{})).must(action, s.mark(recreatable(desired)))
+				}
+				nextDay(reconcile.Created, job)
+				nextDay(reconcile.Unchanged, job)
+				nextDay(reconcile.Recreated, c.edit(job, `container: {image: "task:2", `+env+`}`))
+			}
+		})
+	}
+}
+
 func TestAChangeThatAnUnsteadyWebhookHidesIsReported(t *testing.T) {
 	c := onRealWithWebhooks(t)
 	c.mutates(t, "CREATE", "jobs", func(obj *unstructured.Unstructured) error {

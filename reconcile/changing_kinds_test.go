@@ -49,7 +49,8 @@ properties:
       port: {type: integer}
       replicas: {type: integer, default: 1}
       instances: {type: integer, default: 1}
-      workers: {type: object, default: {}, properties: {count: {type: integer, default: 1}, class: {type: string}}}`
+      workers: {type: object, default: {}, properties: {count: {type: integer, default: 1}, class: {type: string}}}
+      atomic: {type: object, x-kubernetes-map-type: atomic, properties: {count: {type: integer, default: 1}, class: {type: string}}}`
 
 // installScalable installs a Widget whose scale subresource is on that field, and returns a blank one.
 func (c *cluster) installScalable(replicas string) *unstructured.Unstructured {
@@ -106,6 +107,25 @@ func TestTheFieldBehindAScaleSubresourceIsKept(t *testing.T) {
 				c.wants(dropped, `spec: {image: b, port: null, replicas: 1, `+count+`}`)
 				start(s.options(reconcile.Options{})).must(reconcile.Unchanged, dropped)
 				c.wants(dropped, `spec: {`+count+`}`)
+			}
+		}
+	}
+}
+
+func TestAReplicaCountInAnAtomicStructIsKept(t *testing.T) {
+	c := onReal(t)
+	widget := c.installScalable(".spec.atomic.count")
+	openAPI := discovery.NewDiscoveryClientForConfigOrDie(c.cfg).OpenAPIV3()
+	for _, s := range strategies {
+		for _, start := range []func(reconcile.Options) *applier{c.applier, c.withMapper} {
+			for _, dropped := range []string{`{image: b, atomic: {class: a}}`, `{atomic: {class: b}}`, `{image: b}`} {
+				a, name := start(s.options(reconcile.Options{OpenAPI: openAPI})), freshName()
+				a.createsSoon(s.mark(c.withSpec(widget, name, `{atomic: {class: a, count: 7}}`)))
+				desired := s.mark(c.withSpec(widget, name, dropped))
+				a.must(reconcile.Updated, desired)
+				assert.Equal(t, []any{int64(7)}, pathOf("spec.atomic.count").Get(c.get(desired).Object), "%s: %s", s, dropped)
+				start(s.options(reconcile.Options{OpenAPI: openAPI})).must(reconcile.Unchanged, desired)
+				c.wants(desired, `spec: `+dropped)
 			}
 		}
 	}

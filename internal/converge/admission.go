@@ -5,11 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
@@ -29,11 +31,19 @@ const dryRunCopies = 4
 func (u refusedUpdate) findAdmitted(ctx context.Context) (*cluster.Refusal, error) {
 	var copies []any
 	for number := range dryRunCopies {
-		admitted, refusal, err := u.dryRunCopy(ctx, number)
+		admitted, refusal, err := u.dryRunCopy(ctx, u.plan.Successor(), number)
 		if refusal != nil || err != nil {
 			return refusal, err
 		}
-		copies = append(copies, admitted)
+		if copies = append(copies, admitted); number > 0 {
+			continue
+		}
+		// This comes between two copies, so that those differ if a clock ticks meanwhile.
+		asLive, refusal, err := u.liveWhereAdmissionDecides(ctx, admitted)
+		if refusal != nil || err != nil {
+			return refusal, err
+		}
+		copies = append(copies, asLive)
 	}
 	r := u.pass.reading
 	r.admitted = u.plan.AlreadyAs(liveWhereUnsteady(copies, u.input.Live).(map[string]any))
@@ -46,20 +56,70 @@ func (u refusedUpdate) findAdmitted(ctx context.Context) (*cluster.Refusal, erro
 	return nil, nil
 }
 
+// liveWhereAdmissionDecides returns the first copy, with the live value in each field that the manifest
+// has no say in. Copies agree on a value such as the date, though the live object has another.
+func (u refusedUpdate) liveWhereAdmissionDecides(ctx context.Context, admitted map[string]any) (map[string]any, *cluster.Refusal, error) {
+	differences, err := engine.Diff(u.input.Type, u.input.Kind, u.input.Live, admitted)
+	if err != nil {
+		return nil, nil, err
+	}
+	manifest := u.plan.Successor()
+	var decided, rewritten []objpath.Path
+	for _, difference := range differences {
+		path, err := objpath.Parse(difference.Path)
+		if err != nil || difference.From == nil || difference.To == nil {
+			continue
+		}
+		switch desired := path.Get(manifest); {
+		case len(desired) == 0 && difference.Manager == "" && u.plan.Tracked:
+			// No manager owns what admission adds.
+			decided = append(decided, path)
+		case len(desired) > 0 && !jsonval.Equal(desired, path.Get(admitted)):
+			rewritten = append(rewritten, path)
+		}
+	}
+	if len(rewritten) > 0 {
+		// Admission may overwrite our value, or only transform it. If it makes the same of the live
+		// value, ours does not matter.
+		fromLive, refusal, err := u.dryRunCopy(ctx, withValuesOf(u.input.Live, rewritten, manifest), 0)
+		if err != nil || (refusal != nil && refusal.Reason == cluster.Other) {
+			return nil, refusal, err
+		}
+		for _, path := range rewritten {
+			if refusal == nil && jsonval.Equal(path.Get(fromLive), path.Get(admitted)) {
+				decided = append(decided, path)
+			}
+		}
+	}
+	return withValuesOf(u.input.Live, decided, admitted), nil, nil
+}
+
+// withValuesOf returns a copy of obj that has the source's values at some paths.
+func withValuesOf(source map[string]any, paths []objpath.Path, obj map[string]any) map[string]any {
+	obj = jsonval.Copy(obj)
+	for _, path := range paths {
+		if values := path.Get(source); len(values) == 1 {
+			// Both objects have the path.
+			_ = path.Set(obj, values[0])
+		}
+	}
+	return obj
+}
+
 // warnOfUnsteadyAdmission names the immutable fields in which a change of the manifest cannot be seen.
 func (p *pass) warnOfUnsteadyAdmission() {
 	if unsteady := p.reading.unsteady; len(unsteady) > 0 {
-		p.outcome.Warn(fmt.Sprintf("%s: left as it is, because admission gives each new object another value there; "+
+		p.outcome.Warn(fmt.Sprintf("%s: left as it is, because admission would give a new object another value there; "+
 			"if you changed it in the manifest, delete the object yourself", printable.List(quoted(unsteady))))
 	}
 }
 
-// dryRunCopy returns the successor as admission leaves it under another name, with the real name put back.
-func (u refusedUpdate) dryRunCopy(ctx context.Context, number int) (map[string]any, *cluster.Refusal, error) {
+// dryRunCopy returns a manifest as admission leaves it under another name, with the real name put back.
+func (u refusedUpdate) dryRunCopy(ctx context.Context, manifest map[string]any, number int) (map[string]any, *cluster.Refusal, error) {
 	name := u.pass.call.intent.Name
 	otherName := nameForCopy(name, string(u.pass.live.UID()), number)
 	input := u.successor()
-	input.Desired = jsonval.With(input.Desired, otherName, "metadata", "name")
+	input.Desired = jsonval.With(manifest, otherName, "metadata", "name")
 	reply, refusal, err := u.dryRun(ctx, input)
 	renamed, _ := replaceInStrings(reply, otherName, name).(map[string]any)
 	return renamed, refusal, err
@@ -117,12 +177,23 @@ func liveWhereUnsteady(copies []any, live any) any {
 	}
 	switch first := copies[0].(type) {
 	case map[string]any:
-		merged := make(map[string]any, len(first))
+		merged, hasUnsteadyKey := map[string]any{}, false
 		for key := range first {
-			merged[key] = descend(func(parent any) any {
+			child := func(parent any) any {
 				children, _ := parent.(map[string]any)
 				return children[key]
-			})
+			}
+			if first[key] != nil && slices.ContainsFunc(copies, func(other any) bool { return child(other) == nil }) {
+				hasUnsteadyKey = true
+			} else {
+				merged[key] = descend(child)
+			}
+		}
+		if liveChildren, _ := live.(map[string]any); hasUnsteadyKey {
+			// Any live key that the copies lack may be what admission chose that time.
+			withLive := jsonval.Without(liveChildren)
+			maps.Copy(withLive, merged)
+			return withLive
 		}
 		return merged
 	case []any:

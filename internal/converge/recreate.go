@@ -67,7 +67,7 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 		propagation = metav1.DeletePropagationOrphan
 	}
 	lingers, err := p.call.executor.delete(ctx, p, propagation)
-	takesOverReplicas := !jsonval.Equal(successor.Desired, u.input.Desired)
+	takesOverReplicas := !jsonval.Equal(successor.Desired, p.desired)
 	if takesOverReplicas && mayHaveHappened(err) && !p.call.opts.DryRun {
 		p.keepPredecessor()
 	}

@@ -59,6 +59,45 @@ func scaledField(live map[string]any) (path []string) {
 	return nil
 }
 
+// mayRemoveReplicas reports whether a plan removes what could be a custom kind's replica count.
+func (p *pass) mayRemoveReplicas(plan *engine.Plan) bool {
+	if p.call.isBuiltIn() || !plan.Removes {
+		return false
+	}
+	replicasAreUnknown := p.call.resource.Scale == catalog.Present && p.replicasPath() == nil
+	return replicasAreUnknown || lacksInteger(plan.Target()["spec"], p.live.Object()["spec"])
+}
+
+// lacksInteger reports whether the target lacks an integer that the live value has outside any list.
+func lacksInteger(target, live any) bool {
+	if _, isInteger := live.(int64); isInteger {
+		return target == nil
+	}
+	targetFields, _ := target.(map[string]any)
+	liveFields, _ := live.(map[string]any)
+	for name, value := range liveFields {
+		if lacksInteger(targetFields[name], value) {
+			return true
+		}
+	}
+	return false
+}
+
+// planKeepingReplicas plans an update. The engine takes an atomic struct as one value, and so cannot
+// keep a replica count inside it. The live count is then added to the input's desired object.
+func (p *pass) planKeepingReplicas(input *engine.Input) (*engine.Plan, error) {
+	plan, err := p.plan(*input)
+	if err != nil || input.Replicas == nil || !plan.Removes {
+		return plan, err
+	}
+	count := jsonval.Get(input.Live, input.Replicas...)
+	if count == nil || jsonval.Get(plan.Target(), input.Replicas...) != nil {
+		return plan, nil
+	}
+	input.Desired = jsonval.With(input.Desired, count, input.Replicas...)
+	return p.plan(*input)
+}
+
 // recheckScale finds out whether and where a custom kind has replicas, once in a call.
 func (p *pass) recheckScale(ctx context.Context) (next, error) {
 	c := p.call
@@ -164,7 +203,7 @@ func (p *pass) withPredecessorsReplicas(input engine.Input) engine.Input {
 	if update.Replicas == nil && p.call.resource.Scale == catalog.Present && !p.call.isBuiltIn() {
 		update.Replicas = usualReplicas
 	}
-	if plan, err := engine.Compute(update); err == nil {
+	if plan, err := p.planKeepingReplicas(&update); err == nil {
 		input.Desired = plan.Successor()
 	}
 	return input

@@ -16,7 +16,7 @@ import (
 // update converges an object that exists.
 func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
 	input.LiveIn = p.reading.inVersion
-	plan, err := p.plan(input)
+	plan, err := p.planKeepingReplicas(&input)
 	if err != nil {
 		return done, err
 	}
@@ -76,9 +76,7 @@ func (p *pass) recheckBeforeWriting(ctx context.Context, plan *engine.Plan) (nex
 			return step, err
 		}
 	}
-	replicasAreUnknown := c.resource.Scale == catalog.Present && p.replicasPath() == nil
-	mayRemoveReplicas := len(plan.RemovedIntegers) > 0 || (plan.Removes && replicasAreUnknown)
-	if mayRemoveReplicas && c.intent.Purpose != intent.ApplyStatus {
+	if c.intent.Purpose != intent.ApplyStatus && p.mayRemoveReplicas(plan) {
 		return p.recheckScale(ctx)
 	}
 	return proceed, nil

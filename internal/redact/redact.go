@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,6 +61,10 @@ func spell(encoded string) []string {
 	spellings := []string{
 		encoded, strings.TrimRight(encoded, "="), plain, strings.TrimSpace(plain),
 		quoted[1 : len(quoted)-1], string(asJSON[1 : len(asJSON)-1]),
+	}
+	if len(decoded) > 0 {
+		// A webhook in Go that prints a Secret's data with %v gives the bytes as numbers.
+		spellings = append(spellings, fmt.Sprint(decoded))
 	}
 	for line := range strings.Lines(plain) {
 		if line = strings.TrimSpace(line); len(line) >= 8 {

@@ -37,6 +37,10 @@ func (t *Type) listCorrectedBy(learned *Type) *Type {
 func (t *Type) mapCorrectedBy(learned *Type) *Type {
 	changed := map[string]*Type{}
 	for name, field := range learned.Fields {
+		if !field.Guessed {
+			// The fields that every kind has were not learned from the object.
+			continue
+		}
 		if corrected := t.Field(name).CorrectedBy(field); corrected != t.Field(name) {
 			changed[name] = corrected
 		}
