@@ -15,45 +15,49 @@ import (
 )
 
 var (
-	appCount   = flag.Int("apps", 100, "apps per contender, each a Deployment, a Service and a ConfigMap")
-	roundCount = flag.Int("rounds", 5, "rounds to take the median of")
+	appCount    = flag.Int("apps", 100, "apps per contender, each a Deployment, a Service and a ConfigMap")
+	setAppCount = flag.Int("set-apps", 334, "apps in one set")
+	roundCount  = flag.Int("rounds", 5, "rounds to take the median of")
 )
 
-func BenchmarkCompare(b *testing.B) {
-	if *appCount < 1 || *roundCount < 1 {
-		b.Fatal("-apps and -rounds must be at least 1")
+func BenchmarkObjects(b *testing.B) { singleObjects.compare(b, *appCount) }
+func BenchmarkSets(b *testing.B)    { wholeSets.compare(b, *setAppCount) }
+
+func (s suite) compare(b *testing.B, apps int) {
+	if apps < 1 || *roundCount < 1 {
+		b.Fatal("-apps, -set-apps and -rounds must be at least 1")
 	}
 	c := startCluster(b)
 	server, err := discovery.NewDiscoveryClientForConfigOrDie(c.cfg).ServerVersion()
 	require.NoError(b, err)
 	// What the server and this process do only once stays out of the first round.
-	runRound(c, min(*appCount, appsPerBatch))
+	s.runRound(c, min(apps, 10))
 	var rs rounds
 	for i := range *roundCount {
 		fmt.Fprintf(os.Stderr, "round %d of %d\n", i+1, *roundCount)
-		rs = append(rs, runRound(c, *appCount))
+		rs = append(rs, s.runRound(c, apps))
 	}
 	fmt.Printf("\n%d objects, median of %d rounds, kube-apiserver %s.%s, %s, %d cores\n",
-		rs[0][cell{underSSA, create}].objects, len(rs), server.Major, server.Minor, runtime.Version(), runtime.NumCPU())
-	rs.printCosts(os.Stdout)
-	rs.printTargets(os.Stdout)
+		rs[0][cell{s.contenders[0], create}].objects, len(rs), server.Major, server.Minor, runtime.Version(), runtime.NumCPU())
+	s.printCosts(rs, os.Stdout)
+	s.printTargets(rs, os.Stdout)
 	fmt.Println()
 }
 
 // A rival that made more requests than it needs would flatter the library.
 func TestRequestsPerObject(t *testing.T) {
-	r := runRound(startCluster(t), 2)
+	r := singleObjects.runRound(startCluster(t), 2)
 	for who, want := range map[*contender][]float64{
-		underSSA: {1, 0, 0, 0, 1},
-		// To write a whole list or object, these read past a typed cache, which may lack fields.
-		underMerge:   {1, 0, 0, 0, 2},
-		underReplace: {1, 0, 0, 1, 2},
+		underSSA:     {1, 0, 0, 1, 0},
+		withObject:   {1, 0, 0, 1, 0},
+		underMerge:   {1, 0, 0, 1, 0},
+		underReplace: {1, 0, 0, 1, 0},
 		bareSSA:      {1, 1, 1, 1, 1},
-		flux:         {3, 2, 2, 2, 3},
-		cachedFlux:   {2, 1, 1, 1, 2},
-		handTuned:    {1, 0, 0, 0, 1},
+		flux:         {3, 2, 2, 3, 2},
+		cachedFlux:   {2, 1, 1, 2, 1},
+		handTuned:    {1, 0, 0, 1, 0},
 	} {
-		for i, p := range phases {
+		for i, p := range singleObjects.phases {
 			assert.LessOrEqual(t, r[cell{who, p}].requestsPerObject(), want[i], "%s, %s", who.name, p.name)
 		}
 	}
@@ -64,8 +68,8 @@ func TestTheReportGivesMedians(t *testing.T) {
 	var rs rounds
 	for _, ours := range []time.Duration{900, 10, 20} {
 		r := round{}
-		for _, p := range phases {
-			for _, who := range contenders {
+		for _, p := range singleObjects.phases {
+			for _, who := range singleObjects.contenders {
 				r[cell{who, p}] = &cost{objects: 2, time: 4 * time.Millisecond, requests: 3}
 			}
 		}
@@ -73,9 +77,9 @@ func TestTheReportGivesMedians(t *testing.T) {
 		rs = append(rs, r)
 	}
 	var out strings.Builder
-	rs.printCosts(&out)
-	rs.printTargets(&out)
-	assert.Contains(t, out.String(), "| kconverge, ssa | 2 ms (1.5) | 0.02 ms (0) |")
-	assert.Contains(t, out.String(), "| no-op | Flux ssa with a cache | 1/100 | 1/200 to 0.45 | at most 1/50 | yes |")
-	assert.Contains(t, out.String(), "| no-op after a status write | Flux ssa with a cache | 1.00 | 1.00 to 1.00 | at most 1/50 | no |")
+	singleObjects.printCosts(rs, &out)
+	singleObjects.printTargets(rs, &out)
+	assert.Contains(t, out.String(), "| kconverge, ssa | 2 ms (1.5) | 20 µs (0) |")
+	assert.Contains(t, out.String(), "| no-op | hand-tuned CreateOrUpdate | 1/100 | 1/200 to 0.45 | at most 0.20 | yes |")
+	assert.Contains(t, out.String(), "| no-op after a status write | hand-tuned CreateOrUpdate | 1.00 | 1.00 to 1.00 | at most 0.20 | no |")
 }

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/kconverge/kconverge/internal/testenv"
 )
@@ -32,21 +34,31 @@ type cluster struct {
 	tb     testing.TB
 	cfg    *rest.Config
 	client client.Client
-	// cache holds each kind twice, typed and unstructured.
-	cache cache.Cache
+	// manager's cache holds each kind twice, typed and unstructured.
+	manager manager.Manager
 }
 
 func startCluster(tb testing.TB) *cluster {
 	log.SetLogger(logr.Discard())
 	cfg := testenv.Start(tb).Config()
-	informers, err := cache.New(cfg, cache.Options{})
+	mgr, err := manager.New(cfg, manager.Options{Metrics: metrics.Options{BindAddress: "0"}})
 	require.NoError(tb, err)
 	stopped := make(chan error, 1)
-	go func() { stopped <- informers.Start(tb.Context()) }()
+	go func() { stopped <- mgr.Start(tb.Context()) }()
 	tb.Cleanup(func() { require.NoError(tb, <-stopped) })
-	require.True(tb, informers.WaitForCacheSync(tb.Context()))
-	return &cluster{tb: tb, cfg: cfg, client: newClient(tb, cfg, nil), cache: informers}
+	require.True(tb, mgr.GetCache().WaitForCacheSync(tb.Context()))
+	return &cluster{tb: tb, cfg: cfg, client: newClient(tb, cfg, nil), manager: mgr}
 }
+
+// managerFor is the cluster's manager as one contender sees it.
+type managerFor struct {
+	manager.Manager
+	cfg   *rest.Config
+	cache cache.Cache
+}
+
+func (m managerFor) GetConfig() *rest.Config { return m.cfg }
+func (m managerFor) GetCache() cache.Cache   { return m.cache }
 
 type objectID struct{ kind, name string }
 
@@ -77,7 +89,7 @@ func (c *cluster) read(namespace string) snapshot {
 
 func (c *cluster) awaitCached(live, into client.Object) {
 	err := wait.PollUntilContextTimeout(c.tb.Context(), 5*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-		err := c.cache.Get(ctx, client.ObjectKeyFromObject(live), into)
+		err := c.manager.GetCache().Get(ctx, client.ObjectKeyFromObject(live), into)
 		return err == nil && into.GetResourceVersion() == live.GetResourceVersion(), client.IgnoreNotFound(err)
 	})
 	require.NoError(c.tb, err, "waiting for the cache to show %v", idOf(live))

@@ -8,36 +8,41 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
 // startCreateOrUpdate knows each field that these objects set and each default that the server adds,
 // so that it finds a no-op in the cache alone.
-func startCreateOrUpdate(tb testing.TB, cfg *rest.Config, cache client.Reader) converge {
-	c := newClient(tb, cfg, &client.CacheOptions{Reader: cache})
-	return func(ctx context.Context, desired client.Object) error {
-		meta := metav1.ObjectMeta{Namespace: desired.GetNamespace(), Name: desired.GetName()}
-		switch desired := desired.(type) {
-		case *appsv1.Deployment:
-			return createOrUpdate(ctx, c, &appsv1.Deployment{ObjectMeta: meta}, desired, mutateDeployment)
-		case *corev1.Service:
-			return createOrUpdate(ctx, c, &corev1.Service{ObjectMeta: meta}, desired, mutateService)
-		case *corev1.ConfigMap:
-			return createOrUpdate(ctx, c, &corev1.ConfigMap{ObjectMeta: meta}, desired, mutateConfigMap)
-		default:
-			return fmt.Errorf("no mutate function for %T", desired)
-		}
+func startCreateOrUpdate(tb testing.TB, mgr manager.Manager) converge {
+	c := cachedClient(tb, mgr)
+	return func(ctx context.Context, desired client.Object) error { return createOrUpdateAny(ctx, c, nil, desired) }
+}
+
+// createOrUpdateAny sets an owner reference too, unless owner is nil.
+func createOrUpdateAny(ctx context.Context, c client.Client, owner, desired client.Object) error {
+	meta := metav1.ObjectMeta{Namespace: desired.GetNamespace(), Name: desired.GetName()}
+	switch desired := desired.(type) {
+	case *appsv1.Deployment:
+		return createOrUpdate(ctx, c, owner, &appsv1.Deployment{ObjectMeta: meta}, desired, mutateDeployment)
+	case *corev1.Service:
+		return createOrUpdate(ctx, c, owner, &corev1.Service{ObjectMeta: meta}, desired, mutateService)
+	case *corev1.ConfigMap:
+		return createOrUpdate(ctx, c, owner, &corev1.ConfigMap{ObjectMeta: meta}, desired, mutateConfigMap)
+	default:
+		return fmt.Errorf("no mutate function for %T", desired)
 	}
 }
 
-func createOrUpdate[T client.Object](ctx context.Context, c client.Client, live, desired T, mutate func(live, desired T)) error {
+func createOrUpdate[T client.Object](ctx context.Context, c client.Client, owner client.Object, live, desired T, mutate func(live, desired T)) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, c, live, func() error {
 		live.SetLabels(desired.GetLabels())
-		mutate(live, desired)
-		return nil
+		if mutate(live, desired); owner == nil {
+			return nil
+		}
+		return controllerutil.SetControllerReference(owner, live, c.Scheme())
 	})
 	return err
 }

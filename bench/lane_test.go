@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,7 +23,8 @@ type lane struct {
 	*cluster
 	contender *contender
 	namespace string
-	converge  converge
+	owner     client.Object
+	converge  convergeAll
 	requests  atomic.Int64
 	// live is the namespace as it was last read.
 	live snapshot
@@ -29,6 +32,8 @@ type lane struct {
 
 func newLane(c *cluster, who *contender) *lane {
 	l := &lane{cluster: c, contender: who, namespace: testenv.Namespace(c.tb, c.cfg)}
+	l.owner = &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: l.namespace, Name: "shop"}}
+	require.NoError(c.tb, c.client.Create(c.tb.Context(), l.owner))
 	l.restart()
 	return l
 }
@@ -37,11 +42,9 @@ func newLane(c *cluster, who *contender) *lane {
 func (l *lane) restart() {
 	cfg := rest.CopyConfig(l.cfg)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return counter{next, &l.requests} })
-	l.converge = l.contender.start(l.tb, cfg, l.cache)
+	l.converge = l.contender.start(l.tb, managerFor{l.manager, cfg, l.manager.GetCache()})
 	spare := app{namespace: l.namespace, name: "spare-" + rand.String(8)}
-	for _, obj := range l.inputs(spare.objects()) {
-		require.NoError(l.tb, l.converge(l.tb.Context(), obj), l.contender.name)
-	}
+	require.NoError(l.tb, l.converge(l.tb.Context(), l.owner, l.inputs(spare.objects())), l.contender.name)
 }
 
 func (l *lane) refresh() { l.live = l.read(l.namespace) }
@@ -69,10 +72,8 @@ func (l *lane) time(apps []int, p *phase, total *cost) {
 	l.requests.Store(0)
 	pprof.Do(l.tb.Context(), pprof.Labels("contender", l.contender.name, "phase", p.name), func(ctx context.Context) {
 		start := time.Now()
-		for _, obj := range objects {
-			if err := l.converge(ctx, obj); err != nil {
-				l.tb.Fatalf("%s, %s: %v", l.contender.name, p.name, err)
-			}
+		if err := l.converge(ctx, l.owner, objects); err != nil {
+			l.tb.Fatalf("%s, %s: %v", l.contender.name, p.name, err)
 		}
 		total.time += time.Since(start)
 	})

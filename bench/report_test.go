@@ -7,20 +7,11 @@ import (
 	"strings"
 )
 
-// target bounds the time of kconverge under ssa, as a share of a rival's in the same round.
+// target bounds our time, as a share of a rival's in the same round.
 type target struct {
-	phase  *phase
-	rival  *contender
-	atMost float64
-}
-
-var targets = []target{
-	{noOp, cachedFlux, 1.0 / 50},
-	{noOp, handTuned, 1},
-	{afterStatus, cachedFlux, 1.0 / 50},
-	{afterStatus, handTuned, 1},
-	{change, bareSSA, 1.15},
-	{change, jsonSSA, 1.15},
+	phase       *phase
+	ours, rival *contender
+	atMost      float64
 }
 
 type rounds []round
@@ -30,43 +21,60 @@ type sample []float64
 
 func (rs rounds) sample(figure func(round) float64) (s sample) {
 	for _, r := range rs {
-		s = append(s, figure(r))
+		s = s.with(figure(r))
 	}
+	return s
+}
+
+func (s sample) with(figure float64) sample {
+	s = append(s, figure)
 	slices.Sort(s)
 	return s
 }
 
 func (s sample) median() float64 { return (s[(len(s)-1)/2] + s[len(s)/2]) / 2 }
 
-func (rs rounds) printCosts(out io.Writer) {
+func (s suite) printCosts(rs rounds, out io.Writer) {
 	header := []string{"time (requests) per object"}
-	for _, p := range phases {
+	for _, p := range s.phases {
 		header = append(header, p.name)
 	}
 	printHeader(out, header...)
-	for _, who := range contenders {
+	for _, who := range s.contenders {
 		row := []string{who.name}
-		for _, p := range phases {
+		for _, p := range s.phases {
 			ms := rs.sample(func(r round) float64 { return r[cell{who, p}].milliseconds() })
 			requests := rs.sample(func(r round) float64 { return r[cell{who, p}].requestsPerObject() })
-			row = append(row, fmt.Sprintf("%.3g ms (%.3g)", ms.median(), requests.median()))
+			row = append(row, fmt.Sprintf("%s (%.3g)", duration(ms.median()), requests.median()))
 		}
 		printRow(out, row...)
 	}
 }
 
-func (rs rounds) printTargets(out io.Writer) {
-	printHeader(out, "time of "+underSSA.name, "against", "median", "range of rounds", "target", "met")
-	for _, t := range targets {
-		s := rs.sample(func(r round) float64 {
-			return r[cell{underSSA, t.phase}].milliseconds() / r[cell{t.rival, t.phase}].milliseconds()
+func (s suite) printTargets(rs rounds, out io.Writer) {
+	printHeader(out, "time of", "in", "against", "median", "range of rounds", "target", "met")
+	for _, t := range s.targets {
+		ratios := rs.sample(func(r round) float64 {
+			return r[cell{t.ours, t.phase}].milliseconds() / r[cell{t.rival, t.phase}].milliseconds()
 		})
-		met := "no"
-		if s.median() <= t.atMost {
-			met = "yes"
-		}
-		printRow(out, t.phase.name, t.rival.name, ratio(s.median()), ratio(s[0])+" to "+ratio(s[len(s)-1]), "at most "+ratio(t.atMost), met)
+		printRow(out, append([]string{t.ours.name, t.phase.name, t.rival.name}, ratios.against(t.atMost)...)...)
 	}
+}
+
+// against returns the cells for the median, the range, the target and whether it is met.
+func (s sample) against(atMost float64) []string {
+	met := "no"
+	if s.median() <= atMost {
+		met = "yes"
+	}
+	return []string{ratio(s.median()), ratio(s[0]) + " to " + ratio(s[len(s)-1]), "at most " + ratio(atMost), met}
+}
+
+func duration(milliseconds float64) string {
+	if milliseconds < 1 {
+		return fmt.Sprintf("%.3g µs", milliseconds*1000)
+	}
+	return fmt.Sprintf("%.3g ms", milliseconds)
 }
 
 func ratio(r float64) string {

@@ -7,9 +7,31 @@ import (
 	"time"
 )
 
-// appsPerBatch is small enough to spread the server's drift over all contenders, and large enough
-// that a call of microseconds is not timed just after the process slept on another's request.
-const appsPerBatch = 10
+// suite is one comparison.
+type suite struct {
+	contenders []*contender
+	phases     []*phase
+	targets    []target
+	// appsPerBatch is how many apps a contender converges before the next takes its turn.
+	appsPerBatch int
+}
+
+var singleObjects = suite{
+	contenders: []*contender{underSSA, withObject, underMerge, underReplace, bareSSA, jsonSSA, flux, cachedFlux, handTuned},
+	phases:     []*phase{create, noOp, afterStatus, change, afterRestart},
+	targets: []target{
+		{noOp, underSSA, handTuned, 1.0 / 5},
+		{afterStatus, underSSA, handTuned, 1.0 / 5},
+		{noOp, withObject, handTuned, 1},
+		{afterStatus, withObject, handTuned, 1},
+		{noOp, underSSA, cachedFlux, 1.0 / 100},
+		{change, underSSA, bareSSA, 1.05},
+		{change, underSSA, jsonSSA, 1.05},
+	},
+	// This is small enough to spread the server's drift over all contenders, and large enough that a
+	// call of microseconds is not timed just after the process slept on another's request.
+	appsPerBatch: 10,
+}
 
 // phase is one pass over all objects.
 type phase struct {
@@ -24,10 +46,8 @@ var (
 	create       = &phase{name: "create", writes: true}
 	noOp         = &phase{name: "no-op"}
 	afterStatus  = &phase{name: "no-op after a status write", setUp: func(l *lane) { l.writeStatus(l.live) }}
-	afterRestart = &phase{name: "no-op after a restart", setUp: (*lane).restart}
+	afterRestart = &phase{name: "no-op after a restart", revision: 1, setUp: (*lane).restart}
 	change       = &phase{name: "one-field change", revision: 1, writes: true}
-
-	phases = []*phase{create, noOp, afterStatus, afterRestart, change}
 )
 
 type cell struct {
@@ -46,16 +66,16 @@ func (c cost) requestsPerObject() float64 { return float64(c.requests) / float64
 
 type round map[cell]*cost
 
-func runRound(c *cluster, appCount int) round {
+func (s suite) runRound(c *cluster, appCount int) round {
 	var lanes []*lane
-	for _, who := range contenders {
+	for _, who := range s.contenders {
 		l := newLane(c, who)
 		l.refresh()
 		lanes = append(lanes, l)
 	}
 	r, apps := round{}, rand.Perm(appCount)
-	for _, p := range phases {
-		r.runPhase(p, lanes, apps)
+	for _, p := range s.phases {
+		r.runPhase(p, lanes, apps, s.appsPerBatch)
 	}
 	for _, l := range lanes {
 		c.empty(l.namespace)
@@ -63,7 +83,7 @@ func runRound(c *cluster, appCount int) round {
 	return r
 }
 
-func (r round) runPhase(p *phase, lanes []*lane, apps []int) {
+func (r round) runPhase(p *phase, lanes []*lane, apps []int, appsPerBatch int) {
 	for _, l := range lanes {
 		r[cell{l.contender, p}] = &cost{}
 		if p.setUp != nil {
