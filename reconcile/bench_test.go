@@ -3,14 +3,17 @@ package reconcile_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/reconcile"
@@ -51,14 +54,13 @@ type fleet struct {
 func newFleet[T any, P interface {
 	*T
 	reconcile.Object
-	DeepCopyInto(*T)
 }](tb testing.TB, desired P, disableSSA bool) *fleet {
-	f := &fleet{cluster: fake.New(tb, fake.Options{}), opts: reconcile.Options{FieldManager: manager, DisableSSA: disableSSA}}
+	f := &fleet{cluster: fake.New(tb, fake.Options{}), opts: reconcile.Options{FieldManager: manager, DisableSSA: disableSSA, OmitObject: true}}
 	live := P(new(T))
 	require.NoError(tb, must(f.start().Apply(ctx, desired)).Into(live))
 	f.created = len(f.cluster.Requests())
 	f.opts.Cache = reconcile.Cache{Kinds: []reconcile.Object{live}, Get: func(_ context.Context, key types.NamespacedName, into reconcile.Object) error {
-		live.DeepCopyInto(into.(P))
+		*into.(P) = *live
 		into.SetName(key.Name)
 		into.SetUID(types.UID(key.Name))
 		return nil
@@ -141,4 +143,52 @@ func BenchmarkSize(b *testing.B) {
 			run(fmt.Sprintf("%s/keys=%d", s, n), data, newFleet(b, data, s == "merge"))
 		}
 	}
+}
+
+// BenchmarkSetAtRest reports the time of a pass, and the memory that the Applier keeps, per member.
+func BenchmarkSetAtRest(b *testing.B) {
+	for _, members := range []int{10, 1000, 10_000} {
+		b.Run(fmt.Sprint("members=", members), func(b *testing.B) {
+			cluster, cached := fake.New(b, fake.Options{}), map[string]*corev1.ConfigMap{}
+			opts := reconcile.Options{FieldManager: manager, OmitObject: true}
+			opts.Cache = reconcile.Cache{Kinds: []reconcile.Object{&corev1.ConfigMap{}}, Get: func(_ context.Context, key types.NamespacedName, into reconcile.Object) error {
+				if cached[key.Name] == nil {
+					return apierrors.NewNotFound(corev1.Resource("configmaps"), key.Name)
+				}
+				*into.(*corev1.ConfigMap) = *cached[key.Name]
+				return nil
+			}}
+			set := reconcile.Set{Name: "shop", Namespace: "default"}
+			for _, name := range names(members) {
+				set.Add(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"a": "1"}})
+			}
+			a := must(reconcile.NewForConfig(cluster.Config(), opts))
+			must(a.ApplySet(ctx, set))
+			for _, live := range must(kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().ConfigMaps("default").List(ctx, metav1.ListOptions{})).Items {
+				cached[live.Name] = &live
+			}
+			requests := len(cluster.Requests())
+			for b.Loop() {
+				require.True(b, must(a.ApplySet(ctx, set)).Done)
+			}
+			require.Len(b, cluster.Requests(), requests)
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*members), "ns/member")
+
+			with := heapInUse()
+			runtime.KeepAlive(a)
+			a = nil
+			b.ReportMetric(float64(with-heapInUse())/float64(members), "kept-B/member")
+			runtime.KeepAlive(cached)
+			runtime.KeepAlive(set)
+		})
+	}
+}
+
+func heapInUse() int64 {
+	// The second collection empties the pools.
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc) //nolint:gosec // It fits.
 }

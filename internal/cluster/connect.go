@@ -27,7 +27,9 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := dynamic.NewForConfigAndClient(cfg, httpClient)
+	objectsCfg := dynamic.ConfigFor(cfg)
+	objectsCfg.GroupVersion = nil
+	client, err := rest.UnversionedRESTClientForConfigAndClient(objectsCfg, httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +39,7 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := New(dynamicClient{client}, catalog.FromDiscovery(root.RESTClient()), AllCapabilities)
+	c := New(newRESTClient(client), catalog.FromDiscovery(root.RESTClient()), AllCapabilities)
 	c.Schemas = catalog.SchemasFromREST(root.RESTClient())
 	return c, nil
 }

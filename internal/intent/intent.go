@@ -110,12 +110,16 @@ type Intent struct {
 
 	config         *Config
 	object, parent Object
-	manifest       func() (map[string]any, error)
+	manifest       *lazyManifest
 }
 
 // Manifest returns the caller's object as JSON values, before any override. Callers share it and
 // must not change it. It is built on first need, since a call that finds nothing to do has none.
-func (in *Intent) Manifest() (map[string]any, error) { return in.manifest() }
+func (in *Intent) Manifest() (map[string]any, error) {
+	m := in.manifest
+	m.once.Do(func() { m.values, m.err = in.buildManifest() })
+	return m.values, m.err
+}
 
 // DirectiveKey returns the annotation of a directive, for messages.
 func (in *Intent) DirectiveKey(directive string) string { return in.config.directiveKey(directive) }

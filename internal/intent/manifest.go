@@ -4,11 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
+
+type lazyManifest struct {
+	once   sync.Once
+	values map[string]any
+	err    error
+}
 
 func (in *Intent) buildManifest() (map[string]any, error) {
 	manifest, err := in.convert()

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -27,16 +26,24 @@ const fieldsSuffix = "-fields"
 
 // Draft is an Intent that lacks only the scope of its kind. It belongs to one goroutine at a time.
 type Draft struct {
+	// intent becomes the first result of Place, which spares most calls a copy.
 	intent Intent
+	// namespace is the one that the caller named.
+	namespace string
 	// placed is the last result of Place. A set places each member once to list it, and again to apply it.
 	placed   *Intent
 	placedAs scope
+	fault    error
 }
 
-type scope struct{ Namespaced, ScopeUnknown bool }
+type scope struct{ namespaced, unknown bool }
 
 // Identity names the object as the caller did, with a namespace even if its kind has none.
-func (d *Draft) Identity() Identity { return d.intent.Identity }
+func (d *Draft) Identity() Identity {
+	id := d.intent.Identity
+	id.Namespace = d.namespace
+	return id
+}
 
 // Purpose returns what the caller wants done.
 func (d *Draft) Purpose() Purpose { return d.intent.Purpose }
@@ -45,12 +52,14 @@ func (d *Draft) Purpose() Purpose { return d.intent.Purpose }
 // is good only for its Identity.
 func (c *Config) Parse(obj Object, purpose Purpose, opts Options) (*Draft, error) {
 	draft := &Draft{intent: Intent{Purpose: purpose, Adopt: opts.Adopt, Member: opts.Member, config: c, object: obj}}
-	return draft, terminal.Mark(draft.intent.parse(opts))
+	err := draft.intent.parse(opts)
+	draft.namespace = draft.intent.Namespace
+	return draft, terminal.Mark(err)
 }
 
 // Named returns the Draft for revising an object, whose name the caller has checked.
 func (c *Config) Named(id Identity, manager string) *Draft {
-	return &Draft{intent: Intent{Identity: id, Purpose: Revise, Manager: manager, config: c}}
+	return &Draft{intent: Intent{Identity: id, Purpose: Revise, Manager: manager, config: c}, namespace: id.Namespace}
 }
 
 func (in *Intent) parse(opts Options) (err error) {
@@ -174,16 +183,18 @@ var ErrNoNamespace = errors.New("it names no namespace; set metadata.namespace, 
 // Place gives the object the namespace that its kind calls for, and checks what depends on that.
 // Every error is terminal. Beside one, the Intent is good only for its Identity.
 func (d *Draft) Place(resource catalog.Resource) (*Intent, error) {
-	sameScope := d.placedAs.Namespaced == resource.Namespaced && d.placedAs.ScopeUnknown == resource.ScopeUnknown
-	if d.placed != nil && sameScope {
-		return d.placed, nil
+	wanted := scope{namespaced: resource.Namespaced, unknown: resource.ScopeUnknown}
+	switch {
+	case d.placed == nil:
+		d.placed = &d.intent
+	case d.placedAs == wanted:
+		return d.placed, d.fault
+	default:
+		again := d.intent
+		again.Namespace, d.placed = d.namespace, &again
 	}
-	in := d.intent
-	if err := in.place(resource); err != nil {
-		return &in, terminal.Mark(err)
-	}
-	d.placed, d.placedAs = &in, scope{Namespaced: resource.Namespaced, ScopeUnknown: resource.ScopeUnknown}
-	return &in, nil
+	d.placedAs, d.fault = wanted, terminal.Mark(d.placed.place(resource))
+	return d.placed, d.fault
 }
 
 func (in *Intent) place(resource catalog.Resource) error {
@@ -208,7 +219,7 @@ func (in *Intent) place(resource catalog.Resource) error {
 
 // seal derives the manifest and the digest, once every other field is final.
 func (in *Intent) seal() error {
-	in.manifest = sync.OnceValues(in.buildManifest)
+	in.manifest = &lazyManifest{}
 	var ok bool
 	if in.Digest, ok = in.digest(); !ok {
 		// An object has no digest if it has no JSON form, and building the manifest says why.

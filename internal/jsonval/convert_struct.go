@@ -116,7 +116,7 @@ func (c *converter) marshalled(v reflect.Value) any {
 		}
 		return int64(p.IntVal)
 	case *metav1.FieldsV1:
-		if tree, ok := readFieldsV1(p, fieldsTree); ok {
+		if tree, ok := readFieldsV1(p, readValue); ok {
 			return tree
 		}
 	}

@@ -1,8 +1,7 @@
 package jsonval
 
 import (
-	"errors"
-	"io"
+	"hash/maphash"
 
 	jsoniter "github.com/json-iterator/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,6 +45,26 @@ func HashManagedFields(obj any) (sum uint64) {
 	return sum
 }
 
+// HashRawManagedFields is many times faster than HashManagedFields, because it does not parse them.
+// It leaves out the entries of the status subresource. Unlike that hash, it can differ for two objects
+// with the same owners, so it is good only for comparing two copies from one cache.
+func HashRawManagedFields(obj metav1.Object) uint64 {
+	h, entries := uint64(tagList), obj.GetManagedFields()
+	for i := range entries {
+		e := &entries[i]
+		if e.Subresource == "status" || e.FieldsV1 == nil {
+			continue
+		}
+		// This returns the bytes that it holds.
+		text, _ := e.FieldsV1.MarshalJSON()
+		for _, name := range [...]string{e.Manager, string(e.Operation), e.APIVersion, e.Subresource} {
+			h = Mix(h, HashString(name))
+		}
+		h = Mix(h, maphash.Bytes(seed, text))
+	}
+	return h
+}
+
 func hashOwned(fields *metav1.FieldsV1) uint64 {
 	if fields == nil {
 		return tagNull
@@ -64,30 +83,10 @@ func readFieldsV1[T any](fields *metav1.FieldsV1, read func(*jsoniter.Iterator) 
 	if err != nil {
 		return result, false
 	}
-	in := jsoniter.ConfigDefault.BorrowIterator(text)
-	defer jsoniter.ConfigDefault.ReturnIterator(in)
-	result = read(in)
-	if in.Error != nil {
-		return result, false
-	}
-	// Nothing may follow.
-	in.WhatIsNext()
-	return result, errors.Is(in.Error, io.EOF)
+	return readWhole(text, read)
 }
 
-func fieldsTree(in *jsoniter.Iterator) any {
-	if in.ReadNil() {
-		return nil
-	}
-	tree := map[string]any{}
-	in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
-		tree[key] = fieldsTree(in)
-		return in.Error == nil
-	})
-	return tree
-}
-
-// hashFieldsTree gives the [Hash] of what fieldsTree would return.
+// hashFieldsTree gives the [Hash] of what readValue would return.
 func hashFieldsTree(in *jsoniter.Iterator, omit omissions) uint64 {
 	if in.ReadNil() {
 		return tagNull

@@ -14,7 +14,7 @@ const (
 	// up to twice as long, so that a fleet that was written together is not checked again together.
 	Lifetime = 30 * time.Minute
 
-	shards = 256
+	shards = 64
 )
 
 // Table is safe for concurrent use. Its zero value is empty.

@@ -38,6 +38,25 @@ type cachedKind struct {
 	// stripsManagedFields is set once the cache is seen to drop managedFields. Until then, an object
 	// that has none may really have lost them.
 	stripsManagedFields atomic.Bool
+	// shownWhole counts the objects that the cache has shown just as the server did, and hasDiffered is
+	// set by the first that it has not.
+	shownWhole  atomic.Int32
+	hasDiffered atomic.Bool
+}
+
+// usuallyShowsAll reports whether it is no longer worth finding out how the cache shows each object.
+// If it is wrong about one, that object is compared in full after its next status write.
+func (k *cachedKind) usuallyShowsAll() bool {
+	const enough = 8
+	return k.shownWhole.Load() >= enough && !k.hasDiffered.Load()
+}
+
+func (k *cachedKind) noteComparison(same bool) {
+	if same {
+		k.shownWhole.Add(1)
+	} else {
+		k.hasDiffered.Store(true)
+	}
 }
 
 // cachedKinds finds the form of a kind.

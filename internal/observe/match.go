@@ -21,6 +21,8 @@ type match struct {
 	decided *Decided
 	writes  recentWrites
 	uid     uint32
+	// rawOwners is a quicker hash of the same managedFields, once a typed cache has shown them.
+	rawOwners uint32
 	// awaitsOthers is true if a change of managedFields alone can make a prune due.
 	awaitsOthers bool
 }
@@ -84,7 +86,7 @@ func (s Subject) Recall(in *intent.Intent, d *intent.Decision, live *Snapshot) b
 	// The next call can go by the revision alone.
 	s.observer.matches.Amend(s.matchKey(in), func(m match) match {
 		if m.revision == known.revision && m.intent == known.intent {
-			m.revision, m.decided = live.Revision(), decidedOn(live, in, d)
+			m.revision, m.decided, m.rawOwners = live.Revision(), decidedOn(live, in, d), live.rawOwnersHash()
 		}
 		return m
 	})
@@ -101,6 +103,9 @@ func (s Subject) sameButForStatus(in *intent.Intent, known match, live *Snapshot
 	if ownersAreHidden || in.Purpose == intent.ApplyStatus {
 		return !known.awaitsOthers
 	}
+	if known.rawOwners != 0 && known.rawOwners == live.rawOwnersHash() {
+		return true
+	}
 	return live.ownersHash() == known.owners
 }
 
@@ -115,10 +120,16 @@ func (s Subject) learnCachedForm(in *intent.Intent, known match, live *Snapshot)
 	if known.inCache != 0 {
 		return
 	}
-	inCache := live.partHash(in.Purpose)
+	inCache, rawOwners := known.onServer, live.rawOwnersHash()
+	if in.Purpose == intent.ApplyStatus {
+		inCache = live.partHash(in.Purpose)
+	} else if !s.form.usuallyShowsAll() {
+		inCache = live.contentHash()
+		s.form.noteComparison(inCache == known.onServer)
+	}
 	s.observer.matches.Amend(s.matchKey(in), func(m match) match {
 		if m.revision == known.revision {
-			m.inCache = inCache
+			m.inCache, m.rawOwners = inCache, rawOwners
 		}
 		return m
 	})
@@ -148,7 +159,7 @@ func (s Subject) Remember(f Finding) {
 		found.decided = decidedOn(live, in, f.Decision)
 	}
 	if live.Cached() {
-		found.inCache = live.partHash(in.Purpose)
+		found.inCache, found.rawOwners = live.partHash(in.Purpose), live.rawOwnersHash()
 	} else {
 		found.onServer = live.partHash(in.Purpose)
 	}

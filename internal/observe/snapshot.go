@@ -169,3 +169,11 @@ func (s *Snapshot) partHash(purpose intent.Purpose) uint64 {
 
 // ownersHash covers the managedFields, without those of the status. It is 0 if there are none.
 func (s *Snapshot) ownersHash() uint64 { return jsonval.HashManagedFields(intent.Content(s.stored)) }
+
+// rawOwnersHash is 0 for any object but a typed cache's.
+func (s *Snapshot) rawOwnersHash() uint32 {
+	if s.source != typedCache {
+		return 0
+	}
+	return uint32(jsonval.HashRawManagedFields(s.stored)) //nolint:gosec // A hash.
+}
