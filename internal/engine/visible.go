@@ -3,11 +3,9 @@ package engine
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -42,17 +40,14 @@ func (p *Plan) LacksManaged() bool {
 	return lacks(p.merge.in.Type, p.merge.in.Live, p.merge.owners.entries)
 }
 
-// LacksManaged is the same test before any merge.
+// LacksManaged is a stricter test, for an object that expressions will read. A zero that is owned and
+// not stored counts too, because it looks just like a scalar that a cache has dropped.
 func LacksManaged(live map[string]any) bool {
 	entries, err := fields.Entries(live)
 	if err != nil {
 		return true
 	}
-	t := shape.BuiltIn(schema.FromAPIVersionAndKind(jsonval.String(live, "apiVersion"), jsonval.String(live, "kind")))
-	if t == nil {
-		t = shape.Learn(fields.Held(entries))
-	}
-	return lacks(t, live, entries)
+	return lacks(shape.Learn(fields.Held(entries)), live, entries)
 }
 
 func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {

@@ -257,12 +257,13 @@ func TestWhatExpressionsMaySee(t *testing.T) {
 		onServer, shown object
 		want            bool
 	}{
-		"the whole object":                     {form: typedForm(), shown: first, want: true},
-		"its metadata":                         {form: metadataForm(), onServer: first, shown: first},
-		"it lacks a field that has an owner":   {form: typedForm(), shown: jsonval.Without(first, "spec")},
-		"it has no managedFields":              {form: typedForm(), shown: withOwners(first)},
-		"it has none, and is proven complete":  {form: typedForm(), onServer: first, shown: withOwners(first), want: true},
-		"it has none, and differs from before": {form: typedForm(), onServer: first, shown: jsonval.Without(withOwners(first), "spec")},
+		"the whole object":                       {form: typedForm(), shown: first, want: true},
+		"its metadata":                           {form: metadataForm(), onServer: first, shown: first},
+		"it lacks a field that has an owner":     {form: typedForm(), shown: jsonval.Without(first, "spec")},
+		"it lacks a default that the server has": {form: typedForm(), onServer: jsonval.With(first, "ExternalName", "spec", "type"), shown: first},
+		"it has no managedFields":                {form: typedForm(), shown: withOwners(first)},
+		"it has none, and is proven complete":    {form: typedForm(), onServer: first, shown: withOwners(first), want: true},
+		"it has none, and differs from before":   {form: typedForm(), onServer: first, shown: jsonval.Without(withOwners(first), "spec")},
 	} {
 		s := newScene(t, tc.form)
 		if tc.onServer != nil {
@@ -273,7 +274,7 @@ func TestWhatExpressionsMaySee(t *testing.T) {
 }
 
 func TestWhichPlansOnACachedObjectAreTrusted(t *testing.T) {
-	hidden := withOwners(first, entry("shop", "Apply", "externalName"), entry("other", "Update", "loadBalancerIP"))
+	hidden := withOwners(first, entry("shop", "Apply", "externalName"), entry("other", "Update", "sessionAffinityConfig"))
 	for name, tc := range map[string]struct {
 		before           func(*scene)
 		shown            object

@@ -22,6 +22,17 @@ func (s Subject) isComplete(live *Snapshot) bool {
 	return (known.latest == live.Revision() || sameSpec) && known.whole.content == live.contentHash()
 }
 
+// isKnownToHideFields is true once the cache has shown this revision, or another object of the
+// kind, otherwise than the server did. What it hides may be a default, which has no owner.
+func (s Subject) isKnownToHideFields(live *Snapshot) bool {
+	if s.hidesUnknownFields(live) {
+		// A custom kind's Go type also differs from the stored object in the zeros that it adds.
+		return false
+	}
+	known := s.history()
+	return s.form.hasDiffered.Load() || (known.latest == live.Revision() && known.whole.content != live.contentHash())
+}
+
 // hidesUnknownFields is true where the cache's Go type may well lack fields of the stored object.
 func (s Subject) hidesUnknownFields(live *Snapshot) bool {
 	return live.source == typedCache && !s.isBuiltIn()
@@ -50,7 +61,7 @@ func (s Subject) TrustsForExpressions(live *Snapshot) bool {
 		return true
 	case !s.TrustsContent(live):
 		return false
-	case live.HasManagedFields() && !engine.LacksManaged(live.Object()):
+	case !s.isKnownToHideFields(live) && live.HasManagedFields() && !engine.LacksManaged(live.Object()):
 		return true
 	default:
 		statusIsDropped := s.history().whole.hasStatus && !hasStatus(live)
