@@ -1,19 +1,23 @@
-// Package kconverge makes a live Kubernetes object match a desired one. This package has no API;
-// it is the tour.
+// Package kconverge makes live Kubernetes objects match desired ones. It has no API of its own, and
+// this page says which of the packages below you need.
 //
-// A controller hands over the object that it wants. For that one resource, kconverge decides between
-// server-side apply, a three-way merge and a full update, writes at most what is needed, and says
-// what it did and why. When it cannot tell what was meant, it writes nothing.
+// A controller builds the objects that it wants and hands them over. For each one, kconverge chooses
+// server-side apply, a three-way merge or a full update, writes only what differs, and says what it
+// did and why. When it cannot tell what was meant, it writes nothing.
 //
-// Most programs need two packages:
+// To write a controller:
 //
-//   - [github.com/kconverge/kconverge/reconcile] has the Applier: Apply, Plan and Delete.
-//   - [github.com/kconverge/kconverge/fake] is an in-memory API server for a controller's tests.
+//   - [github.com/kconverge/kconverge/reconcile] has the Applier, which writes one object, a set
+//     of objects, a status, or a few fields of someone else's object.
+//   - [github.com/kconverge/kconverge/reconcile/ctrlruntime] makes an Applier from
+//     controller-runtime's manager or client.
+//   - [github.com/kconverge/kconverge/reconcile/manifest] reads objects from YAML and JSON files.
+//   - [github.com/kconverge/kconverge/fake] is an in-memory API server for the controller's tests.
 //
-// The Applier is built from three more, which do no I/O and can each be used alone:
+// Three more packages do no I/O, and can each be used alone:
 //
 //   - [github.com/kconverge/kconverge/annotations] reads directives, such as replace and
-//     replace-when, and makes the decision.
+//     replace-when, and chooses the strategy.
 //   - [github.com/kconverge/kconverge/cel] compiles and evaluates conditions.
 //   - [github.com/kconverge/kconverge/merge] has paths, the three-way merge, diffs and field ownership.
 //

@@ -9,8 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/reconcile"
@@ -194,4 +196,71 @@ func ExampleWithAdopt() {
 	result := must(applier.Apply(ctx, settings(map[string]string{"colour": "red"}), reconcile.WithAdopt("on-call")))
 	fmt.Println(result.Object.Object["data"])
 	// Output: map[colour:red]
+}
+
+func ExampleWithSetIfAbsent() {
+	cluster, applier, _ := twoManagers(reconcile.Options{})
+	defer cluster.Close()
+	must(applier.Apply(ctx, settings(nil)))
+
+	for _, generated := range []string{"first", "second"} {
+		result := must(applier.Apply(ctx, settings(map[string]string{"id": generated}), reconcile.WithSetIfAbsent("data.id")))
+		fmt.Println(result.Action, result.Object.Object["data"])
+	}
+	// Output:
+	// updated map[id:first]
+	// unchanged map[id:first]
+}
+
+func ExampleWithDryRun() {
+	cluster, applier, _ := twoManagers(reconcile.Options{})
+	defer cluster.Close()
+	must(applier.Apply(ctx, settings(nil)))
+
+	fmt.Println(must(applier.Delete(ctx, settings(nil), reconcile.WithDryRun())).Action)
+	fmt.Println(must(applier.Apply(ctx, settings(nil))).Action)
+	// Output:
+	// deleted
+	// unchanged
+}
+
+func ExampleFromApplyConfiguration() {
+	cluster, applier, _ := twoManagers(reconcile.Options{})
+	defer cluster.Close()
+
+	desired := must(reconcile.FromApplyConfiguration(corev1ac.ConfigMap("settings", "default").WithData(map[string]string{"colour": "red"})))
+	fmt.Println(applier.Apply(ctx, desired))
+	// Output: ConfigMap default/settings created (ssa) <nil>
+}
+
+func ExampleImmutableError() {
+	cluster, applier, _ := twoManagers(reconcile.Options{})
+	defer cluster.Close()
+	frozen := func(colour string) *corev1.ConfigMap {
+		desired := settings(map[string]string{"colour": colour})
+		desired.Immutable = ptr.To(true)
+		return desired
+	}
+	must(applier.Apply(ctx, frozen("red")))
+
+	_, err := applier.Apply(ctx, frozen("blue"))
+	var immutable *reconcile.ImmutableError
+	if errors.As(err, &immutable) {
+		fmt.Println(immutable.Fields)
+	}
+	fmt.Println(must(applier.Apply(ctx, frozen("blue"), reconcile.WithDirectives(map[string]string{"recreate": "true"}))).Action)
+	// Output:
+	// [data]
+	// recreated
+}
+
+// With a prefix of your own, your users never see the name of another project.
+func ExampleOptions_annotationPrefix() {
+	cluster, applier, _ := twoManagers(reconcile.Options{AnnotationPrefix: "shop.example.com"})
+	defer cluster.Close()
+
+	desired := settings(nil)
+	desired.Annotations = map[string]string{"shop.example.com/replace": "true"}
+	fmt.Println(must(applier.Apply(ctx, desired)))
+	// Output: ConfigMap default/settings created (replace)
 }
