@@ -317,3 +317,26 @@ func TestSetOfPausedParent(t *testing.T) {
 		s.requireAbsent(old, s.parent)
 	})
 }
+
+func TestSetRemovesReferenceThatIsAddedToDataLater(t *testing.T) {
+	for _, metadataOnly := range []bool{false, true} {
+		for _, policy := range []reconcile.ConflictPolicy{{}, {Default: reconcile.Yield}, {Default: reconcile.Fail}} {
+			onSetSites(t, func(t *testing.T, s *setSite, _ *applier) {
+				claim := s.claim()
+				cache := s.cacheOf(claim)
+				cache.metadataOnly = metadataOnly
+				opts := cache.options()
+				opts.Conflicts = policy
+				a := s.applier(opts)
+				a.finishSet(s.set(claim), s.owned())
+				s.patch(claim, "other", controllerPatch(s.parent))
+				s.patch(claim, "other", "metadata: {annotations: {"+setMarker+": copied}}")
+				cache.catchUp()
+				a.finishSet(s.set(claim), s.owned())
+				require.Empty(t, s.get(claim).GetOwnerReferences())
+				_, isMember := reconcile.ParentOf(s.get(claim))
+				require.True(t, isMember)
+			})
+		}
+	}
+}

@@ -132,3 +132,21 @@ func TestSetStopsWhenCancelled(t *testing.T) {
 		require.Empty(t, a.writes())
 	})
 }
+
+// Such a member is listed before the server refuses it, and its entry must not stay for ever.
+func TestSetRecoversFromMemberThatCannotExist(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		kept := s.configMap()
+		for _, impossible := range []*unstructured.Unstructured{
+			s.named("No Name?#\n", "ConfigMap", nil), s.named("not-utf-8-\xff", "ConfigMap", nil), s.named(strings.Repeat("long", 1000), "ConfigMap", nil),
+			with(s.configMap(), "No Namespace", "metadata", "namespace"), with(s.configMap(), "not-utf-8-\xff", "metadata", "namespace"),
+			{Object: parse(t, "{apiVersion: authentication.k8s.io/v1, kind: TokenReview, metadata: {name: review}}")},
+		} {
+			for range 2 {
+				a.refusesSet(s.set(kept, impossible), nil)
+			}
+			a.finishSet(s.set(kept))
+			s.requireListed(kept)
+		}
+	})
+}
