@@ -40,18 +40,20 @@ type setGeneration struct {
 	members []*unstructured.Unstructured
 }
 
-func TestSetSurvivesRandomHistoriesOnTheFake(t *testing.T) {
-	setSurvivesRandomHistories(t, &setSite{cluster: onFake(t)}, nil)
+func TestSetSurvivesRandomHistoriesOnTheFake(t *testing.T) { runSetHistories(t, onFake(t), "30") }
+
+func setSurvivesRandomHistories(t *testing.T, s *setSite, _ *applier) {
+	runSetHistories(t, s.cluster, "6")
 }
 
-// KCONVERGE_SET_HISTORIES runs more seeds. The members of a stage race, so a seed fixes only the
-// order of the steps.
-func setSurvivesRandomHistories(t *testing.T, s *setSite, _ *applier) {
-	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("KCONVERGE_SET_HISTORIES"), "9"), 10, 32)
+// KCONVERGE_SET_HISTORIES gives another number of seeds. The members of a stage race, so a seed does
+// not fix the order of all requests.
+func runSetHistories(t *testing.T, server *cluster, defaultSeeds string) {
+	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("KCONVERGE_SET_HISTORIES"), defaultSeeds), 10, 32)
 	require.NoError(t, err)
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			c := *s.cluster
+			c := *server
 			c.t, c.ns = t, testenv.Namespace(t, c.cfg)
 			h := &setHistory{setSite: newSetSite(&c), t: t, random: rand.New(rand.NewPCG(seed, 0)), how: strategies[seed%3]}
 			h.run()

@@ -131,7 +131,7 @@ func TestSetTakesNoRefusalForGone(t *testing.T) {
 	}{
 		"forbidden read": {http.StatusForbidden, http.MethodGet}, "forbidden delete": {http.StatusForbidden, http.MethodDelete},
 		"unavailable read": {http.StatusServiceUnavailable, http.MethodGet}, "unavailable delete": {http.StatusServiceUnavailable, http.MethodDelete},
-		"a proxy's 404": {http.StatusNotFound, http.MethodGet},
+		"unsupported delete": {http.StatusMethodNotAllowed, http.MethodDelete}, "a proxy's 404": {http.StatusNotFound, http.MethodGet},
 	}
 	for name, refusal := range refusals {
 		t.Run(name, func(t *testing.T) {

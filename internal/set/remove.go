@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -81,10 +82,18 @@ func (r *remover) revise(ctx context.Context, one *removal, id intent.Identity) 
 	p := r.pass
 	// This stands if the kind is not installed.
 	one.result.State, one.result.Message = Gone, ""
-	return p.converger.Revise(ctx, p.draftOf(id), p.options(), func(ctx context.Context, live *observe.Snapshot) (revision converge.Revision, err error) {
+	wasRead := false
+	outcome, err := p.converger.Revise(ctx, p.draftOf(id), p.options(), func(ctx context.Context, live *observe.Snapshot) (revision converge.Revision, err error) {
+		wasRead = true
 		revision, one.result.State, one.result.Message, err = r.judge(ctx, one.entry, live)
 		return revision, err
 	})
+	// Some kinds, such as TokenReview, store no objects. Their entries would otherwise stay for ever.
+	if !wasRead && apierrors.IsMethodNotSupported(err) {
+		one.result.State, one.result.Message = Released, "it is dropped from the set, because the server reads no objects of its kind"
+		return converge.Outcome{Identity: id, Action: converge.Unchanged}, nil
+	}
+	return outcome, err
 }
 
 // judge says what to do with a former member as the server has it, and the state that it is then in.
