@@ -1,22 +1,18 @@
 package fields
 
 import (
-	"bytes"
-	"compress/zlib"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
-	"sync"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/packed"
 )
 
 // RecordPrefix is the prefix of every record's annotation.
@@ -28,18 +24,13 @@ const MarkerKey = RecordPrefix + "/set"
 // ErrRecordTooLarge is wrapped by the error for a record that cannot be stored.
 var ErrRecordTooLarge = errors.New("the record of its fields would pass the limit")
 
-// Version 1 of the record is "1:" and then the standard base64 of a zlib stream, which holds the
-// set as the FieldsV1 JSON of managedFields. Every later release must read it.
-const recordVersion = "1"
+// Version 1 of the record packs the set as the FieldsV1 JSON of managedFields. Every later release
+// must read it.
+var recordFormat = packed.Format{Version: "1", StoredBytes: limits.AnnotationBytes, UnpackedBytes: limits.RecordBytes}
 
 var (
 	notInName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 	recordKey = regexp.MustCompile(`^` + RecordPrefix + `/.+-[0-9a-f]{12}$`)
-	versioned = regexp.MustCompile(`^(\d{1,9}):`)
-
-	// A compressor or a decompressor takes longer to make than to use.
-	decompressors sync.Pool
-	compressors   = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 )
 
 // RecordKey returns the annotation that holds a manager's record. The hash keeps apart managers
@@ -64,15 +55,8 @@ func EncodeRecord(set *fieldpath.Set) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var packed bytes.Buffer
-	w := compressors.Get().(*zlib.Writer)
-	defer compressors.Put(w)
-	w.Reset(&packed)
-	// Writing to a buffer does not fail.
-	_, _ = w.Write(text)
-	_ = w.Close()
-	record := recordVersion + ":" + base64.StdEncoding.EncodeToString(packed.Bytes())
-	if len(text) > limits.RecordBytes || len(record) > limits.AnnotationBytes {
+	record, fits := recordFormat.Pack(text)
+	if !fits {
 		return "", fmt.Errorf("%w of %d bytes stored or %d unpacked",
 			ErrRecordTooLarge, limits.AnnotationBytes, limits.RecordBytes)
 	}
@@ -117,53 +101,17 @@ func NameInRecordKey(key string) string {
 
 // decodeRecord takes the bytes that it unpacks from the budget.
 func decodeRecord(record string, budget *int) (*fieldpath.Set, error) {
-	if len(record) > limits.AnnotationBytes {
-		return nil, fmt.Errorf("it is longer than the limit of %d bytes", limits.AnnotationBytes)
+	text, err := recordFormat.Unpack(record)
+	if *budget -= len(text); err != nil {
+		return nil, err
 	}
-	version := versioned.FindStringSubmatch(record)
-	switch {
-	case version == nil:
-		return nil, errors.New("it is damaged: it starts with no version")
-	case version[1] != recordVersion:
-		return nil, fmt.Errorf("it has format version %s, which a later release of kconverge wrote", version[1])
+	var tree map[string]any
+	if json.Unmarshal(text, &tree) != nil || tree == nil {
+		return nil, errors.New("it is damaged: it is not a set of paths")
 	}
-	set, err := unpack(record[len(version[0]):], budget)
+	set, err := Parse(tree)
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	return set, nil
-}
-
-func decompressorOf(packed io.Reader) (io.Reader, error) {
-	if used, isPooled := decompressors.Get().(io.Reader); isPooled {
-		return used, used.(zlib.Resetter).Reset(packed, nil)
-	}
-	return zlib.NewReader(packed)
-}
-
-func unpack(encoded string, budget *int) (*fieldpath.Set, error) {
-	packed, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil {
-		return nil, err
-	}
-	rest := bytes.NewReader(packed)
-	r, err := decompressorOf(rest)
-	if err != nil {
-		return nil, err
-	}
-	defer decompressors.Put(r)
-	text, err := io.ReadAll(io.LimitReader(r, limits.RecordBytes+1))
-	*budget -= len(text)
-	var tree map[string]any
-	switch {
-	case err != nil:
-		return nil, err
-	case len(text) > limits.RecordBytes:
-		return nil, fmt.Errorf("it unpacks to more than the limit of %d bytes", limits.RecordBytes)
-	case rest.Len() > 0:
-		return nil, errors.New("it goes on after its end")
-	case json.Unmarshal(text, &tree) != nil || tree == nil:
-		return nil, errors.New("it is not a set of paths")
-	}
-	return Parse(tree)
 }

@@ -22,8 +22,9 @@ type Format struct {
 
 var (
 	versioned = regexp.MustCompile(`^(\d{1,9}):`)
-	// A compressor takes longer to make than to use.
-	compressors = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
+	// A compressor or a decompressor takes longer to make than to use.
+	decompressors sync.Pool
+	compressors   = sync.Pool{New: func() any { return zlib.NewWriter(nil) }}
 )
 
 // Pack returns the stored form of data, and whether Unpack would accept its size.
@@ -39,7 +40,8 @@ func (f Format) Pack(data []byte) (text string, fits bool) {
 	return text, len(data) <= f.UnpackedBytes && len(text) <= f.StoredBytes
 }
 
-// Unpack reads stored text, which anyone who can edit the object may have written.
+// Unpack reads stored text, which anyone who can edit the object may have written. Beside an error it
+// returns what it has unpacked by then, so that a caller can bound its work on many texts.
 func (f Format) Unpack(text string) ([]byte, error) {
 	if len(text) > f.StoredBytes {
 		return nil, fmt.Errorf("it is longer than the limit of %d bytes", f.StoredBytes)
@@ -53,7 +55,7 @@ func (f Format) Unpack(text string) ([]byte, error) {
 	}
 	data, err := f.decompress(text[len(version[0]):])
 	if err != nil {
-		return nil, fmt.Errorf("it is damaged: %w", err)
+		return data, fmt.Errorf("it is damaged: %w", err)
 	}
 	return data, nil
 }
@@ -64,19 +66,27 @@ func (f Format) decompress(encoded string) ([]byte, error) {
 		return nil, err
 	}
 	rest := bytes.NewReader(compressed)
-	r, err := zlib.NewReader(rest)
+	r, err := decompressorOf(rest)
 	if err != nil {
 		return nil, err
 	}
+	defer decompressors.Put(r)
 	data, err := io.ReadAll(io.LimitReader(r, int64(f.UnpackedBytes)+1))
 	switch {
 	case err != nil:
-		return nil, err
+		return data, err
 	case len(data) > f.UnpackedBytes:
-		return nil, fmt.Errorf("it unpacks to more than the limit of %d bytes", f.UnpackedBytes)
+		return data, fmt.Errorf("it unpacks to more than the limit of %d bytes", f.UnpackedBytes)
 	case rest.Len() > 0:
-		return nil, errors.New("it goes on after its end")
+		return data, errors.New("it goes on after its end")
 	default:
 		return data, nil
 	}
+}
+
+func decompressorOf(compressed io.Reader) (io.Reader, error) {
+	if used, isPooled := decompressors.Get().(io.Reader); isPooled {
+		return used, used.(zlib.Resetter).Reset(compressed, nil)
+	}
+	return zlib.NewReader(compressed)
 }

@@ -56,4 +56,7 @@ func TestUnpackRefusesDamagedText(t *testing.T) {
 		_, err := format.Unpack(text)
 		assert.ErrorContains(t, err, want, text)
 	}
+
+	soFar, _ := format.Unpack(stored(allButChecksum, "1234"))
+	assert.Equal(t, "data", string(soFar))
 }
