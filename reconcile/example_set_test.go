@@ -61,7 +61,7 @@ func ExampleApplier_ApplySet() {
 	reconcileApp("keys-1")
 	reconcileApp("keys-2")
 	if err := cluster.SetReady(deploymentReading("keys-2")); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	reconcileApp("keys-2")
 	// Output:

@@ -249,7 +249,7 @@ func TestSetDeletesMemberThatHidesItsParentsOrphan(t *testing.T) {
 }
 
 func TestSetReleasesNamespaceThatIsInUse(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		ofMember, ofClaim, ofEarlierClaim, emptied := s.namespace(), s.namespace(), s.namespace(), s.namespace()
 		ofParent, ofInventory := s.named(s.ns, "Namespace", nil), s.namespace()
 		empty := allowingDelete(reconcile.Set{Parent: s.parent, Namespace: ofInventory.GetName()}, emptied)
@@ -266,7 +266,7 @@ func TestSetReleasesNamespaceThatIsInUse(t *testing.T) {
 }
 
 func TestSetReleasesCRDThatIsInUse(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		ofStranger, ofMember, ofOrphan, unused := s.newCRD(""), s.newCRD(""), s.newCRD(""), s.newCRD("")
 		member, orphan := ofMember.instance(), annotated(ofOrphan.instance(), "deletion-strategy", "orphan")
 		remaining := allowingDelete(s.set(member), unused.Unstructured)

@@ -370,13 +370,18 @@ func (s *setSite) awaitNotServed(kind schema.GroupVersionKind, endpoint dynamic.
 }
 
 // settleSet calls ApplySet until it is done.
-func (a *applier) settleSet(set reconcile.Set, opts ...reconcile.Option) reconcile.SetResult {
+func (a *applier) settleSet(set reconcile.Set, opts ...reconcile.Option) {
 	a.t.Helper()
-	return untilSetIsDone(a.t, func() reconcile.SetResult { return a.applySet(set, opts...) })
+	untilSetIsDone(a.t, func() reconcile.SetResult { return a.applySet(set, opts...) })
+}
+
+type refusedSet struct {
+	reconcile.SetResult
+	err error
 }
 
 // refusesSet requires an error that holds the words.
-func (a *applier) refusesSet(set reconcile.Set, words []string, opts ...reconcile.Option) (reconcile.SetResult, error) {
+func (a *applier) refusesSet(set reconcile.Set, words []string, opts ...reconcile.Option) refusedSet {
 	a.t.Helper()
 	result, err := a.ApplySet(a.t.Context(), set, opts...)
 	require.Error(a.t, err)
@@ -385,7 +390,7 @@ func (a *applier) refusesSet(set reconcile.Set, words []string, opts ...reconcil
 	}
 	require.False(a.t, result.Done)
 	require.Equal(a.t, "Failed", result.Condition("Ready").Reason)
-	return result, err
+	return refusedSet{result, err}
 }
 
 // answerWith makes the server seem to refuse the requests with this method whose path holds the text.

@@ -77,7 +77,7 @@ func TestSetRefusesBadInputBeforeAnyWrite(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				a := s.applier(reconcile.Options{})
 				a.t = t
-				_, err := a.refusesSet(c.set, c.words, c.option)
+				err := a.refusesSet(c.set, c.words, c.option).err
 				require.True(t, reconcile.IsTerminal(err), err)
 				require.Empty(t, a.writes())
 			})
@@ -89,7 +89,7 @@ func TestSetRefusesValueOfWrongTypeAtItsTurn(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
 		old, invalid := s.configMap(), s.manifest("Deployment", "spec: {replicas: three}")
 		a.finishSet(s.set(old))
-		_, err := a.refusesSet(s.set(invalid), words(invalid.GetName(), "replicas"))
+		err := a.refusesSet(s.set(invalid), words(invalid.GetName(), "replicas")).err
 		require.True(t, reconcile.IsTerminal(err))
 		s.requireMarked(old)
 	})

@@ -57,7 +57,7 @@ func TestSetStopsAtUnreadableInventory(t *testing.T) {
 		for text, cause := range map[string]string{"null": "damaged", sound[:len(sound)/2]: "damaged", "2" + sound[1:]: "later release", ofOtherSet: "another set's"} {
 			s.patch(stored, "user", "data: {inventory: "+text+"}")
 			a.requests()
-			_, err := a.refusesSet(s.heldSet(s.configMap()), words(stored.GetName(), cause, "restore it"))
+			err := a.refusesSet(s.heldSet(s.configMap()), words(stored.GetName(), cause, "restore it")).err
 			require.False(t, reconcile.IsTerminal(err))
 			result, err := a.DeleteSet(t.Context(), s.heldSet())
 			require.ErrorContains(t, err, cause)

@@ -91,7 +91,7 @@ func TestSetRefusesEmptyRender(t *testing.T) {
 		config := s.configMap()
 		a.finishSet(s.set(config))
 		for _, policy := range []reconcile.PrunePolicy{reconcile.PruneWhenReady, reconcile.PruneFirst} {
-			_, err := a.refusesSet(pruning(policy, s.set()), words(s.parent.GetName(), "empty", "AllowEmpty"))
+			err := a.refusesSet(pruning(policy, s.set()), words(s.parent.GetName(), "empty", "AllowEmpty")).err
 			require.True(t, reconcile.IsTerminal(err))
 		}
 		s.requireMarked(config)
@@ -108,9 +108,9 @@ func TestSetRefusedApplyHoldsBackLaterGroupsAndPruning(t *testing.T) {
 		a.finishSet(s.set(old))
 		a.answerWith(http.StatusForbidden, http.MethodPatch, "/configmaps/"+refused.GetName())
 		for _, policy := range []reconcile.PrunePolicy{reconcile.PruneWhenReady, reconcile.PruneWhenApplied} {
-			result, err := a.refusesSet(pruning(policy, s.set(refused, sibling, later)), words(refused.GetName()))
-			require.False(t, reconcile.IsTerminal(err))
-			require.ErrorIs(t, err, result.Members[0].Err)
+			result := a.refusesSet(pruning(policy, s.set(refused, sibling, later)), words(refused.GetName()))
+			require.False(t, reconcile.IsTerminal(result.err))
+			require.ErrorIs(t, result.err, result.Members[0].Err)
 			require.Equal(t, reconcile.StateFailed, result.Members[0].State)
 			require.Equal(t, reconcile.StateReady, result.Members[1].State)
 			require.Equal(t, reconcile.StateBlocked, result.Members[2].State)
@@ -139,7 +139,7 @@ func TestSetTakesNoRefusalForGone(t *testing.T) {
 				kept, old, later := s.configMap(), s.manifest("Secret", ""), s.manifest("ServiceAccount", "")
 				a.finishSet(s.heldSet(kept, old, later))
 				a.answerWith(refusal.code, refusal.method, "/secrets")
-				result, _ := a.refusesSet(s.heldSet(kept), words(old.GetName()))
+				result := a.refusesSet(s.heldSet(kept), words(old.GetName()))
 				require.Equal(t, words("failed", "blocked"), setOutcomes(result.Removed))
 				s.requireListed(kept, old, later)
 

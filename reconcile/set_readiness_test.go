@@ -229,8 +229,8 @@ func TestSetFailsUnknownKindAtItsTurn(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
 		crd := s.newCRD("")
 		config, sibling, widget := s.configMap(), s.manifest("Scaler", ""), crd.instance()
-		result, err := a.refusesSet(s.set(widget, config, sibling), words(widget.GetName(), "install its CRD"))
-		require.False(t, reconcile.IsTerminal(err))
+		result := a.refusesSet(s.set(widget, config, sibling), words(widget.GetName(), "install its CRD"))
+		require.False(t, reconcile.IsTerminal(result.err))
 		require.Equal(t, words("failed", "created ready", "created ready"), setOutcomes(result.Members))
 
 		crd.installed()
@@ -257,7 +257,7 @@ func TestSetCondition(t *testing.T) {
 		require.Regexp(t, `^Deployment \S+ created \(ssa\), waiting: its controller`, result.Members[0].String())
 
 		a.answerWith(http.StatusForbidden, http.MethodGet, "kconverge-")
-		result, _ = a.refusesSet(many, words("inventory"))
+		result = a.refusesSet(many, words("inventory")).SetResult
 		require.Contains(t, result.Condition("Available").Message, "inventory")
 		require.Len(t, result.Members, 20)
 	})

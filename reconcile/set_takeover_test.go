@@ -39,7 +39,7 @@ func TestSetRefusesObjectOfAnotherController(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
 		config := s.create(s.configMap(), "other")
 		before := s.patch(config, "other", controllerPatch(newSetSite(s.cluster).parent))
-		_, err := a.refusesSet(s.set(s.edit(config, "")), words(config.GetName()), s.owned())
+		err := a.refusesSet(s.set(s.edit(config, "")), words(config.GetName()), s.owned()).err
 		require.ErrorIs(t, err, reconcile.ErrNotControlled)
 		a.deleteSet(s.set(), s.owned())
 		require.Equal(t, before, s.get(config))
@@ -53,7 +53,7 @@ func TestSetTakesMemberFromAnother(t *testing.T) {
 		a.finishSet(from.set(kept, config, frozen), from.owned())
 		before := from.get(config)
 
-		result, _ := a.refusesSet(to.set(config, frozen), words(config.GetName(), frozen.GetName(), from.parent.GetName(), "WithTakeOver"), to.owned())
+		result := a.refusesSet(to.set(config, frozen), words(config.GetName(), frozen.GetName(), from.parent.GetName(), "WithTakeOver"), to.owned())
 		require.Equal(t, words("failed", "failed"), setOutcomes(result.Members))
 		a.refusesSet(to.set(config), words("WithTakeOver"), to.owned(), reconcile.WithTakeOver(reconcile.Set{Parent: from.parent, Name: "other"}))
 		require.True(t, a.deleteSet(to.set()).Done)
@@ -82,7 +82,7 @@ func TestSetTakesOverForOneMemberOnly(t *testing.T) {
 		a.finishSet(setWith(from, taken, left))
 		set := s.set(left)
 		set.Add(taken, reconcile.WithTakeOver(from))
-		result, _ := a.refusesSet(set, words(left.GetName()))
+		result := a.refusesSet(set, words(left.GetName()))
 		require.Equal(t, words("failed", "updated ready"), setOutcomes(result.Members))
 	})
 }
