@@ -127,7 +127,7 @@ func TestDigestCoversAllButVersionsAndOrder(t *testing.T) {
 	for i, edit := range []func(*Entry){
 		func(e *Entry) { e.Group = "x" }, func(e *Entry) { e.Kind = "x" }, func(e *Entry) { e.Namespace = "x" }, func(e *Entry) { e.Name = "x" },
 		func(e *Entry) { e.DeletionGroup = 1 }, func(e *Entry) { e.Strategy = annotations.Orphan },
-		func(e *Entry) { e.Instance = true }, func(e *Entry) { e.Paused = true },
+		func(e *Entry) { e.Instance = true }, func(e *Entry) { e.Paused = true }, func(e *Entry) { e.OwnStrategy = true },
 	} {
 		edited := base
 		edit(&edited)
