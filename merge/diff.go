@@ -11,7 +11,7 @@ type Change struct {
 	// list the items' keys. A Secret's values and annotations read "***".
 	From any `json:"from,omitempty"`
 	To   any `json:"to,omitempty"`
-	// Manager held the field before the change. It is empty if none did.
+	// Manager owned the field before the change. It is empty if none did.
 	Manager string `json:"manager,omitempty"`
 }
 

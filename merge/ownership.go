@@ -6,7 +6,7 @@ import (
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// Managers lists, sorted, the field managers that hold a path of a live object or a field inside it.
+// Managers lists, sorted, the field managers that own a path of a live object or a field inside it.
 func Managers(live map[string]any, path Path, s Schema) ([]string, error) {
 	_, t, err := s.typeOf(live, nil)
 	if err != nil {

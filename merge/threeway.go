@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
@@ -23,8 +24,9 @@ type Options struct {
 //
 // The third side is what the manager applied before, which live itself tells: by the record that
 // ThreeWay leaves in its result, and by the manager's server-side apply entry. Of those fields, one
-// that desired lacks goes unless another manager holds it. All other live fields stay, and keyed
-// lists merge by their keys.
+// that desired lacks goes unless another manager owns it, by its entry or its record. All other live
+// fields stay, and keyed lists merge by their keys. Of a kind that the Schema lacks, the managedFields
+// of live show which lists have keys.
 func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error) {
 	if opts.FieldManager == "" {
 		return nil, errors.New("there is no field manager; set Options.FieldManager")
@@ -32,6 +34,11 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	kind, t, err := opts.Schema.typeOf(desired, live)
 	if err != nil {
 		return nil, err
+	}
+	if t.Guessed {
+		// Compute reports entries that cannot be read.
+		entries, _ := fields.Entries(live)
+		t = shape.Learn(fields.Held(entries))
 	}
 	if desired, err = jsonval.FromBuilt(desired); err != nil {
 		return nil, err

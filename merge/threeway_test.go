@@ -95,3 +95,12 @@ func FuzzManagedFields(f *testing.F) {
 		require.NotEmpty(t, changes)
 	})
 }
+
+func TestThreeWayFindsListKeysInManagedFields(t *testing.T) {
+	live := widget(t, `"ports": [{"port": 53}]`)
+	live["metadata"] = pathJSON(t, `{"name": "a", "managedFields": [
+		{"manager": "other", "operation": "Apply", "fieldsV1": {"f:ports": {"k:{\"port\":53}": {".": {}, "f:port": {}}}}}]}`)
+	merged, err := merge.ThreeWay(widget(t, `"ports": [{"port": 80}]`), live, merge.Options{FieldManager: "a"})
+	require.NoError(t, err)
+	assert.Equal(t, widget(t, `"ports": [{"port": 53}, {"port": 80}]`)["ports"], merged["ports"])
+}

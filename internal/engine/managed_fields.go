@@ -13,8 +13,9 @@ import (
 
 // managedFields returns the managedFields that the write must carry, or nil if they can stay.
 func (m *objectMerge) managedFields() ([]any, error) {
-	gifts := m.gifts()
-	if len(m.owners.adopted) == 0 && len(m.in.GoneVersions) == 0 && len(gifts) == 0 && !m.leavesObject() {
+	gifts, released := m.gifts(), m.releasedFromApply()
+	editsOurEntries := len(gifts) > 0 || !released.Empty() || m.leavesObject()
+	if len(m.owners.adopted) == 0 && len(m.in.GoneVersions) == 0 && !editsOurEntries {
 		return nil, nil
 	}
 	var entries []fields.Entry
@@ -23,7 +24,7 @@ func (m *objectMerge) managedFields() ([]any, error) {
 		case m.owners.isAdopted(e) && m.owners.forStatus:
 			entries = append(entries, moveFields(e, statusRoot, m.in.Manager)...)
 		case m.owners.isOurs(e) && e.Subresource != "status":
-			entries = append(entries, m.ourEntryAfterWrite(e, gifts)...)
+			entries = append(entries, m.ourEntryAfterWrite(e, gifts, released)...)
 		default:
 			entries = append(entries, e)
 		}
@@ -32,7 +33,7 @@ func (m *objectMerge) managedFields() ([]any, error) {
 }
 
 // ourEntryAfterWrite returns what becomes of an entry that is ours or adopted.
-func (m *objectMerge) ourEntryAfterWrite(e fields.Entry, gifts []claim) (entries []fields.Entry) {
+func (m *objectMerge) ourEntryAfterWrite(e fields.Entry, gifts []claim, released *fieldpath.Set) (entries []fields.Entry) {
 	if m.owners.isAdopted(e) {
 		// It is renamed rather than dropped, since with no entry left the server stops tracking.
 		e.Manager, e.Operation = m.in.Manager, metav1.ManagedFieldsOperationUpdate
@@ -41,10 +42,23 @@ func (m *objectMerge) ourEntryAfterWrite(e fields.Entry, gifts []claim) (entries
 		split := moveFields(e, gift.set, gift.manager)
 		entries, e = append(entries, split[0]), split[1]
 	}
+	if m.owners.isOurApply(e) {
+		e.Set = e.Set.Difference(released)
+	}
 	if !m.leavesObject() {
 		entries = append(entries, e)
 	}
 	return entries
+}
+
+// releasedFromApply returns the fields of our Apply entry that we drop and that stay for another
+// manager. An apply would take them out of the entry, so a merge does too. Otherwise two managers that
+// have both dropped a field would each keep it for the other.
+func (m *objectMerge) releasedFromApply() *fieldpath.Set {
+	if m.applied == nil || m.in.Part == StatusOnly || m.dropped.Empty() {
+		return &fieldpath.Set{}
+	}
+	return m.owners.apply.Intersection(m.owners.others).Difference(m.applied)
 }
 
 // moveFields splits an entry in two: another manager's, with the fields at or under roots, and the rest.
@@ -71,7 +85,7 @@ func withServedVersions(entries []fields.Entry, in Input) []fields.Entry {
 // our entries own them. They are handed to that manager. If they stayed in our entries, it would take
 // us for an owner, and never prune them.
 func (m *objectMerge) gifts() (gifts []claim) {
-	if len(m.owners.otherRecords) == 0 || m.applied == nil {
+	if len(m.owners.otherRecords) == 0 || m.applied == nil || m.dropped.Empty() {
 		return nil
 	}
 	ours := withoutBookkeeping(fields.Union(m.owners.entries, m.owners.isOurs), m.recordKey)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // unknownManager owns, where the server keeps no managedFields, whatever no record names.
@@ -93,10 +95,10 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 			return nil, err
 		}
 	}
-	o.otherEntries = o.readOtherEntries(in)
 	if o.otherRecords, err = o.readOtherRecords(in.Live, recordKey); err != nil {
 		return nil, err
 	}
+	o.otherEntries = o.readOtherEntries(in)
 	o.others = fields.Join(unionOf(o.otherEntries), unionOf(o.otherRecords))
 	return o, nil
 }
@@ -153,9 +155,34 @@ func (o *owners) readOtherEntries(in Input) (claims []claim) {
 		if isAnonymous(e) && !in.isPartial() {
 			set = set.Difference(o.before)
 		}
+		// A manager that keeps a record has named there all that it wants. The defaults that its patches
+		// caused are nobody's, as under server-side apply, or they would keep a dropped struct alive.
+		keepsRecord := slices.ContainsFunc(o.otherRecords, func(record claim) bool { return record.manager == e.Manager })
+		if keepsRecord && e.Operation == metav1.ManagedFieldsOperationUpdate && e.Subresource == "" {
+			set = set.Difference(defaultsAmong(set, shape.Root(in.Type, in.Live)))
+		}
 		claims = append(claims, claim{e.Manager, set})
 	}
 	return claims
+}
+
+// defaultsAmong returns the members of a set that say nothing: fields that have their default value,
+// and fields that only hold others.
+func defaultsAmong(set *fieldpath.Set, live *shape.Node) *fieldpath.Set {
+	var paths []fieldpath.Path
+	set.Iterate(func(path fieldpath.Path) {
+		parent := live.At(path[:len(path)-1])
+		field := parent.At(path[len(path)-1:])
+		if field == nil || !field.Declared {
+			return
+		}
+		_, holdsOthers := field.Open()
+		builtInDefault := kinds.DefaultOnReplace(parent.Type.Name, field.ID, fieldsOf(parent))
+		if holdsOthers || field.Type.Unset(field.Value) || jsonval.Equal(field.Value, builtInDefault) {
+			paths = append(paths, path.Copy())
+		}
+	})
+	return fields.FromPaths(paths)
 }
 
 func (o *owners) readOtherRecords(live map[string]any, ourKey string) (claims []claim, err error) {

@@ -14,7 +14,7 @@ func Owns(t *shape.Type, live map[string]any, manager string) (func(objpath.Path
 	if err != nil {
 		return nil, err
 	}
-	owners, err := readOwners(Input{Live: live, Manager: manager}, entries, nil)
+	owners, err := readOwners(Input{Type: t, Live: live, Manager: manager}, entries, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
+
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
@@ -22,7 +24,8 @@ func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Pla
 		return drop(item, !slices.ContainsFunc(merged, func(stays any) bool { return jsonval.Equal(stays, item) }))
 	})
 	m.target = m.content(jsonval.With(fieldsOf(m.live), rest, "metadata", list))
-	m.changes = diff(m.live, m.target)
+	// The manifest's other fields are not looked at, so none of them counts as dropped.
+	m.changes, m.dropped = diff(m.live, m.target), &fieldpath.Set{}
 	// The record loses the items and gains nothing. An object that has none gets none.
 	if m.applied = m.owners.record; m.applied != nil {
 		m.applied = fields.Outside(m.applied, changedPaths(m.changes))

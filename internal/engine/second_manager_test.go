@@ -71,3 +71,26 @@ func TestARemovedFieldComesBackThoughAnotherRecordNamesIt(t *testing.T) {
 		s.write(`{data: {shared: a}}`, failing)
 	})
 }
+
+func TestAFieldThatBothAppliedGoesWhenBothDropItByAMerge(t *testing.T) {
+	tell(t, "ConfigMap", onlyMerge, func(s *story) {
+		s.write(`{data: {a: a, shared: a}}`, under(engine.SSA))
+		s.write(`{data: {a: a, shared: a}}`, under(engine.SSA), by("them"))
+		s.write(`{data: {a: a}}`)
+		s.want(`{data: {shared: a}}`)
+		s.write(`{data: {a: a}}`, by("them"))
+		s.want(`{data: {shared: null}}`)
+	})
+}
+
+func TestTheDefaultsThatAnotherManagersMergeCausedAreNobodys(t *testing.T) {
+	tell(t, "Widget", ssaAndMerge, func(s *story) {
+		them := []option{by("them"), under(engine.Merge)}
+		s.write(`{spec: {size: 1, listener: {host: a}}}`, them...)
+		require.Empty(s.t, s.conflicts(`{spec: {listener: {port: 80}}}`))
+		s.write(`{spec: {listener: {extra: a}}}`)
+		s.write(`{spec: {size: 1}}`, them...)
+		s.write(`{}`)
+		s.want(`{spec: {listener: null}}`)
+	})
+}

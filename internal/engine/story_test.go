@@ -239,25 +239,29 @@ func (s *story) want(text string) {
 	if pod := want["pod"]; pod != nil {
 		want = jsonval.With(jsonval.Without(want, "pod"), pod, "spec", "template", "spec")
 	}
-	requireSubset(s.t, want, s.live(), "")
+	require.Equal(s.t, want, cutTo(want, s.live()))
 }
 
-func requireSubset(t testing.TB, want, got any, path string) {
-	t.Helper()
-	switch want := want.(type) {
-	case object:
-		gotFields, _ := got.(object)
-		for key, v := range want {
-			requireSubset(t, v, gotFields[key], path+"."+key)
+// cutTo returns a value with only the keys that a pattern has, and with null for those that it lacks.
+func cutTo(pattern, value any) any {
+	if wanted, isMap := pattern.(object); isMap {
+		values, _ := value.(object)
+		cut := object{}
+		for key := range wanted {
+			cut[key] = cutTo(wanted[key], values[key])
 		}
-	case []any:
-		require.Len(t, got, len(want), path)
-		for i, v := range want {
-			requireSubset(t, v, got.([]any)[i], fmt.Sprintf("%s[%d]", path, i))
-		}
-	default:
-		require.Equal(t, want, got, path)
+		return cut
 	}
+	wanted, _ := pattern.([]any)
+	items, isList := value.([]any)
+	if !isList {
+		return value
+	}
+	cut := slices.Clone(items)
+	for i := range min(len(wanted), len(cut)) {
+		cut[i] = cutTo(wanted[i], cut[i])
+	}
+	return cut
 }
 
 // managers lists who owns a path of the live object.
