@@ -49,8 +49,9 @@ type Options struct {
 	//   - A request that impersonates a user may do only what that user's roles permit.
 	//   - The status of a workload is validated, so readyReplicas cannot exceed replicas.
 	//   - A deleted pod that has a node stays for its grace period, which no kubelet ends.
+	//     Any other pod is seen to terminate before it goes.
 	//   - A new Node is tainted as not ready, and a Service's address must lie in 10.0.0.0/16.
-	//   - Discovery is aggregated, and an informer takes a moment to sync.
+	//   - Discovery is aggregated, and a reply takes a few milliseconds, in which caches and controllers catch up.
 	//   - Webhooks with a loopback URL are called. Any other fails, unless Webhooks answers it.
 	Envtest bool
 

@@ -93,7 +93,9 @@ func (c *call) delete(options metav1.DeleteOptions) (obj kind.Object, gone bool,
 	}
 	marked := markDeleted(c.key(), obj, c.propagation(options, obj))
 	if pod, ok := obj.(*corev1.Pod); ok && c.Envtest {
-		grantGracePeriod(marked, pod, options.GracePeriodSeconds)
+		if grantGracePeriod(marked, pod, options.GracePeriodSeconds); !c.held(marked) && !c.DryRun {
+			return c.removePod(marked), true, nil
+		}
 	}
 	if c.held(marked) {
 		obj, err = c.save(marked)

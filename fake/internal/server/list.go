@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -159,14 +158,4 @@ func (c *call) showPage(p page) (reply, error) {
 	return reply{code: http.StatusOK, value: map[string]any{
 		"apiVersion": gvk.GroupVersion().String(), "kind": gvk.Kind, "metadata": p.meta, "items": items,
 	}}, err
-}
-
-// delayFirstSync holds up the request with which an informer starts. A server across a socket cannot
-// answer it before the code that started the informer takes its next step, and suites count on that.
-// The delay is well within the 100 ms at which client-go looks whether an informer has synced.
-func (r *Request) delayFirstSync() {
-	firstList := r.Verb == "list" && r.query.Get("resourceVersion") == "0"
-	if firstList || r.query.Get("sendInitialEvents") == "true" {
-		time.Sleep(30 * time.Millisecond)
-	}
 }

@@ -91,3 +91,16 @@ func grantGracePeriod(marked kind.Object, pod *corev1.Pod, asked *int64) {
 	marked.SetDeletionTimestamp(&metav1.Time{Time: start.Add(time.Duration(seconds) * time.Second)})
 	marked.SetDeletionGracePeriodSeconds(&seconds)
 }
+
+// removePod removes a pod that has no grace period left. A server marks even such a pod in a write
+// of its own, and controllers act on seeing it terminate.
+func (c *call) removePod(marked kind.Object) kind.Object {
+	c.store.Put(c.key(), marked)
+	c.unlocked(func() { time.Sleep(writeLatency) })
+	if live := c.store.Get(c.key()); live != nil && live.GetUID() == marked.GetUID() {
+		c.store.Remove(c.key())
+	}
+	last := kind.Copy(marked)
+	last.SetResourceVersion(revisionText(c.store.Revision()))
+	return last
+}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -99,7 +100,8 @@ func (s *Server) internalCall(k *kind.Kind, key store.Key, manager string) *call
 // Serve answers a request.
 func (s *Server) Serve(r *Request) (response *http.Response) {
 	if s.Envtest {
-		r.delayFirstSync()
+		// This runs after the lock is released, so watches and other clients go on meanwhile.
+		defer time.Sleep(r.latency())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

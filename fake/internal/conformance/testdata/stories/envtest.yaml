@@ -62,13 +62,14 @@ steps:
 name: a-scheduled-pod-has-a-grace-period
 envtest: true
 steps:
-  - {do: create pods/pending}
-  - {do: delete pods/pending, only: [metadata.name]}
+  - {do: create pods/pending, as: start}
+  - {do: delete pods/pending}
   - {do: get pods/pending, code: 404}
   - {do: create pods/a, body: {spec: {nodeName: one}}}
   - {do: delete pods/a}
   - {do: merge pods/a, body: {metadata: {labels: {a: b}}}}
   - {do: delete pods/a gracePeriodSeconds=60}
   - {do: delete pods/a gracePeriodSeconds=5}
-  - {do: delete pods/a gracePeriodSeconds=0, only: [metadata.name]}
+  - {do: delete pods/a gracePeriodSeconds=0}
   - {do: get pods/a, code: 404}
+  - {do: "watch pods resourceVersion=${start.resourceVersion}", eventually: true}
