@@ -68,3 +68,14 @@ func TestAJSONNumberIsReadByTheSchema(t *testing.T) {
 		c.wants(service, `spec: {ports: [{port: 80, targetPort: 8080}]}`)
 	})
 }
+
+func TestAnOverrideThatIndexesAnEmptyListIsSkippedWithAWarning(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		desired := s.mark(annotated(c.manifest("Scaler", `spec: {budget: 1, triggers: []}`), "overrides",
+			`[{"path": "spec.budget", "value": null, "valueExpression": "self.spec.triggers[0].threshold", "condition": "self != null"}]`))
+		a := c.applier(s.options(reconcile.Options{AllowOverrides: true}))
+		a.must(reconcile.Created, desired)
+		assert.Contains(t, fmt.Sprint(a.must(reconcile.Unchanged, desired).Warnings), "spec.budget")
+		c.wants(desired, `spec: {budget: 1}`)
+	})
+}

@@ -73,14 +73,17 @@ func (c *cluster) withSpec(widget *unstructured.Unstructured, name, spec string)
 	return with(with(widget, name, "metadata", "name"), parse(c.t, spec), "spec")
 }
 
-// refusing answers the requests whose path holds a text with an error.
-func refusing(text string, err *apierrors.StatusError) func(*http.Request, http.RoundTripper) (*http.Response, error) {
-	return func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
-		if strings.Contains(r.URL.Path, text) {
-			return refusal(r, err), nil
-		}
-		return server.RoundTrip(r)
+// outage answers the requests whose path holds a text with an error.
+type outage struct {
+	text string
+	err  *apierrors.StatusError
+}
+
+func (o outage) around(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+	if strings.Contains(r.URL.Path, o.text) {
+		return refusal(r, o.err), nil
 	}
+	return server.RoundTrip(r)
 }
 
 var errNoPermission = apierrors.NewForbidden(schema.GroupResource{}, "", assert.AnError)
@@ -140,10 +143,10 @@ func TestScalingWhereTheCRDCannotBeRead(t *testing.T) {
 		a.must(reconcile.Created, s.mark(c.withSpec(widget, scaled, `{image: a, instances: 2}`)))
 		a.must(reconcile.Created, s.mark(c.withSpec(widget, unscaled, `{image: a, instances: 7}`)))
 
-		a.around = refusing("customresourcedefinitions", apierrors.NewServiceUnavailable("down"))
+		a.around = outage{"customresourcedefinitions", apierrors.NewServiceUnavailable("down")}.around
 		_ = a.refuses(s.mark(c.withSpec(widget, unscaled, `{image: a}`)), words("its CRD"))
 
-		a.around = refusing("customresourcedefinitions", errNoPermission)
+		a.around = outage{"customresourcedefinitions", errNoPermission}.around
 		desired := s.mark(c.withSpec(widget, scaled, `{image: b}`))
 		c.patch(desired, "autoscaler", `spec: {replicas: 7}`, "scale")
 		assert.Empty(t, a.must(reconcile.Updated, desired).Warnings, "managedFields show the field")
@@ -226,7 +229,7 @@ func TestAListThatGainsKeysKeepsOthersItems(t *testing.T) {
 		for name, a := range appliers {
 			a.must(reconcile.Created, c.withSpec(widget, name, first))
 		}
-		appliers["no-longer-allowed"].around = refusing("/openapi", errNoPermission)
+		appliers["no-longer-allowed"].around = outage{"/openapi", errNoPermission}.around
 
 		c.patch(definitionOf(widget), "admin", `[{op: add, path: /spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/items, value: `+keyedList+`}]`)
 		for name, a := range appliers {
@@ -241,16 +244,16 @@ func TestAListThatGainsKeysKeepsOthersItems(t *testing.T) {
 
 func TestOthersItemsStayWhereOpenAPIIsRefused(t *testing.T) {
 	c := onReal(t)
-	widget := c.installKind(specWith("items: "+keyedList), "v1")
+	widget := c.installKind(specWith("items: "+keyedList), "v1beta1")
 	for _, answer := range []*apierrors.StatusError{errNoPermission, apierrors.NewNotFound(schema.GroupResource{}, "")} {
 		cfg := rest.CopyConfig(c.cfg)
 		cfg.Wrap(func(server http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(r *http.Request) (*http.Response, error) { return refusing("/openapi", answer)(r, server) })
+			return roundTripper(func(r *http.Request) (*http.Response, error) { return outage{"/openapi", answer}.around(r, server) })
 		})
 		for _, opts := range []reconcile.Options{{}, {OpenAPI: discovery.NewDiscoveryClientForConfigOrDie(cfg).OpenAPIV3()}} {
 			opts.DisableSSA = true
 			a, name := c.applier(opts), freshName()
-			a.around = refusing("/openapi", answer)
+			a.around = outage{"/openapi", answer}.around
 			ours := c.withSpec(widget, name, ourItem)
 			a.must(reconcile.Created, ours)
 			c.addsTheirItem(ours)

@@ -97,7 +97,7 @@ func TestNothingIsWrittenUntilTheEarlierVersionCanBeRead(t *testing.T) {
 	a := c.applier(reconcile.Options{DisableSSA: true})
 	a.must(reconcile.Created, c.withSpec(v1, "one", `{same: a, old: ours}`))
 	a.requests()
-	a.around = refusing("/v1/namespaces", apierrors.NewServiceUnavailable("down"))
+	a.around = outage{"/v1/namespaces", apierrors.NewServiceUnavailable("down")}.around
 	assert.False(t, reconcile.IsTerminal(a.refuses(c.withSpec(v2, "one", `{same: b}`), words("last applied as"))))
 	assert.Empty(t, a.writes())
 }

@@ -46,7 +46,7 @@ func TestAnExpressionSeesWhatTheCacheDrops(t *testing.T) {
 }
 
 func TestAReplaceSeesWhatTheCacheDrops(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *cluster) {
+	onBoth(t, func(_ *testing.T, c *cluster) {
 		desired := annotated(c.manifest("ConfigMap", `data: {a: "1"}`), "replace", "true")
 		cache := c.snapshot(desired)
 		cache.transform = func(u *unstructured.Unstructured) { delete(u.Object, "binaryData") }
@@ -97,4 +97,34 @@ func TestASharedKeyIsPrunedLaterBehindACacheWithoutManagedFields(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnOverrideSeesWhatTheCacheDrops(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		secret := c.manifest("Secret", `stringData: {password: first}`)
+		c.create(secret, "rotator")
+		cache := c.snapshot(secret)
+		cache.transform = func(u *unstructured.Unstructured) { delete(u.Object, "data") }
+		cache.sync()
+		desired := annotated(c.edit(secret, `stringData: {password: second}`), "overrides",
+			`[{"path": "data.password", "valueExpression": "self.data.password", "condition": "has(self.data)"}]`)
+		_, err := c.applier(s.options(reconcile.Options{AllowOverrides: true, Cache: cache.as(&corev1.Secret{})})).Apply(t.Context(), s.mark(desired))
+		assert.NoError(t, err)
+		c.wants(secret, `data: {password: `+encode("first")+`}`)
+	})
+}
+
+func TestAnIgnoredValueThatTheCacheDropsStays(t *testing.T) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
+		for _, leave := range []func(...string) reconcile.Option{reconcile.WithIgnore, reconcile.WithSetIfAbsent} {
+			secret := c.manifest("Secret", `stringData: {password: first}`)
+			cache := c.snapshot(secret)
+			cache.transform = func(u *unstructured.Unstructured) { delete(u.Object, "data") }
+			a := c.applier(s.options(reconcile.Options{Cache: cache.as(&corev1.Secret{})}))
+			a.must(reconcile.Created, s.mark(secret), leave("data.password"))
+			cache.sync()
+			a.must(reconcile.Updated, s.mark(c.edit(secret, `{metadata: {labels: {a: "1"}}, stringData: {password: second}}`)), leave("data.password"))
+			c.wants(secret, `data: {password: `+encode("first")+`}`)
+		}
+	})
 }

@@ -122,15 +122,20 @@ func (u refusedUpdate) whyNotRecreate(ctx context.Context, unverified *cluster.R
 			"leave nodePort out or choose another, or delete the Service yourself", nil
 	case sizeOf(u.input.Desired) > max(limits.SafeToStoreBytes, sizeOf(u.input.Live)):
 		return "it is not recreated, because the new object may be too large to store: make it smaller, or delete the old one yourself", nil
-	case unverified != nil && unverified.Reason == cluster.OverQuota:
-		return "it is not recreated, because a ResourceQuota has no room to check the new object beside the old one: " +
-			"raise the quota, or delete the old one yourself", nil
 	case unverified != nil:
-		return "it is not recreated, because a dry-run copy under another name was refused, so admission may be what makes it differ " +
-			"(" + printable.Abridge(unverified.Err.Error()) + "): ignore the field, or delete the object yourself", nil
+		return wayPastRefusedCopy(unverified), nil
 	default:
 		return u.whyAddressIsUnsafe(ctx)
 	}
+}
+
+func wayPastRefusedCopy(refusal *cluster.Refusal) string {
+	if refusal.Reason == cluster.OverQuota {
+		return "it is not recreated, because a ResourceQuota has no room to check the new object beside the old one: " +
+			"raise the quota, or delete the old one yourself"
+	}
+	return "it is not recreated, because a dry-run copy under another name was refused, so admission may be what makes it differ " +
+		"(" + printable.Abridge(refusal.Err.Error()) + "): ignore the field, or delete the object yourself"
 }
 
 func sizeOf(obj map[string]any) int {

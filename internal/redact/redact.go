@@ -64,7 +64,7 @@ func spell(encoded string) []string {
 	}
 	if len(decoded) > 0 {
 		// A webhook in Go that prints a Secret's data with %v gives the bytes as numbers.
-		spellings = append(spellings, fmt.Sprint(decoded))
+		spellings = append(spellings, fmt.Sprintf("%d", decoded))
 	}
 	for line := range strings.Lines(plain) {
 		if line = strings.TrimSpace(line); len(line) >= 8 {
