@@ -41,6 +41,7 @@ func (d discovery) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (Res
 			return Resource{
 				GroupVersionResource: gvk.GroupVersion().WithResource(r.Name), Namespaced: r.Namespaced,
 				Scale: support(r.Name + "/scale"), Status: support(r.Name + "/status"),
+				Unreadable: len(r.Verbs) > 0 && !slices.Contains(r.Verbs, "get"),
 			}, nil
 		}
 	}

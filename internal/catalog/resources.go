@@ -28,6 +28,8 @@ type Resource struct {
 	// a namespace.
 	ScopeUnknown  bool
 	Scale, Status Support
+	// Unreadable is true if discovery lists the kind's verbs and get is not one, as for a TokenReview.
+	Unreadable bool
 	// Replicas is the field behind a custom kind's scale subresource, once its CRD has been read.
 	Replicas []string
 }
