@@ -45,9 +45,9 @@ type Options struct {
 	// Admit, unless nil, may refuse a live object before anything is planned for it. It returns a
 	// warning, or "".
 	Admit func(live *observe.Snapshot) (warning string, err error)
-	// BeforeClaim, unless nil, comes before a member of a set is created or deleted, or gets its marker
-	// or its owner reference. It may stop that. A dry run does not call it.
-	BeforeClaim func(ctx context.Context, live *observe.Snapshot) error
+	// BeforeWrite, unless nil, comes before each write to a member of a set, and may stop it. A dry run
+	// does not call it.
+	BeforeWrite func(ctx context.Context, w MemberWrite) error
 }
 
 // Run does what a draft's purpose asks for. Beside an error, the Outcome holds what was known by

@@ -53,10 +53,8 @@ type storing struct{}
 
 func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 	c := p.call
-	if p.claims {
-		if err := p.beforeClaim(ctx); err != nil {
-			return written{}, err
-		}
+	if err := p.beforeWrite(ctx, MemberWrite{Claims: p.claims}); err != nil {
+		return written{}, err
 	}
 	reply, refusal := p.send(ctx, c.writeAddress(), w.request, false)
 	if refusal != nil {
@@ -85,7 +83,7 @@ func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 
 func (storing) delete(ctx context.Context, p *pass, propagation metav1.DeletionPropagation) (bool, error) {
 	c := p.call
-	if err := p.beforeClaim(ctx); err != nil {
+	if err := p.beforeWrite(ctx, MemberWrite{Deletes: true}); err != nil {
 		return false, err
 	}
 	judged := cluster.Revision{UID: p.live.UID(), ResourceVersion: p.live.Metadata().GetResourceVersion()}
@@ -103,13 +101,6 @@ func (storing) remember(p *pass, found observe.Finding) { p.call.subject.Remembe
 
 func (storing) countWrite(p *pass, changes []engine.Change) bool {
 	return len(changes) > 0 && p.call.subject.CountWrite(p.call.intent, changes)
-}
-
-func (p *pass) beforeClaim(ctx context.Context) error {
-	if hook := p.call.opts.BeforeClaim; hook != nil {
-		return hook(ctx, p.live)
-	}
-	return nil
 }
 
 // dryRunning is the executor that stores and remembers nothing. It asks the server's dry run where

@@ -4,11 +4,34 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 )
+
+// MemberWrite is a write to a member of a set that is about to be sent.
+type MemberWrite struct {
+	// Claims is true if it creates the member, or gives it its marker or its owner reference.
+	Claims bool
+	// Deletes is true for the first half of a recreate.
+	Deletes bool
+	// Exists is true if there is a live object.
+	Exists bool
+	// DeletionStrategy and Paused are the directives after any overrides.
+	DeletionStrategy annotations.DeletionStrategy
+	Paused           bool
+}
+
+func (p *pass) beforeWrite(ctx context.Context, w MemberWrite) error {
+	hook := p.call.opts.BeforeWrite
+	if hook == nil {
+		return nil
+	}
+	w.Exists, w.DeletionStrategy, w.Paused = p.live.Exists(), p.outcome.DeletionStrategy, p.outcome.Paused
+	return hook(ctx, w)
+}
 
 // markAsMember gives a member whose updates are disabled its marker and its owner references. They
 // decide who may delete it, so they must be right even if nothing else is.

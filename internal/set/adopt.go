@@ -18,7 +18,30 @@ import (
 
 // setsToMerge lists the earlier sets whose inventories may have entries that the set's own lacks.
 func (p *pass) setsToMerge(header inventory.Header) []inventory.ID {
-	return slices.DeleteFunc(union(p.earlierIDs, leftovers(header)), func(id inventory.ID) bool { return header.Adopted[id] })
+	return slices.DeleteFunc(union(p.earlierIDs, leftovers(header)), func(id inventory.ID) bool {
+		return header.Adopted[id] && !slices.Contains(p.returnedIDs, id)
+	})
+}
+
+// lookForEarlierSets finds the adopted sets whose managers have run again. It believes a cache that
+// lacks their inventories, so that WithAdopt costs a set at rest no request.
+func (p *pass) lookForEarlierSets(ctx context.Context) (err error) {
+	for _, id := range p.earlierIDs {
+		if !p.stored.header.Adopted[id] {
+			continue
+		}
+		at := p.inventoryOf(id)
+		live := p.converger.Observer.Of(at).FromCache(ctx)
+		if live == nil {
+			if live, err = p.converger.Look(ctx, p.draftOf(at), converge.Options{}); err != nil {
+				return p.aboutInventory(id, err)
+			}
+		}
+		if live.Exists() {
+			p.returnedIDs = append(p.returnedIDs, id)
+		}
+	}
+	return nil
 }
 
 // isOurs reports whether a marker with this id is the set's own.

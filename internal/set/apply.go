@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/converge"
 )
 
 // apply is the pass of a set whose parent is not being deleted.
@@ -48,7 +48,7 @@ func (p *pass) apply(ctx context.Context) error {
 		p.reportBlocked(p.formerMembers())
 	}
 	p.finished = allReady && p.allRemoved()
-	return nil
+	return p.disownOrphans(ctx)
 }
 
 // prepareInventory does what must come before the first member is written.
@@ -57,6 +57,10 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 		return err
 	}
 	if err := p.admitInventory(ctx, p.stored.live, p.stored.header, len(p.stored.entries)); err != nil {
+		return err
+	}
+	p.keepFinalizerForFormerMembers()
+	if err := p.lookForEarlierSets(ctx); err != nil {
 		return err
 	}
 	isUpToDate := p.listsMembers() && p.headerIsCurrent() && len(p.setsToMerge(p.stored.header)) == 0
@@ -82,11 +86,11 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 // createHome applies the Namespace that will hold the inventory. It is the one member that can be
 // created before it is listed. If it is then forgotten, no more is lost than by releasing it.
 func (p *pass) createHome(ctx context.Context, home *member) error {
-	p.applyMember(ctx, home, func(ctx context.Context, live *observe.Snapshot) error {
-		if !live.Exists() {
+	p.applyMember(ctx, home, func(ctx context.Context, m *member, w converge.MemberWrite) error {
+		if !w.Exists {
 			return nil
 		}
-		return p.beforeClaim(ctx, live)
+		return p.beforeWrite(ctx, m, w)
 	})
 	if home.result.Err != nil {
 		return errInvalidMembers
@@ -108,7 +112,7 @@ func (p *pass) applyMembers(ctx context.Context) {
 		}
 		inParallel(stage, func(m *member) {
 			if !m.isApplied && p.hasWhatItNeeds(m) {
-				p.applyMember(ctx, m, p.beforeClaim)
+				p.applyMember(ctx, m, p.beforeWrite)
 			}
 		})
 		if i := slices.IndexFunc(stage, p.holdsBack); i >= 0 && unready == nil {
@@ -134,20 +138,6 @@ func (p *pass) hasWhatItNeeds(m *member) bool {
 		}
 	}
 	return true
-}
-
-// settleEntries gives the entries the directives that the members were applied with, and reports
-// whether the inventory lacks one of them.
-func (p *pass) settleEntries() (outdated bool) {
-	hasOverrides := false
-	for i := range p.members {
-		m := &p.members[i]
-		if outcome := &m.result.Outcome; m.intent.Directives.HasOverrides() && outcome.Action != "" {
-			m.entry.Strategy, m.entry.Paused = outcome.DeletionStrategy, outcome.Paused
-			m.isDecided, hasOverrides = true, true
-		}
-	}
-	return hasOverrides && !p.listsMembers()
 }
 
 func (p *pass) allMembers(test func(*member) bool) bool {

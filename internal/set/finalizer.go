@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/observe"
 )
 
@@ -33,6 +34,56 @@ func (p *pass) settleFinalizer(ctx context.Context) error {
 		}
 	}
 	return p.holdParent(ctx, retired)
+}
+
+// keepFinalizerForFormerMembers puts off the removal of Set.Finalizer while the inventory lists a former
+// member that should go with the owner, but that the garbage collector will not delete.
+func (p *pass) keepFinalizerForFormerMembers() {
+	if p.owner == nil || p.finalizer != "" || p.stored.header.Finalizer == "" {
+		return
+	}
+	needsFinalizer := func(e inventory.Entry) bool {
+		mayLackReference := p.owner.CheckMayOwn(e.In(e.Version)) != nil || slices.Contains(p.spec.AllowDelete, e.GroupKind())
+		return mayLackReference && !e.Paused && !p.orphans(e)
+	}
+	if slices.ContainsFunc(p.formerMembers(), needsFinalizer) {
+		p.finalizer = p.stored.header.Finalizer
+	}
+}
+
+// dropRetiredFinalizers takes the finalizers off the parent that only these inventories still name.
+// Once they are deleted, no later call could tell that the finalizers are the set's.
+func (p *pass) dropRetiredFinalizers(ctx context.Context, emptied []stored) error {
+	var retired []string
+	for _, one := range emptied {
+		id, name := one.header.ID, one.header.Finalizer
+		if name == "" || name == p.finalizer {
+			continue
+		}
+		retired = append(retired, name)
+		_, err := p.converger.Revise(ctx, p.draftOf(p.inventoryOf(id)), p.options(), func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
+			// A terminating inventory would go at once without its finalizer.
+			if !live.Exists() || live.Terminating() {
+				return converge.Revision{}, nil
+			}
+			return changingFinalizers("", name), nil
+		})
+		if err != nil {
+			return p.aboutInventory(id, err)
+		}
+	}
+	return p.letGoOfParent(ctx, retired...)
+}
+
+// whatInventoryHolds explains an inventory that someone has deleted, as with its Namespace, and that
+// the set's finalizer keeps. It is "" for any other.
+func (p *pass) whatInventoryHolds() string {
+	live := p.stored.live
+	if p.tearingDown || live == nil || !live.Terminating() || !slices.Contains(live.Metadata().GetFinalizers(), p.stored.header.Finalizer) {
+		return ""
+	}
+	return "; its inventory, " + Describe(p.inventoryOf(p.id)) + ", is terminating, and the set's finalizer keeps it and its Namespace " +
+		"while the parent exists; to let them go, call DeleteSet or delete the parent"
 }
 
 // holdParent adds the set's finalizer to the parent, and removes a retired one. Either may be empty.

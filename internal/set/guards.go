@@ -7,6 +7,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
@@ -32,7 +34,7 @@ func (r *remover) whyNotOurs(ctx context.Context, e inventory.Entry, live *obser
 		return "it does not have the set's marker", nil
 	case !p.isOurs(marker.Set, &p.stored.header):
 		return "it is a member of another set", nil
-	case controller != nil && !r.isToOurOwner(*controller):
+	case controller != nil && !p.isToOurOwner(*controller):
 		return "it is controlled by " + intent.DescribeReference(*controller), nil
 	}
 	isMember, err := r.isMemberInAnotherGroup(ctx, e, live)
@@ -64,27 +66,85 @@ func (r *remover) isMemberInAnotherGroup(ctx context.Context, e inventory.Entry,
 // whyKeep says why a former member is released instead of deleted, or is "".
 func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.Snapshot) (string, error) {
 	p, kind := r.pass, e.GroupKind()
-	lost := kinds.LostOnDelete(kind)
-	if kinds.OwnsData(kind, live.Object()) {
-		lost = "its PersistentVolumeClaims"
-	}
+	lost := lostOnDelete(e, live)
 	switch {
 	case p.stored.header.Orphaned:
 		return "its owner was deleted with orphan propagation", nil
-	case p.callOrphans, p.parentOrphans && !e.OwnStrategy, e.Strategy == annotations.Orphan:
+	case p.orphans(e):
 		return "deletion-strategy is orphan", nil
 	case lost != "" && !slices.Contains(p.spec.AllowDelete, kind):
 		return "deleting it would lose " + lost + ", and its kind is not in Set.AllowDelete", nil
+	case live.Terminating() && p.isHeldIn(e, live):
+		// Waiting for it would never end.
+		return "it holds the parent or the inventory, which go only after the set's members", nil
 	case live.Terminating():
 		// Nothing can save it now, and later stages must wait for it.
 		return "", nil
 	case kind == namespaceKind && r.occupied[e.Name] > 0:
 		return "it holds the parent, the inventory, or a member that remains or was released", nil
 	case kind == kinds.CRD:
-		return r.whyKeepDefinition(ctx, live.Object())
-	default:
-		return "", nil
+		if why, err := r.whyKeepDefinition(ctx, live.Object()); why != "" || err != nil {
+			return why, err
+		}
 	}
+	dependents, err := r.dependents()
+	if m := dependents[live.UID()]; m != nil {
+		return "it owns the member " + Describe(m.intent.Identity) + ", which the garbage collector would delete with it", nil
+	}
+	return "", err
+}
+
+// lostOnDelete names the data that a listed object holds, or is "".
+func lostOnDelete(e inventory.Entry, live *observe.Snapshot) string {
+	if kinds.OwnsData(e.GroupKind(), live.Object()) {
+		return "its PersistentVolumeClaims"
+	}
+	return kinds.LostOnDelete(e.GroupKind())
+}
+
+// orphans reports whether the deletion strategy of a former member is orphan.
+func (p *pass) orphans(e inventory.Entry) bool {
+	return p.callOrphans || (p.parentOrphans && !e.OwnStrategy) || e.Strategy == annotations.Orphan
+}
+
+// isHeldIn reports whether a listed object is the Namespace of the inventory or of the parent, or the
+// parent's CRD.
+func (p *pass) isHeldIn(e inventory.Entry, live *observe.Snapshot) bool {
+	switch e.GroupKind() {
+	case namespaceKind:
+		return e.Name == p.namespace || (p.parent != nil && e.Name == p.parent.Namespace)
+	case kinds.CRD:
+		return p.parent != nil && kindDefinedBy(live.Object()) == p.parent.Kind.GroupKind()
+	default:
+		return false
+	}
+}
+
+// dependentsOfFormerMembers finds the members that only former members own, by the uids of those.
+func (p *pass) dependentsOfFormerMembers(ctx context.Context, former []inventory.Entry) (_ map[types.UID]*member, err error) {
+	dependents := map[types.UID]*member{}
+	isToSurvivor := func(ref metav1.OwnerReference) bool {
+		return p.owner.Is(ref) || !slices.ContainsFunc(former, func(e inventory.Entry) bool { return e.IsNamedBy(ref) })
+	}
+	for m := range p.validMembers {
+		live := m.result.Outcome.Live
+		if m.notServed != nil && live == nil {
+			continue
+		}
+		if live == nil {
+			if live, err = p.converger.Look(ctx, p.draftOf(m.intent.Identity), converge.Options{}); err != nil {
+				return nil, fmt.Errorf("it may own the member %s: %w", Describe(m.intent.Identity), err)
+			}
+		}
+		if owners := live.Metadata().GetOwnerReferences(); !slices.ContainsFunc(owners, isToSurvivor) {
+			for _, ref := range owners {
+				dependents[ref.UID] = m
+			}
+		}
+	}
+	// A fake client gives no uids, and collects no garbage.
+	delete(dependents, "")
+	return dependents, nil
 }
 
 // whyKeepDefinition looks for objects of a CRD's kind. The set's own former ones went in an earlier stage.

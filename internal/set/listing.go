@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/terminal"
@@ -34,10 +34,18 @@ func (p *pass) admitInventory(ctx context.Context, live *observe.Snapshot, heade
 		return terminal.Mark(errors.New("the set is empty, but its inventory is not; " +
 			"if all members are meant to go, set Set.AllowEmpty or call DeleteSet"))
 	}
+	if header.Orphaned {
+		// A teardown has seen the parent go, maybe since this pass read it. Writing the inventory would
+		// forget that its members are only to be released.
+		p.liveParent = nil
+	}
+	if header.Orphaned || lostOwnerReference(live, header) {
+		return p.requireParentAndOwner(ctx)
+	}
 	// Each of these is also what a parent leaves behind that was deleted or replaced, while a cache
 	// still shows it.
 	isForAnotherParent := p.parent != nil && header.ParentUID != p.parent.UID
-	if !live.Exists() || live.Terminating() || isForAnotherParent || lostOwnerReference(live, header) {
+	if !live.Exists() || live.Terminating() || isForAnotherParent {
 		return p.requireParent(ctx)
 	}
 	return nil
@@ -51,21 +59,6 @@ func (p *pass) wantedDigest() (d inventory.Digest) {
 		}
 	}
 	return d
-}
-
-// entryFor returns what the inventory should say of a member.
-func entryFor(m *member, entries map[inventory.Key]inventory.Entry) inventory.Entry {
-	if !m.intent.Directives.HasOverrides() || m.isDecided {
-		return m.entry
-	}
-	// An override may set these directives, which shows only once the member is applied. Until then
-	// the entry stays as it is, or is of the kind that deletes nothing.
-	entry := m.entry
-	entry.Strategy = annotations.Orphan
-	if listed, ok := entries[m.entry.Key]; ok {
-		entry.Strategy, entry.Paused = listed.Strategy, listed.Paused
-	}
-	return entry
 }
 
 // listsMembers reports whether the last reading of the inventory has the right entry for each member.
@@ -124,22 +117,43 @@ func (p *pass) addEntries(inv *inventory.Inventory) {
 	}
 }
 
-// beforeClaim comes before a member is created, claimed or deleted.
-func (p *pass) beforeClaim(ctx context.Context, live *observe.Snapshot) error {
+// beforeWrite comes before each write to a member.
+func (p *pass) beforeWrite(ctx context.Context, m *member, w converge.MemberWrite) error {
+	hasOverrides := m.intent.Directives.HasOverrides()
+	if !w.Claims && !w.Deletes && !hasOverrides {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopped == nil && !p.stored.confirmed {
-		p.stopped = p.confirmInventory(ctx)
+	changesEntry := hasOverrides && p.decideEntry(m, w.DeletionStrategy, w.Paused)
+	if !w.Claims && !w.Deletes && !changesEntry {
+		return nil
 	}
-	// The garbage collector may just have taken the owner reference off this object, because the
-	// parent is deleted with orphan propagation. Putting it back would have the object deleted.
-	if p.stopped == nil && live.Exists() {
-		p.stopped = p.requireParent(ctx)
+	if p.stopped == nil {
+		p.stopped = p.prepareWrite(ctx, w, changesEntry)
 	}
 	if p.stopped != nil {
 		return errStopped
 	}
 	return nil
+}
+
+func (p *pass) prepareWrite(ctx context.Context, w converge.MemberWrite, changesEntry bool) error {
+	if changesEntry || !p.stored.confirmed {
+		if err := p.confirmInventory(ctx); err != nil {
+			return err
+		}
+	}
+	switch {
+	case w.Deletes:
+		return p.requireCurrentParent(ctx)
+	case w.Claims && w.Exists:
+		// The garbage collector may just have taken the owner reference off this object, because the
+		// owner is deleted with orphan propagation. Putting it back would have the object deleted.
+		return p.requireParentAndOwner(ctx)
+	default:
+		return nil
+	}
 }
 
 // errStopped is what a member gets in place of the pass's own error.

@@ -22,14 +22,15 @@ import (
 var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 
 // applyMember takes one member the same way as a single object, and judges its readiness.
-func (p *pass) applyMember(ctx context.Context, m *member, beforeClaim func(context.Context, *observe.Snapshot) error) {
+func (p *pass) applyMember(ctx context.Context, m *member, beforeWrite func(context.Context, *member, converge.MemberWrite) error) {
 	if !m.scopeIsKnown {
 		m.result.fail(m.notServed)
 		return
 	}
 	opts := converge.Options{
-		DryRun: p.spec.DryRun, NeedsObject: p.spec.NeedsObjects, BeforeClaim: beforeClaim,
-		Admit: func(live *observe.Snapshot) (string, error) { return p.admitMember(m, live) },
+		DryRun: p.spec.DryRun, NeedsObject: p.spec.NeedsObjects,
+		BeforeWrite: func(ctx context.Context, w converge.MemberWrite) error { return beforeWrite(ctx, m, w) },
+		Admit:       func(live *observe.Snapshot) (string, error) { return p.admitMember(m, live) },
 	}
 	outcome, err := p.converger.Run(ctx, m.draft, opts)
 	judged := false

@@ -129,6 +129,8 @@ func (p *pass) placeMembers(ctx context.Context) {
 			m.notServed, notServed[kind] = err, err
 		case err != nil:
 			m.result.fail(err)
+		case m.resource.Unreadable:
+			m.result.fail(terminal.Errorf("the server reads no objects of its kind, so it cannot be a member; leave it out, and create it with a client"))
 		default:
 			m.scopeIsKnown = true
 		}

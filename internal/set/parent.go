@@ -3,10 +3,15 @@ package set
 import (
 	"context"
 	"fmt"
+	"maps"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/observe"
 )
 
@@ -15,6 +20,8 @@ var (
 	errParentGone     = &halt{message: "the parent no longer exists, or another object has taken its name"}
 	errParentDeleting = &halt{message: "the parent is being deleted"}
 	errParentOutdated = &halt{message: "the parent has a later generation than the one that was passed"}
+	errParentChanged  = &halt{message: "the parent has changed since the one that was passed"}
+	errOwnerGone      = &halt{message: "the owner no longer exists, or is being deleted"}
 )
 
 // readParent reads the parent from the server, once in a pass.
@@ -55,6 +62,30 @@ func (p *pass) requireParent(ctx context.Context) error {
 	return p.checkParent(live)
 }
 
+// requireParentAndOwner comes before an object that exists gets a reference to the owner.
+func (p *pass) requireParentAndOwner(ctx context.Context) error {
+	if err := p.requireParent(ctx); err != nil {
+		return err
+	}
+	if p.owner == nil || p.ownerIsChecked || p.spec.DryRun {
+		return nil
+	}
+	if isParent := p.parent != nil && p.ownerKey() == inventory.KeyOf(p.parent.Identity); isParent {
+		return nil
+	}
+	live, err := p.converger.Look(ctx, p.draftOf(p.owner.Identity), converge.Options{SkipCache: true})
+	switch {
+	case apierrors.IsForbidden(err):
+		// WithOwner does not call for the right to read the owner.
+	case err != nil:
+		return fmt.Errorf("on its owner: %w", err)
+	case !live.Exists(), live.UID() != p.owner.UID, live.Terminating():
+		return errOwnerGone
+	}
+	p.ownerIsChecked = true
+	return nil
+}
+
 func (p *pass) checkParent(live *observe.Snapshot) error {
 	switch {
 	case !p.isParent(live):
@@ -72,11 +103,42 @@ func (p *pass) requireCurrentParent(ctx context.Context) error {
 	if err := p.requireParent(ctx); err != nil || p.liveParent == nil {
 		return err
 	}
-	if p.isBehind(p.liveParent.Metadata().GetGeneration()) {
-		return errParentOutdated
+	if err := p.checkParentIsCurrent(p.liveParent); err != nil {
+		return err
 	}
 	// An annotation does not move the generation.
 	return p.obeyDirectives(&unstructured.Unstructured{Object: p.liveParent.Object()})
+}
+
+// checkParentIsCurrent halts a pass whose parent may have wanted other members than the live one does.
+func (p *pass) checkParentIsCurrent(live *observe.Snapshot) error {
+	generation := live.Metadata().GetGeneration()
+	if p.isBehind(generation) {
+		return errParentOutdated
+	}
+	isSameRevision := live.Metadata().GetResourceVersion() == p.spec.Parent.GetResourceVersion()
+	if generation != 0 || p.parent.UID == "" || isSameRevision {
+		return nil
+	}
+	// Its kind has no generation, as a ConfigMap. The set's own finalizer moves the resourceVersion too,
+	// so the content decides.
+	passed, err := jsonval.FromStored(intent.Content(p.spec.Parent))
+	if err != nil {
+		return fmt.Errorf("on its parent: %w", err)
+	}
+	if !jsonval.Equal(specOf(passed), specOf(live.Object())) {
+		return errParentChanged
+	}
+	return nil
+}
+
+// specOf returns the part of an object that a generation would cover.
+func specOf(obj map[string]any) map[string]any {
+	spec := maps.Clone(obj)
+	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
+		delete(spec, key)
+	}
+	return spec
 }
 
 // isBehind reports whether the parent that was passed is older than a generation of the same object.

@@ -32,6 +32,8 @@ type pass struct {
 	id      inventory.ID
 	// earlierIDs are the set's ids under the managers that it adopts.
 	earlierIDs []inventory.ID
+	// returnedIDs are those of them that were adopted, and have an inventory again after a rollback.
+	returnedIDs []inventory.ID
 	// parent and owner are nil if there is none.
 	parent, owner *intent.Owner
 	// namespace is the inventory's, and finalizer is as it is stored.
@@ -51,6 +53,8 @@ type pass struct {
 	stored stored
 	// liveParent is nil until the parent has been read from the server.
 	liveParent *observe.Snapshot
+	// ownerIsChecked is true once an owner other than the parent has been looked for there.
+	ownerIsChecked bool
 	// stopped is why no further member may be created, claimed or deleted.
 	stopped error
 }

@@ -3,8 +3,10 @@ package set
 import (
 	"context"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/inventory"
@@ -50,6 +52,7 @@ func (p *pass) prune(ctx context.Context) error {
 // drops the entries of those that it is done with.
 func (p *pass) removeInTurns(ctx context.Context, former []inventory.Entry) error {
 	r := &remover{pass: p, occupied: p.occupiedNamespaces(), namesakes: map[string][]*member{}}
+	r.dependents = sync.OnceValues(func() (map[types.UID]*member, error) { return p.dependentsOfFormerMembers(ctx, former) })
 	for key, m := range p.byKey {
 		r.namesakes[key.Name] = append(r.namesakes[key.Name], m)
 	}

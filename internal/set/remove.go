@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/converge"
@@ -14,6 +15,7 @@ import (
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/printable"
 )
@@ -25,6 +27,8 @@ type remover struct {
 	occupied map[string]int
 	// namesakes are the current members, by name.
 	namesakes map[string][]*member
+	// dependents returns the current members that would go with a former one, by the uid of that.
+	dependents func() (map[types.UID]*member, error)
 }
 
 // removal is one former member.
@@ -35,19 +39,19 @@ type removal struct {
 
 // remove deletes or releases one former member, as far as that can be done now.
 func (r *remover) remove(ctx context.Context, one *removal) {
-	result, id := &one.result, one.entry.In(one.entry.Version)
-	if one.entry.Paused {
-		result.Outcome = converge.Outcome{Identity: id, Action: converge.Skipped, Reason: "disable-reconciliation is true"}
-		result.State, result.Message = Released, "it is not touched, because disable-reconciliation is true"
-		return
+	result, e := &one.result, one.entry
+	var outcome converge.Outcome
+	id, err := r.pass.inServedVersion(ctx, e, func(id intent.Identity) (err error) {
+		outcome, err = r.revise(ctx, one, id)
+		return err
+	})
+	// A paused member that cannot be read fails only if it might have a reference to lose.
+	mayNeedWrite := r.pass.orphans(e) || kinds.LostOnDelete(e.GroupKind()) != "" || kinds.MayOwnData(e.GroupKind())
+	if e.Paused && err != nil && !mayNeedWrite {
+		result.State, result.Message, err = Released, notTouchedWhilePaused, nil
 	}
-	outcome, err := r.revise(ctx, one, id)
-	if meta.IsNoMatchError(err) {
-		// The object lives on in the versions that are still served.
-		if versions, versionsErr := r.pass.converger.Cluster.Resources.Versions(ctx, id.Kind.GroupKind()); versionsErr == nil {
-			id = one.entry.In(versions[0])
-			outcome, err = r.revise(ctx, one, id)
-		}
+	if e.Paused && err == nil && outcome.Action != converge.Updated {
+		outcome.Action = converge.Skipped
 	}
 	if result.Outcome = outcome; outcome.Action == converge.Deleted && !r.pass.spec.DryRun {
 		result.State, result.Message, err = r.stateAfterDelete(ctx, id)
@@ -60,6 +64,20 @@ func (r *remover) remove(ctx context.Context, one *removal) {
 	case result.State == Gone:
 		result.Outcome.RequeueAfter = 0
 	}
+}
+
+// inServedVersion makes a request in an entry's API version, or in another if that is no longer served.
+func (p *pass) inServedVersion(ctx context.Context, e inventory.Entry, request func(intent.Identity) error) (intent.Identity, error) {
+	id := e.In(e.Version)
+	err := request(id)
+	if meta.IsNoMatchError(err) {
+		// The object lives on in the versions that are still served.
+		if versions, versionsErr := p.converger.Cluster.Resources.Versions(ctx, e.GroupKind()); versionsErr == nil {
+			id = e.In(versions[0])
+			err = request(id)
+		}
+	}
+	return id, err
 }
 
 // stateAfterDelete reads the object again. Finalizers may hold it, even ones that the delete added.
@@ -102,6 +120,10 @@ func (r *remover) judge(ctx context.Context, e inventory.Entry, live *observe.Sn
 	if !live.Exists() {
 		return leave, Gone, "", nil
 	}
+	if e.Paused {
+		revision, message := r.judgePaused(e, live)
+		return revision, Released, message, nil
+	}
 	if why, err := r.whyNotOurs(ctx, e, live); why != "" || err != nil {
 		return leave, Released, "it is dropped from the set and not touched, because " + why, err
 	}
@@ -120,18 +142,32 @@ func (r *remover) judge(ctx context.Context, e inventory.Entry, live *observe.Sn
 	}
 }
 
+const notTouchedWhilePaused = "it is not touched, because disable-reconciliation is true"
+
+// judgePaused leaves a paused former member alone, unless the garbage collector would then delete one
+// that must outlive the owner.
+func (r *remover) judgePaused(e inventory.Entry, live *observe.Snapshot) (_ converge.Revision, message string) {
+	switch p := r.pass; {
+	case !p.isOwnedMember(e.Key, live):
+		return converge.Revision{}, notTouchedWhilePaused
+	case p.orphans(e), lostOnDelete(e, live) != "":
+		return p.disowning(), "it loses only its reference to the owner, because disable-reconciliation is true"
+	default:
+		return converge.Revision{}, notTouchedWhilePaused + "; the garbage collector will still delete it with the owner, unless you remove its owner reference"
+	}
+}
+
 // releasing takes the marker off an object, and the references by which the garbage collector would delete it.
 func (r *remover) releasing() converge.Revision {
 	return converge.Revision{EditMetadata: func(metadata map[string]any) {
 		delete(jsonval.Map(metadata, "annotations"), fields.MarkerKey)
-		intent.DropReferences(metadata, r.isToOurOwner)
+		intent.DropReferences(metadata, r.pass.isToOurOwner)
 	}}
 }
 
 // isToOurOwner goes by name, because a restore from backup gives the owner another uid. The inventory
 // knows the owner even if this call was not given it.
-func (r *remover) isToOurOwner(ref metav1.OwnerReference) bool {
-	p := r.pass
+func (p *pass) isToOurOwner(ref metav1.OwnerReference) bool {
 	return p.owner.HasNameOf(ref) || p.parent.HasNameOf(ref) || p.stored.header.Owner.IsNamedBy(ref)
 }
 

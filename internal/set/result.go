@@ -126,6 +126,7 @@ func (p *pass) result(err error) Result {
 		r.Reason = ReasonDeleting
 	}
 	if !r.Done {
+		r.Message += p.whatInventoryHolds()
 		r.RequeueAfter = converge.Sooner(r.RequeueAfter, delay)
 	}
 	return r

@@ -37,7 +37,7 @@ func (p *pass) tearDown(ctx context.Context, explicit bool) error {
 	// has run again since. The markers of each of these sets count for all.
 	sets := append([]inventory.ID{p.id}, union(p.earlierIDs, leftovers(p.stored.header))...)
 	p.earlierIDs = sets
-	finalizers := []string{p.finalizer}
+	var emptied []stored
 	for _, id := range sets {
 		if id != p.id {
 			p.id = id
@@ -45,12 +45,22 @@ func (p *pass) tearDown(ctx context.Context, explicit bool) error {
 				return err
 			}
 		}
-		finalizers = append(finalizers, p.stored.header.Finalizer)
-		if gone, err := p.emptyAndDeleteInventory(ctx); !gone {
+		before := p.stored
+		if !before.live.Exists() {
+			continue
+		}
+		if err := p.removeInTurns(ctx, p.formerMembers()); err != nil {
 			return err
 		}
+		if !p.allRemoved() {
+			return p.disownOrphans(ctx)
+		}
+		emptied = append(emptied, before)
 	}
-	if err := p.letGoOfParent(ctx, finalizers...); err != nil {
+	if err := p.deleteEmptied(ctx, emptied); err != nil {
+		return err
+	}
+	if err := p.letGoOfParent(ctx, p.finalizer); err != nil {
 		return err
 	}
 	p.finished = true
@@ -111,12 +121,13 @@ func (p *pass) checkParentForTeardown(explicit bool) error {
 	case !explicit && !live.Terminating() && p.parent.UID == "":
 		// Without uids, this is how a successor shows.
 		return errParentGone
-	case !live.Terminating() && p.isBehind(live.Metadata().GetGeneration()):
-		return errParentOutdated
-	default:
-		// An annotation does not move the generation.
-		return p.obeyDirectives(&unstructured.Unstructured{Object: live.Object()})
+	case !live.Terminating():
+		if err := p.checkParentIsCurrent(live); err != nil {
+			return err
+		}
 	}
+	// An annotation does not move the generation.
+	return p.obeyDirectives(&unstructured.Unstructured{Object: live.Object()})
 }
 
 func (p *pass) parentOrphansDependents() bool {
@@ -126,25 +137,29 @@ func (p *pass) parentOrphansDependents() bool {
 	return p.parent != nil && (orphans(p.spec.Parent) || orphans(p.liveParent.Metadata()))
 }
 
-// emptyAndDeleteInventory reports whether the members and the inventory are gone.
-func (p *pass) emptyAndDeleteInventory(ctx context.Context) (gone bool, err error) {
-	if !p.stored.live.Exists() {
-		return true, nil
-	}
-	if err := p.removeInTurns(ctx, p.formerMembers()); err != nil || !p.allRemoved() {
-		return false, err
-	}
+// deleteEmptied deletes the inventories of a teardown, and halts unless they are then gone. The set's
+// own comes last, because it names the others.
+func (p *pass) deleteEmptied(ctx context.Context, emptied []stored) error {
 	if p.spec.DryRun {
-		return true, nil
+		return nil
+	}
+	if err := p.dropRetiredFinalizers(ctx, emptied); err != nil {
+		return err
 	}
 	isEmpty := func(inv *inventory.Inventory) bool { return len(inv.Entries) == 0 }
-	left, err := p.deleteInventory(ctx, p.id, isEmpty)
-	if err != nil || !left.Exists() {
-		return err == nil, err
+	for _, one := range slices.Backward(emptied) {
+		left, err := p.deleteInventory(ctx, one.header.ID, isEmpty)
+		if err != nil {
+			return err
+		}
+		if !left.Exists() {
+			continue
+		}
+		why := "another call has written it again"
+		if left.Terminating() {
+			why = terminatingMessage(left)
+		}
+		return &halt{message: "waiting for its inventory, " + Describe(p.inventoryOf(one.header.ID)) + ": " + why}
 	}
-	why := "another call has written it again"
-	if left.Terminating() {
-		why = terminatingMessage(left)
-	}
-	return false, &halt{message: "waiting for its inventory, " + Describe(p.inventoryOf(p.id)) + ": " + why}
+	return nil
 }
