@@ -20,7 +20,7 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// This file has a test for each row of the README's comparison. TestRequestsPerObject counts the requests.
+// This file has a test for each row of the README's comparison. The benchmark counts the requests.
 
 const (
 	byCreateOrUpdate = "CreateOrUpdate"
@@ -160,7 +160,7 @@ func (c claim) write(ctx context.Context, t *testing.T, cfg *rest.Config, way st
 			return nil
 		})
 	case byBareSSA:
-		err = startBareSSA(t, cfg, nil)(ctx, desired)
+		err = bareSSAOn(direct)(ctx, desired)
 	case byFlux:
 		// Flux's own controllers normalise an object before they apply it.
 		require.NoError(t, normalize.Unstructured(desired))
