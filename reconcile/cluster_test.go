@@ -55,6 +55,8 @@ type cluster struct {
 	client    dynamic.Interface
 	resources *catalog.Resources
 	ns        string
+	// newApplier is NewForConfig, unless a test goes through another client.
+	newApplier func(*rest.Config, reconcile.Options) (*reconcile.Applier, error)
 }
 
 func connect(t *testing.T, cfg *rest.Config) *cluster {
@@ -303,7 +305,11 @@ func (c *cluster) applier(opts reconcile.Options) *applier {
 		})
 	})
 	var err error
-	a.Applier, err = reconcile.NewForConfig(cfg, opts)
+	if c.newApplier != nil {
+		a.Applier, err = c.newApplier(cfg, opts)
+	} else {
+		a.Applier, err = reconcile.NewForConfig(cfg, opts)
+	}
 	require.NoError(c.t, err)
 	return a
 }

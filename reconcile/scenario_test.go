@@ -51,24 +51,26 @@ type step struct {
 }
 
 func TestScenarios(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *cluster) {
-		// Each story ends with a wait, so they all run at once.
-		var stories sync.WaitGroup
-		defer stories.Wait()
-		for _, s := range readScenarios(t) {
-			for _, under := range s.Under {
-				stories.Add(1)
-				go func() {
-					defer stories.Done()
-					t.Run(fmt.Sprintf("%s/%s/%s", s.file, s.Name, under), func(t *testing.T) {
-						own := *c
-						own.t = t
-						(&story{cluster: &own, scenario: s, name: freshName(), under: under}).tell()
-					})
-				}()
-			}
+	onBoth(t, func(t *testing.T, c *cluster) { tellAll(t, c, readScenarios(t)) })
+}
+
+func tellAll(t *testing.T, c *cluster, scenarios []scenario) {
+	// Each story ends with a wait, so they all run at once.
+	var stories sync.WaitGroup
+	defer stories.Wait()
+	for _, s := range scenarios {
+		for _, under := range s.Under {
+			stories.Add(1)
+			go func() {
+				defer stories.Done()
+				t.Run(fmt.Sprintf("%s/%s/%s", s.file, s.Name, under), func(t *testing.T) {
+					own := *c
+					own.t = t
+					(&story{cluster: &own, scenario: s, name: freshName(), under: under}).tell()
+				})
+			}()
 		}
-	})
+	}
 }
 
 // readScenarios reads every file of testdata/scenarios but those with the CRDs and the starting objects.

@@ -35,8 +35,8 @@ func gather(opts []Option) callOptions {
 	return callOptions{}.with(opts)
 }
 
-// WithDryRun makes a call return what it would do, and store nothing. Wherever something would
-// change it asks the server's dry run, so it needs the same permissions as the real call.
+// WithDryRun makes a call return what it would do, and store nothing. It sends each create and update
+// as the server's dry run, which needs the same permissions as the real one. It sends no delete.
 func WithDryRun() Option {
 	return func(o *callOptions) { o.dryRun = true }
 }

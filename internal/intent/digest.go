@@ -3,6 +3,7 @@ package intent
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -66,6 +67,15 @@ func digestExpressions(own, lent map[string]string) uint64 {
 		}
 	}
 	return sum
+}
+
+func mentionsDesired(directives map[string]string) bool {
+	for _, value := range directives {
+		if strings.Contains(value, "desired") {
+			return true
+		}
+	}
+	return false
 }
 
 func hashStrings(h uint64, texts ...string) uint64 {

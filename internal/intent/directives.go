@@ -58,7 +58,7 @@ func (in *Intent) parseDirectives(opts Options) error {
 		return err
 	}
 	if in.Directives.HasExpressions() {
-		in.ExpressionDigest = digestExpressions(own, lent)
+		in.ExpressionDigest, in.readsDesired = digestExpressions(own, lent), mentionsDesired(own) || mentionsDesired(lent)
 	}
 	return nil
 }

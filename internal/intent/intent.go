@@ -108,6 +108,7 @@ type Intent struct {
 	// HasOwnDeletionStrategy is true for a member that states one, even a blank, and so borrows none.
 	HasOwnDeletionStrategy bool
 
+	readsDesired   bool
 	config         *Config
 	object, parent Object
 	manifest       *lazyManifest

@@ -132,6 +132,10 @@ func (in *Intent) parsePaths(opts Options) error {
 	}
 	in.Ignore = engine.StoredPaths(in.Kind.GroupKind(), ignore)
 	in.SetIfAbsent = engine.StoredPaths(in.Kind.GroupKind(), setIfAbsent)
+	if in.readsDesired && len(in.Ignore)+len(in.SetIfAbsent) > 0 {
+		// Digest leaves out the values at these paths, but an expression can read them.
+		in.ExpressionDigest = 0
+	}
 	return nil
 }
 

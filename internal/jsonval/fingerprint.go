@@ -12,7 +12,7 @@ import (
 
 // Fingerprint digests a desired object without converting it: a pointer to a struct, or a
 // map[string]any. Objects for which [FromBuilt] or [FromPartial] differs have different
-// fingerprints. At an omitted path, it counts only whether there is a value.
+// fingerprints. At an omitted path, it counts only whether there is a value, and whether that is empty.
 //
 // It is false for an object that has no JSON form or is past the limits, and FromBuilt then says why.
 // Omitted values and the fields that a struct leaves unset are not checked.

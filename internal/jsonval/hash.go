@@ -22,8 +22,9 @@ const (
 	tagNumberText
 	tagList
 	tagMap
-	// tagOmitted stands for a value that does not count.
+	// These stand for a value that does not count.
 	tagOmitted
+	tagOmittedZero
 )
 
 // Hash digests a value. Equal values have equal hashes within one process, except that a

@@ -125,7 +125,7 @@ func (h *hasher) structure(v reflect.Value, t *goType, omit omissions) uint64 {
 		}
 		switch below, isOmitted := omit.under(f.Name); {
 		case isOmitted:
-			sum += h.omitted(f.nameHash, false)
+			sum += h.omitted(f.nameHash, field)
 		case f.quoted:
 			sum += Mix(f.nameHash, Hash(h.c.field(f, field)))
 		default:
@@ -135,14 +135,17 @@ func (h *hasher) structure(v reflect.Value, t *goType, omit omissions) uint64 {
 	return Mix(tagMap, sum)
 }
 
-// omitted returns what an omitted key adds to the hash of its map. In a desired object it matters
-// that there is a value, because dropping the key can prune it.
-func (h *hasher) omitted(keyHash uint64, isNull bool) uint64 {
+// omitted returns what an omitted key adds to the hash of its map. In a desired object it matters that
+// there is a value, because dropping the key can prune it. It also matters whether that is a zero, which
+// a server may not store.
+func (h *hasher) omitted(keyHash uint64, value any) uint64 {
 	switch {
 	case !h.c.built:
 		return 0
-	case isNull:
+	case isNull(value):
 		return Mix(keyHash, tagNull)
+	case isEmpty(value):
+		return Mix(keyHash, tagOmittedZero)
 	default:
 		return Mix(keyHash, tagOmitted)
 	}
@@ -210,7 +213,7 @@ func hashMap[K ~string, V any](h *hasher, entries map[K]V, omit omissions, hashV
 	for key, child := range entries {
 		keyHash := h.text(string(key))
 		if below, isOmitted := omit.under(string(key)); isOmitted {
-			sum += h.omitted(keyHash, isNull(child))
+			sum += h.omitted(keyHash, child)
 		} else {
 			sum += Mix(keyHash, hashValue(child, below))
 		}
@@ -220,13 +223,7 @@ func hashMap[K ~string, V any](h *hasher, entries map[K]V, omit omissions, hashV
 
 // isNull reports whether the value of a map's entry converts to null.
 func isNull(child any) bool {
-	v, isReflected := child.(reflect.Value)
-	if !isReflected {
-		v = reflect.ValueOf(child)
-	}
-	for v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
+	v := reflected(child)
 	switch v.Kind() {
 	case reflect.Invalid:
 		return true
@@ -236,4 +233,24 @@ func isNull(child any) bool {
 	default:
 		return false
 	}
+}
+
+func isEmpty(child any) bool {
+	v := reflected(child)
+	if v.Kind() == reflect.Map || v.Kind() == reflect.Slice {
+		return v.Len() == 0
+	}
+	return v.IsZero()
+}
+
+// reflected takes a value or its reflect.Value, and looks through any interface.
+func reflected(child any) reflect.Value {
+	v, isReflected := child.(reflect.Value)
+	if !isReflected {
+		v = reflect.ValueOf(child)
+	}
+	for v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	return v
 }

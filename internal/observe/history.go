@@ -58,6 +58,11 @@ func wholeObjectOf(s *Snapshot) wholeObject {
 
 func generationOf(s *Snapshot) uint32 { return uint32(s.Metadata().GetGeneration()) } //nolint:gosec // Only compared.
 
+// hasGenerationOf reports whether a reading has the spec that the server last showed us.
+func (h history) hasGenerationOf(s *Snapshot) bool {
+	return h.whole.generation != 0 && h.whole.generation == generationOf(s)
+}
+
 func hasStatus(s *Snapshot) bool { return len(jsonval.Map(s.Object(), "status")) > 0 }
 
 func (r Revision) short() uint32 { return uint32(r) } //nolint:gosec // A hash.

@@ -99,9 +99,14 @@ func (s Subject) sameButForStatus(in *intent.Intent, known match, live *Snapshot
 	if part != known.onServer && part != known.inCache {
 		return false
 	}
+	// What the cache does not show may have changed. That would move the generation or the owners.
+	mayHideChange := known.onServer != 0 && part != known.onServer
 	ownersAreHidden := live.Cached() && !live.HasManagedFields() && s.form.stripsManagedFields.Load()
-	if ownersAreHidden || in.Purpose == intent.ApplyStatus {
-		return !known.awaitsOthers
+	switch {
+	case in.Purpose == intent.ApplyStatus:
+		return !known.awaitsOthers && !mayHideChange
+	case ownersAreHidden:
+		return !known.awaitsOthers && (!mayHideChange || s.history().hasGenerationOf(live))
 	}
 	if known.rawOwners != 0 && known.rawOwners == live.rawOwnersHash() {
 		return true

@@ -18,8 +18,7 @@ import (
 func (s Subject) isComplete(live *Snapshot) bool {
 	known := s.history()
 	// A later revision may have gained a field that the cache hides, unless the generation has stayed.
-	sameSpec := known.whole.generation != 0 && known.whole.generation == generationOf(live)
-	return (known.latest == live.Revision() || sameSpec) && known.whole.content == live.contentHash()
+	return (known.latest == live.Revision() || known.hasGenerationOf(live)) && known.whole.content == live.contentHash()
 }
 
 // isKnownToHideFields is true once the cache has shown this revision, or another object of the
@@ -103,8 +102,10 @@ func (s Subject) TrustsVerdict(p Planned) bool {
 		return false
 	case !p.Plan.Tracked:
 		// Without managedFields, only a record that already matches settles anything.
+		// A status has no record, and there all of the live one is compared instead.
+		showsWhatWeApplied := p.Plan.HasRecord || p.Intent.Purpose == intent.ApplyStatus
 		needsOwners := len(p.Intent.Adopt) > 0 || known.awaitsOthers
-		return same && !needsOwners
+		return same && showsWhatWeApplied && !needsOwners
 	case s.hidesUnknownFields(p.Live):
 		showsWhatIsNotThere := same && p.Plan.InventsApplied()
 		return (!showsWhatIsNotThere && !p.Plan.LacksManaged()) || s.hidesNothing(p)

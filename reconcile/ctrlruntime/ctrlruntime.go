@@ -47,8 +47,9 @@ func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier
 //   - The server's warnings go to c's handler, and not into the Result.
 //   - Deleting an object whose kind is not installed is an error.
 //
-// A client that reads unstructured objects from a cache is not supported. On the fake, writes are
-// three-way merges, nothing is validated, and no workload becomes ready by itself.
+// A client that reads unstructured objects from a cache is not supported, and neither is
+// client.NewDryRunClient: use [reconcile.WithDryRun]. On the fake, writes are three-way merges, nothing
+// is validated, and no workload becomes ready by itself.
 func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(c) {
 		return nil, errors.New("kconverge: the client is nil; pass a client.Client, such as mgr.GetClient()")

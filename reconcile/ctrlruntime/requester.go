@@ -35,7 +35,21 @@ func replyOf(obj *unstructured.Unstructured, at cluster.Address, err error) (map
 	if obj.GetKind() == "" {
 		obj.SetGroupVersionKind(at.Kind)
 	}
+	if at.Kind.Group == "" && at.Kind.Kind == "Service" {
+		dropUnsetTargetPorts(obj.Object)
+	}
 	return obj.Object, nil
+}
+
+// dropUnsetTargetPorts is for the fake, which keeps a Service in its Go type and so shows a targetPort
+// that is unset as 0. A server never stores that, and a replace would try to remove it on every call.
+func dropUnsetTargetPorts(service map[string]any) {
+	ports, _ := jsonval.Get(service, "spec", "ports").([]any)
+	for _, item := range ports {
+		if port, _ := item.(map[string]any); port["targetPort"] == int64(0) {
+			delete(port, "targetPort")
+		}
+	}
 }
 
 func (r requester) Get(ctx context.Context, at cluster.Address) (map[string]any, error) {
