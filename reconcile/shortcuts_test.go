@@ -97,7 +97,7 @@ func TestAValueThatIsNotRememberedCanStillMatter(t *testing.T) {
 // One struct is edited in place between calls, while others write the object and its status, and the
 // cache catches up or does not. Whenever it has, "unchanged" must be what a new Applier without a cache finds.
 func TestShortCutsAgreeWithAFreshLook(t *testing.T) {
-	check(t, onFake(t), func(t *rapid.T, c *cluster, _ string) {
+	checkKinds(t, onFake(t), []string{"Deployment"}, func(t *rapid.T, c *cluster, _ string) {
 		named := c.manifest("Deployment", `{}`)
 		desired := deploymentWithEnv(2)
 		desired.Namespace, desired.Name, desired.Labels = c.ns, named.GetName(), map[string]string{}
