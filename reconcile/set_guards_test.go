@@ -106,17 +106,38 @@ func TestSetDeletesOnlyTheObjectThatItRead(t *testing.T) {
 
 // Two replicas of a controller overlap while the lease changes hands.
 func TestSetLeavesMemberThatALaterPassHasCreatedAgain(t *testing.T) {
-	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
-		kept, config := s.configMap(), s.configMap()
-		a.finishSet(s.set(kept, config))
-		a.interleave(http.MethodDelete, config.GetName(), nil, func() {
-			s.editParent()
-			s.applier(reconcile.Options{}).finishSet(s.set(kept, config))
+	// The later pass comes just after the delete, or just after a read that has found the member gone.
+	for _, method := range []string{http.MethodDelete, http.MethodGet} {
+		onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
+			kept, config := s.configMap(), s.configMap()
+			a.finishSet(s.set(kept, config))
+			if method == http.MethodGet {
+				s.delete(config)
+			}
+			a.interleave(method, config.GetName(), nil, func() {
+				s.editParent()
+				s.applier(reconcile.Options{}).finishSet(s.set(kept, config))
+			})
+			a.applySet(s.set(kept))
+			s.requireMarked(config)
+			s.requireListed(kept, config)
 		})
-		a.applySet(s.set(kept))
-		s.requireMarked(config)
-		s.requireListed(kept, config)
-	})
+	}
+}
+
+func TestSetReleasesAllWhileItsParentHasTheOrphanFinalizer(t *testing.T) {
+	// Without a garbage collector, that finalizer stays until the test removes it.
+	s := newSetSite(onReal(t))
+	a, first, second := s.applier(reconcile.Options{}), s.manifest("Scaler", ""), s.manifest("Secret", "")
+	a.finishSet(s.heldSet(first, second))
+	s.deleteParent(metav1.DeletePropagationOrphan)
+	a.answerWith(http.StatusServiceUnavailable, http.MethodGet, "/secrets/")
+	a.refusesSet(s.heldSet(), words(second.GetName()))
+
+	a.around = nil
+	s.parent = s.patch(s.parent, "collector", "metadata: {finalizers: ["+setFinalizer+"]}")
+	a.finishSet(s.heldSet())
+	s.requireReleased(first, second)
 }
 
 func TestSetReleasesWhatHoldsData(t *testing.T) {
@@ -288,6 +309,27 @@ func TestSetReleasesCRDThatIsInUse(t *testing.T) {
 		s.requireReleased(ofStranger.Unstructured, ofMember.Unstructured, ofOrphan.Unstructured, stranger, orphan)
 		s.requireMarked(member)
 		s.requireAbsent(unused.Unstructured)
+	})
+}
+
+func TestSetReleasesCRDThatAListShowsNoObjectsOf(t *testing.T) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
+		needed, unserved := s.newCRD(""), s.newCRD("")
+		a.settleSet(s.set(needed.Unstructured, unserved.Unstructured))
+		s.patch(unserved.Unstructured, "admin", "[{op: replace, path: /spec/versions/0/served, value: false}, {op: replace, path: /spec/versions/1/served, value: false}]")
+
+		// The new member does not exist yet when its CRD is pruned.
+		a.settleSet(pruning(reconcile.PruneFirst, allowingDelete(s.set(needed.installed().instance()), needed.Unstructured)))
+		s.requireReleased(needed.Unstructured, unserved.Unstructured)
+	})
+}
+
+func TestSetKeepsClusterScopedMemberWhoseVersionIsNotServed(t *testing.T) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
+		role := s.manifest("ClusterRole", "")
+		a.finishSet(s.set(role))
+		a.refusesSet(pruning(reconcile.PruneFirst, s.set(with(role, "rbac.authorization.k8s.io/v1beta1", "apiVersion"))), words("v1beta1"))
+		s.requireMarked(role)
 	})
 }
 

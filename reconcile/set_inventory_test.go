@@ -138,6 +138,7 @@ func TestSetIgnoresPassOfEarlierGeneration(t *testing.T) {
 		s.editParent()
 		a.finishSet(s.set(kept, next))
 		require.False(t, a.applySet(dropping).Done)
+		require.False(t, a.deleteSet(dropping).Done)
 		s.requireMarked(next)
 	})
 }

@@ -84,6 +84,10 @@ func TestSetTakesOverForOneMemberOnly(t *testing.T) {
 		set.Add(taken, reconcile.WithTakeOver(from))
 		result := a.refusesSet(set, words(left.GetName()))
 		require.Equal(t, words("failed", "updated ready"), setOutcomes(result.Members))
+
+		require.True(t, a.deleteSet(from).Done)
+		s.requireMarked(taken)
+		s.requireAbsent(left)
 	})
 }
 
