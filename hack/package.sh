@@ -81,7 +81,8 @@ isolate() {
 	export GOPROXY GONOSUMDB GOFLAGS GOMODCACHE=$scratch/modules GOWORK=off
 }
 
-# consume VERSION VARIABLE=VALUE... fetches the module with these settings, and runs its quickstart as another module's code.
+# consume VERSION VARIABLE=VALUE... fetches the module with these settings, and runs its quickstart as another module's code,
+# with every public package linked in.
 consume() (
 	local version=$1 checkout=$PWD fetched
 	shift
@@ -93,6 +94,11 @@ consume() (
 	fetched=$GOMODCACHE/$module@$version/examples/quickstart
 	cp "$fetched"/*.go .
 	rm -f ./*_test.go
+	# The quickstart does not use every package.
+	{
+		echo 'package main'
+		printf 'import _ "%s"\n' "${library[@]/#./$module}"
+	} >library.go
 	go mod tidy
 	go run . | diff -u "$fetched/testdata/output.txt" -
 )

@@ -85,7 +85,7 @@ func TestBadInputIsTerminalAndWritesNothing(t *testing.T) {
 }
 
 func TestInputIsReadAsTheServerReadsIt(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		rule := object{"apiGroups": []any{nil}, "resources": []any{"pods"}, "verbs": []any{"get"}}
 		role := with(c.named(freshName(), "ClusterRole", nil), []any{rule}, "rules")
 		for want, desired := range map[string]*unstructured.Unstructured{

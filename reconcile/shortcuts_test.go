@@ -50,7 +50,7 @@ func TestTheLastFieldsGoBehindACacheWithoutManagedFields(t *testing.T) {
 }
 
 func TestDriftInWhatTheCacheDropsIsRepaired(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+	withAndWithoutSSA(t, func(_ *testing.T, c *cluster, opts reconcile.Options) {
 		settings := c.manifest("ConfigMap", `data: {k: v}`)
 		cache := c.cacheWithout(settings, "data")
 		opts.Cache = cache.as(&corev1.ConfigMap{})
@@ -62,7 +62,7 @@ func TestDriftInWhatTheCacheDropsIsRepaired(t *testing.T) {
 		cache.sync()
 		a.must(reconcile.Updated, settings)
 	})
-	forEachStatusWriter(t, func(t *testing.T, c *cluster, opts reconcile.Options, live *unstructured.Unstructured) {
+	forEachStatusWriter(t, func(_ *testing.T, c *cluster, opts reconcile.Options, live *unstructured.Unstructured) {
 		cache := c.snapshot(live)
 		cache.transform = func(u *unstructured.Unstructured) { delete(u.Object, "status") }
 		opts.Cache = cache.as(c.partOf(live, `{}`))

@@ -74,8 +74,7 @@ func (p *pass) afterRefusal(ctx context.Context, request engine.Request, err err
 	}
 	switch kind := c.intent.Kind.GroupKind(); {
 	case refusal.IsNotFound() && c.writesStatusSubresource():
-		step, err := p.afterStatusNotFound(ctx, refusal)
-		return step, nil, err
+		return p.afterStatusNotFound(ctx, refusal), nil, nil
 	case refusal.Reason == cluster.NotServed && !c.lessons.rediscovered:
 		return rediscover, nil, nil
 	case refusal.Reason == cluster.Changed, refusal.Reason == cluster.AlreadyExists, refusal.IsNotFound() && p.live.Exists():

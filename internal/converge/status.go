@@ -54,17 +54,17 @@ func (p *pass) skipStaleStatus() {
 }
 
 // afterStatusNotFound tells a kind without /status from an object that has just been deleted.
-func (p *pass) afterStatusNotFound(ctx context.Context, refusal *cluster.Refusal) (next, error) {
+func (p *pass) afterStatusNotFound(ctx context.Context, refusal *cluster.Refusal) next {
 	c := p.call
 	obj, failed := c.cluster.Get(ctx, c.address())
 	if failed != nil || observe.OnServer(obj).Revision() != p.live.Revision() {
 		p.race = refusal
-		return lostRace, nil
+		return lostRace
 	}
 	c.lessons.statusInMainResource = true
 	if c.resource.Status == catalog.Present {
 		c.resource.Status = catalog.Absent
 		c.cluster.Resources.Amend(c.intent.Kind, c.resource)
 	}
-	return planAgain, nil
+	return planAgain
 }

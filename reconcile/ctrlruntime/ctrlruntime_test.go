@@ -119,7 +119,7 @@ func TestOnTheFakeADryRunSendsNoWrite(t *testing.T) {
 		seed := deployment("shop")
 		seed.UID = uid
 		var writes int
-		count := func() error { writes++; return nil }
+		count := func() error { writes++; return errors.New("no write was expected") }
 		c := interceptor.NewClient(crfake.NewClientBuilder().WithObjects(seed).Build(), interceptor.Funcs{
 			Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error { return count() },
 			Delete: func(context.Context, client.WithWatch, client.Object, ...client.DeleteOption) error { return count() },
