@@ -196,3 +196,103 @@ func TestFieldsOnAServerWithoutSSA(t *testing.T) {
 	assert.Equal(t, web.GetLabels(), after.GetLabels())
 	assert.Empty(t, after.GetAnnotations())
 }
+
+// onRealWithAndWithoutSSA is for what rests on the real server's validation.
+func onRealWithAndWithoutSSA(t *testing.T, test func(*testing.T, *cluster, reconcile.Options)) {
+	for _, s := range []strategy{"ssa", "merge"} {
+		t.Run(string(s), func(t *testing.T) { test(t, onReal(t), s.options(reconcile.Options{})) })
+	}
+}
+
+func TestApplyFieldsIsRefusedRatherThanRemoveTheOwnersPorts(t *testing.T) {
+	onRealWithAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		live := c.create(c.manifest("Service", `spec: {ports: [{name: http, port: 80}, {name: https, port: 443}]}`), "user")
+		for _, port := range []string{`{port: 9090}`, `{name: http, port: 9090}`} {
+			_, err := c.applier(opts).ApplyFields(t.Context(), c.partOf(live, `spec: {ports: [`+port+`]}`))
+			assert.True(t, apierrors.IsInvalid(err), "%v", err)
+			assert.Equal(t, live, c.get(live))
+		}
+	})
+}
+
+func TestApplyAndApplyFieldsSettleOnTwoOrdersOfOneList(t *testing.T) {
+	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		const env = `env: [{name: X, value: "1"}]`
+		web := c.manifest("Deployment", `pod: {containers: [{name: a, image: a}, {name: b, image: b}]}`)
+		part := c.partOf(web, `spec: {template: {spec: {containers: [{name: b, `+env+`}, {name: a, `+env+`}]}}}`)
+		c.applier(opts).must(reconcile.Created, web)
+		c.applier(opts).setsFields(reconcile.Updated, part)
+		c.applier(opts).must(reconcile.Unchanged, web)
+		c.applier(opts).setsFields(reconcile.Unchanged, part)
+	})
+}
+
+func TestApplyFieldsAdoptsAnEarlierNameButNotWhatApplyWrote(t *testing.T) {
+	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		old, adopt := reconcile.WithFieldManager("old"), reconcile.WithAdopt("old")
+		written := func() *unstructured.Unstructured {
+			settings := c.manifest("ConfigMap", `data: {k: v}`)
+			c.applier(opts).must(reconcile.Created, settings, old)
+			c.applier(opts).setsFields(reconcile.Updated, c.partOf(settings, `metadata: {labels: {a: "1", b: "2"}, finalizers: [example.com/ours]}`), old)
+			return settings
+		}
+		settings := written()
+		c.applier(opts).setsFields(reconcile.Updated, c.partOf(settings, `metadata: {labels: {a: "1"}}`), adopt)
+		c.applier(opts).setsFields(reconcile.Unchanged, c.partOf(settings, `metadata: {labels: {a: "1"}}`), adopt)
+		c.wants(settings, `{metadata: {labels: {a: "1", b: null}, finalizers: null}, data: {k: v}}`)
+		c.applier(opts).must(reconcile.Unchanged, settings, old)
+
+		settings = written()
+		c.applier(opts).releases(reconcile.Updated, settings, adopt)
+		c.wants(settings, `{metadata: {labels: null, finalizers: null}, data: {k: v}}`)
+		c.applier(opts).must(reconcile.Unchanged, settings, old)
+	})
+}
+
+func TestReleaseFieldsAdoptsAHandWrittenPatch(t *testing.T) {
+	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		settings, old := c.manifest("ConfigMap", `data: {k: v}`), c.applier(reconcile.Options{FieldManager: "old"})
+		old.must(reconcile.Created, settings)
+		c.patch(settings, "old", `metadata: {finalizers: [example.com/ours]}`)
+		c.applier(opts).releases(reconcile.Updated, settings, reconcile.WithAdopt("old"))
+		c.wants(settings, `{metadata: {finalizers: null}, data: {k: v}}`)
+		old.must(reconcile.Updated, c.partOf(settings, `{}`))
+		c.wants(settings, `data: null`)
+	})
+}
+
+func TestReleaseFieldsLeavesOnlyWhatTheObjectNeeds(t *testing.T) {
+	onRealWithAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		live := c.create(c.manifest("Deployment", `pod: {containers: [{name: app, image: theirs}]}`), "user")
+		a := c.applier(opts)
+		a.setsFields(reconcile.Updated, c.partOf(live, `{metadata: {finalizers: [example.com/ours]}, spec: {template: {spec: {
+			containers: [{name: app, image: ours, livenessProbe: {tcpSocket: {port: 80}}, volumeMounts: [{name: own, mountPath: /own}]}],
+			volumes: [{name: own, emptyDir: {}}, {name: shared, emptyDir: {}}]}}}}`))
+		c.patch(live, "user", `[{op: add, path: /spec/template/spec/containers/0/volumeMounts/-, value: {name: shared, mountPath: /shared}}]`)
+
+		before := c.get(live)
+		a.releases(reconcile.Updated, live, reconcile.WithDryRun())
+		require.Equal(t, before, c.get(live))
+
+		result, err := a.ReleaseFields(t.Context(), live)
+		require.NoError(t, err)
+		assert.Contains(t, fmt.Sprint(result.Warnings),
+			"`spec.template.spec.containers[name=\"app\"].image`, `spec.template.spec.volumes[name=\"shared\"]`: released but not removed")
+		c.wants(live, `{metadata: {finalizers: null}, spec: {template: {spec: {
+			containers: [{image: ours, livenessProbe: null, volumeMounts: [{name: shared}]}], volumes: [{name: shared}]}}}}`)
+		assert.NotContains(t, fmt.Sprint(c.get(live).Object["metadata"]), manager+"-fields")
+		c.applier(opts).releases(reconcile.Unchanged, live)
+	})
+}
+
+func TestARequiredFieldDoesNotKeepOurFinalizer(t *testing.T) {
+	onRealWithAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		live := c.create(c.manifest("Deployment", `pod: {containers: [{name: app, image: theirs}]}`), "user")
+		a := c.applier(opts)
+		a.setsFields(reconcile.Updated, c.partOf(live,
+			`{metadata: {finalizers: [example.com/ours]}, spec: {template: {spec: {containers: [{name: app, image: ours}]}}}}`))
+		c.delete(live)
+		a.releases(reconcile.Updated, live)
+		assert.Nil(t, c.get(live))
+	})
+}

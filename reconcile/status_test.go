@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -308,5 +310,64 @@ func TestApplyStatusOfAKindThatHasNone(t *testing.T) {
 			assert.Equal(t, isTerminal, reconcile.IsTerminal(err))
 		}
 		assert.Empty(t, a.writes())
+	})
+}
+
+func TestTheAdoptionOfAStatusOutlastsTheCall(t *testing.T) {
+	forEachStatusWriter(t, func(t *testing.T, c *cluster, opts reconcile.Options, live *unstructured.Unstructured) {
+		live = c.patch(live, "old", `status: {phase: Up, address: a}`, "status")
+		a, adopt := c.applier(opts), reconcile.WithAdopt("old")
+		a.reports(reconcile.Updated, live, adopt, reconcile.WithDryRun())
+		require.Equal(t, live, c.get(live))
+
+		a.reports(reconcile.Updated, live, adopt)
+		c.applier(opts).reports(reconcile.Unchanged, c.get(live), adopt)
+		a.reports(reconcile.Updated, c.withStatus(live, `{phase: Up}`))
+		c.wants(live, `{spec: {size: 1}, status: {phase: Up, address: null}}`)
+	})
+}
+
+func TestAStatusIsWrittenThoughItsAdoptionIsForbidden(t *testing.T) {
+	forEachStatusWriter(t, func(t *testing.T, c *cluster, opts reconcile.Options, live *unstructured.Unstructured) {
+		live = c.patch(live, "old", `status: {phase: Up, address: a}`, "status")
+		a := c.applier(opts)
+		a.around = func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+			if r.Method != http.MethodGet && !strings.HasSuffix(r.URL.Path, "/status") {
+				return refusal(r, apierrors.NewForbidden(schema.GroupResource{Resource: "widgets"}, live.GetName(), assert.AnError)), nil
+			}
+			return server.RoundTrip(r)
+		}
+		result := a.reports(reconcile.Updated, c.withStatus(live, `phase: Down`), reconcile.WithAdopt("old"))
+		assert.Contains(t, fmt.Sprint(result.Warnings), "allow patch on the object itself")
+		c.wants(live, `status: {phase: Down, address: null}`)
+	})
+}
+
+func TestApplyStatusRepairsTheEntriesOfARemovedVersion(t *testing.T) {
+	onRealWithAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		group := freshName() + ".example"
+		crd := &unstructured.Unstructured{Object: customKind(group, "v1", "v1beta1")}
+		for _, version := range jsonval.Get(crd.Object, "spec", "versions").([]any) {
+			version.(object)["subresources"] = object{"status": object{}}
+		}
+		c.install(crd.Object)
+		widget := c.widget(group + "/v1")
+		c.create(with(c.widget(group+"/v1beta1"), object{"a": "1"}, "spec"), "user")
+		c.patch(crd, "admin", `[{op: remove, path: /spec/versions/1}]`)
+		require.Eventually(t, func() bool {
+			_, err := c.endpoint(widget).Apply(t.Context(), "one", widget, metav1.ApplyOptions{FieldManager: "probe", DryRun: []string{metav1.DryRunAll}})
+			return apierrors.IsInternalError(err)
+		}, patience, tick, "the server refuses every apply")
+
+		before, status := c.get(widget), c.partOf(widget, `status: {phase: Up}`)
+		c.applier(opts).reports(reconcile.Updated, status, reconcile.WithDryRun())
+		require.Equal(t, before, c.get(widget))
+		c.applier(opts).reports(reconcile.Updated, status)
+		c.wants(widget, `status: {phase: Up}`)
+		var entries []string
+		for _, entry := range c.get(widget).GetManagedFields() {
+			entries = append(entries, entry.Manager+" "+entry.APIVersion)
+		}
+		assert.ElementsMatch(t, []string{"user " + group + "/v1", manager + " " + group + "/v1"}, entries)
 	})
 }

@@ -84,12 +84,17 @@ func WithIgnore(paths ...string) Option {
 
 // WithSetIfAbsent is like [WithIgnore], but writes the manifest's value whenever the live object
 // lacks the field. Use it for a generated password: the first one stays, and a deleted one comes back.
+// A recreate carries the live value over.
 func WithSetIfAbsent(paths ...string) Option {
 	return func(o *callOptions) { o.intent.SetIfAbsent = append(o.intent.SetIfAbsent, paths...) }
 }
 
 // WithAdopt takes over the fields of earlier managers for good, so that those which the manifest
 // lacks are removed. Replicas, and the fields that the cluster itself sets, stay.
+//
+// With ApplyFields and ReleaseFields, the name "old" takes over all that ApplyFields wrote under that
+// name, as "old-fields". Of "old" itself it takes over only creates, updates and patches that were
+// written by hand, and only if "old" has no record on the object. What Apply wrote as "old" stays.
 func WithAdopt(managers ...string) Option {
 	return func(o *callOptions) { o.intent.Adopt = append(o.intent.Adopt, managers...) }
 }

@@ -191,3 +191,24 @@ func TestAWriteLoopIsNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestARecreateKeepsAValueThatWasSetIfAbsent(t *testing.T) {
+	c := onReal(t)
+	for _, s := range strategies {
+		a, keep := c.applier(s.options(reconcile.Options{})), reconcile.WithSetIfAbsent("data.password")
+		blank := s.mark(recreatable(c.manifest("Secret", `immutable: true`)))
+		secret := func(host, password string) *unstructured.Unstructured {
+			return with(blank, object{"host": host, "password": password}, "stringData")
+		}
+		a.must(reconcile.Created, secret("a", "first"), keep)
+		a.must(reconcile.Recreated, secret("b", "second"), keep)
+		c.wants(blank, `data: {host: `+encode("b")+`, password: `+encode("first")+`}`)
+
+		// A finalizer splits the recreate, and only the second call has another password.
+		c.patch(blank, "someone", `metadata: {finalizers: [example.com/theirs]}`)
+		assert.Contains(t, fmt.Sprint(a.must(reconcile.Deleted, secret("c", "first"), keep).Warnings), "set-if-absent values")
+		c.patch(blank, "someone", `metadata: {finalizers: null}`)
+		a.must(reconcile.Created, secret("c", "third"), keep)
+		c.wants(blank, `data: {host: `+encode("c")+`, password: `+encode("first")+`}`)
+	}
+}

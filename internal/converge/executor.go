@@ -30,6 +30,15 @@ type write struct {
 	alters func(reply map[string]any) bool
 	// previewed is the reply to a dry run of this request, if one was made.
 	previewed map[string]any
+	// bypassesStatus sends the request to the object itself, though the call writes to /status.
+	bypassesStatus bool
+}
+
+func (w write) address(c *call) cluster.Address {
+	if w.bypassesStatus {
+		return c.address()
+	}
+	return c.writeAddress()
 }
 
 func writeOf(plan *engine.Plan) write {
@@ -56,7 +65,7 @@ func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 	if err := p.beforeWrite(ctx, MemberWrite{Claims: p.claims}); err != nil {
 		return written{}, err
 	}
-	reply, refusal := p.send(ctx, c.writeAddress(), w.request, false)
+	reply, refusal := p.send(ctx, w.address(c), w.request, false)
 	if refusal != nil {
 		c.subject.NoteUnknownOutcome(p.live)
 		// controller-runtime's fake answers the removal of the last finalizer by deleting the object,
@@ -120,7 +129,7 @@ func (dryRunning) write(ctx context.Context, p *pass, w write) (written, error) 
 		reply = w.predict()
 	default:
 		var refusal *cluster.Refusal
-		if reply, refusal = p.send(ctx, p.call.writeAddress(), w.request, true); refusal != nil {
+		if reply, refusal = p.send(ctx, w.address(p.call), w.request, true); refusal != nil {
 			return written{}, refusal
 		}
 	}

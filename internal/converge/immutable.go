@@ -112,7 +112,7 @@ func (u refusedUpdate) judgeCreate(refusal *cluster.Refusal) (next, error) {
 	case refusal.Reason != cluster.Invalid:
 		return u.inconclusive("a create", refusal)
 	case !jsonval.Equal(u.plan.Successor(), u.input.Desired):
-		return done, fmt.Errorf("%w; the manifest is invalid, at least with the live replicas: correct it, or scale first", u.refusal)
+		return done, fmt.Errorf("%w; the manifest is invalid, at least with the live %s: correct it, or change those first", u.refusal, u.carriedOver())
 	default:
 		err := fmt.Errorf("%w; a new object would be invalid too (%s), so correct the manifest", u.refusal, printable.List(refusal.Fields()))
 		return done, u.pass.blameManifest(refusal, err)
@@ -168,7 +168,8 @@ func asPost(create engine.Request) engine.Request {
 	return engine.Request{Method: engine.Create, Body: jsonval.With(create.Body, metadata, "metadata")}
 }
 
-// successor is the input that creates the object anew. It takes over the replicas that are left to others.
+// successor is the input that creates the object anew. It takes over the replicas that are left to
+// others, and the values that are set if absent.
 func (u refusedUpdate) successor() engine.Input {
 	input := u.input
 	input.Desired, input.Live, input.LiveIn, input.Admitted = u.plan.Successor(), nil, nil, nil

@@ -22,9 +22,10 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 	input = engine.Input{
 		Kind: in.Kind.GroupKind(), Live: p.live.Object(), Strategy: strategies[p.decision.Strategy],
 		Manager: in.Manager, Part: in.Purpose.Part(), StatusSubresource: p.call.writesStatusSubresource(),
-		Ignore: in.Ignore, SetIfAbsent: in.SetIfAbsent, Adopt: in.Adopt, Fails: policy.Fails, Yields: policy.Yields,
-		Replicas: p.replicasPath(), Admitted: p.reading.admitted, GoneVersions: p.reading.goneVersions,
+		Ignore: in.Ignore, SetIfAbsent: in.SetIfAbsent, Fails: policy.Fails, Yields: policy.Yields,
+		Replicas: p.replicasPath(), Admitted: p.reading.admitted, Unremovable: p.reading.unremovable, GoneVersions: p.reading.goneVersions,
 	}
+	input.Adopt, input.AdoptPatches = in.Adoptions()
 	if p.desired, err = p.decision.Desired(); err != nil {
 		return input, err
 	}

@@ -64,7 +64,7 @@ func (p *pass) converge(ctx context.Context) (next, error) {
 	}
 	p.warnOfOrphanWithOwner()
 	if !p.live.Exists() {
-		return p.create(ctx, p.withPredecessorsReplicas(input), Created)
+		return p.create(ctx, p.withPredecessorsValues(input), Created)
 	}
 	return p.update(ctx, input)
 }
@@ -114,6 +114,9 @@ func (p *pass) admit() error {
 
 // finish ends the call with an action, and the object as it then is.
 func (p *pass) finish(action Action, live *observe.Snapshot) (next, error) {
+	if action == Unchanged && p.reading.handedOver {
+		action = Updated
+	}
 	p.outcome.Action, p.outcome.Live = action, nil
 	if live != nil && live.Exists() {
 		p.outcome.Live = live

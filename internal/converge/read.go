@@ -21,6 +21,10 @@ type reading struct {
 	admitted []fieldpath.Path
 	// unsteady are those among them that admission gives another value each time.
 	unsteady []string
+	// unremovable are the fields of a release that the server will not let go.
+	unremovable []fieldpath.Path
+	// triedHandOver is true once the patch that adopts a status was sent, and handedOver if it was accepted.
+	triedHandOver, handedOver bool
 	// inVersion has the same revision in other API versions, and nil for one that is no longer served.
 	inVersion map[string]map[string]any
 }

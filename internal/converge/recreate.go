@@ -67,15 +67,17 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 		propagation = metav1.DeletePropagationOrphan
 	}
 	lingers, err := p.call.executor.delete(ctx, p, propagation)
-	takesOverReplicas := !jsonval.Equal(successor.Desired, p.desired)
-	if takesOverReplicas && mayHaveHappened(err) && !p.call.opts.DryRun {
+	// A value that is set if absent may equal the manifest's now, and be generated anew for the next call.
+	carriesOver := !jsonval.Equal(successor.Desired, p.desired) || len(successor.SetIfAbsent) > 0
+	if carriesOver && mayHaveHappened(err) && !p.call.opts.DryRun {
 		p.keepPredecessor()
 	}
 	if err != nil {
 		return p.stepAfter(ctx, engine.Request{Method: engine.Update}, err)
 	}
 	p.outcome.Action, p.outcome.Changes, p.live = Deleted, u.plan.Changes, observe.OnServer(nil)
-	p.claims = true
+	// A refusal of the create may quote a Secret's value that was carried over.
+	p.claims, p.desired = true, successor.Desired
 
 	step := planAgain
 	for step == planAgain && !lingers {
@@ -87,12 +89,20 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 	if step != done {
 		// Finalizers hold the old object, and a later call creates the new one.
 		p.outcome.requeueWithin(WhileDeleting)
-		if takesOverReplicas {
-			p.outcome.Warn("a later call creates the new object with the old one's replicas, unless this process restarts before; " +
-				"put the count in the manifest to be sure")
+		if carriesOver {
+			p.outcome.Warn("a later call creates the new object with the old one's " + u.carriedOver() +
+				", unless this process restarts before; put them in the manifest to be sure")
 		}
 	}
 	return done, err
+}
+
+// carriedOver names what the new object may take from the old one.
+func (u refusedUpdate) carriedOver() string {
+	if len(u.input.SetIfAbsent) > 0 {
+		return "replicas and set-if-absent values"
+	}
+	return "replicas"
 }
 
 // mayHaveHappened reports whether the server may have carried out a request. A lost reply or a
@@ -120,7 +130,7 @@ func (u refusedUpdate) whyNotRecreate(ctx context.Context, unverified *cluster.R
 	case u.asksForOwnPort():
 		return "it cannot be recreated, because the old Service holds its own nodePort and so the new one cannot be checked: " +
 			"leave nodePort out or choose another, or delete the Service yourself", nil
-	case sizeOf(u.input.Desired) > max(limits.SafeToStoreBytes, sizeOf(u.input.Live)):
+	case sizeOf(u.plan.Successor()) > max(limits.SafeToStoreBytes, sizeOf(u.input.Live)):
 		return "it is not recreated, because the new object may be too large to store: make it smaller, or delete the old one yourself", nil
 	case unverified != nil:
 		return wayPastRefusedCopy(unverified), nil
@@ -146,7 +156,7 @@ func sizeOf(obj map[string]any) int {
 func (u refusedUpdate) asksForOwnPort() bool {
 	ports := kinds.PoolsOf(u.input.Kind).Ports
 	inUse := ports.In(u.input.Live)
-	return slices.ContainsFunc(ports.In(u.input.Desired), func(port any) bool { return containsValue(inUse, port) })
+	return slices.ContainsFunc(ports.In(u.plan.Successor()), func(port any) bool { return containsValue(inUse, port) })
 }
 
 func containsValue(values []any, wanted any) bool {

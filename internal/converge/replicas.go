@@ -190,8 +190,8 @@ func (p *pass) refreshPredecessor() {
 
 func (p *pass) forgetPredecessor() { p.call.converger.predecessors.Delete(p.call.intent.Hash()) }
 
-// withPredecessorsReplicas completes the input of a create that is the second half of a recreate.
-func (p *pass) withPredecessorsReplicas(input engine.Input) engine.Input {
+// withPredecessorsValues completes the input of a create that is the second half of a recreate.
+func (p *pass) withPredecessorsValues(input engine.Input) engine.Input {
 	predecessor, isKept := p.call.converger.predecessors.Get(p.call.intent.Hash(), memory.Now())
 	if !isKept || predecessor["apiVersion"] != p.desired["apiVersion"] {
 		return input
@@ -205,6 +205,8 @@ func (p *pass) withPredecessorsReplicas(input engine.Input) engine.Input {
 	}
 	if plan, err := p.planKeepingReplicas(&update); err == nil {
 		input.Desired = plan.Successor()
+		// A refusal of the create may quote a Secret's value that was carried over.
+		p.desired = input.Desired
 	}
 	return input
 }

@@ -7,9 +7,12 @@ import (
 
 	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/internal/shape"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
@@ -51,6 +54,45 @@ func (p *pass) skipStaleStatus() {
 	p.outcome.Strategy, p.outcome.Reason = "", "the object has changed since it was read"
 	p.outcome.Action, p.outcome.Live = Skipped, p.live
 	p.outcome.requeueWithin(whileStale)
+}
+
+// handOverStatus sends the patch of managedFields that an adoption or a repair needs, because a write
+// to /status cannot change them. The call then goes on from the reply.
+func (p *pass) handOverStatus(ctx context.Context, plan *engine.Plan) (next, error) {
+	r := p.reading
+	// A call that is about to be skipped, or to fail on a conflict, writes nothing.
+	willNotWrite := plan.Verdict != engine.Same && (p.hasStaleStatus() || len(plan.Conflicts) > 0)
+	switch {
+	case plan.HandOver == nil, r.triedHandOver, willNotWrite:
+		return proceed, nil
+	case p.live.Cached():
+		// The patch replaces managedFields whole, so it must not rest on what a cache may have stripped.
+		return readFromServer, nil
+	}
+	if step, err := p.probeVersions(ctx); step != proceed {
+		return step, err
+	}
+	r.triedHandOver = true
+	w := sureWrite(*plan.HandOver, func() map[string]any {
+		return jsonval.With(p.live.Object(), jsonval.Get(plan.HandOver.Body, "metadata", "managedFields"), "metadata", "managedFields")
+	})
+	w.bypassesStatus = true
+	patched, err := p.call.executor.write(ctx, p, w)
+	if err == nil {
+		r.live, r.handedOver = patched.live, true
+		return planAgain, nil
+	}
+	step, refusal, err := p.afterRefusal(ctx, w.request, err)
+	switch {
+	case step != proceed:
+		return step, err
+	case refusal.Reason != cluster.Denied:
+		return done, refusal
+	}
+	// A controller often may write a status and nothing else.
+	p.outcome.Warn("the managedFields of the status cannot be changed, so an adoption holds for this call only; " +
+		"allow patch on the object itself (" + printable.Abridge(refusal.Err.Error()) + ")")
+	return proceed, nil
 }
 
 // afterStatusNotFound tells a kind without /status from an object that has just been deleted.

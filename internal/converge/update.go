@@ -29,6 +29,9 @@ func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
 	if !p.call.subject.TrustsVerdict(p.planned(plan)) {
 		return readFromServer, nil
 	}
+	if step, err := p.handOverStatus(ctx, plan); step != proceed {
+		return step, err
+	}
 	p.warnOfPlan(plan)
 	p.warnOfUnsteadyAdmission()
 	if step, err := p.checkDroppedImmutable(ctx, input, plan); step != proceed {
@@ -185,6 +188,7 @@ func (p *pass) reportUpdate(plan *engine.Plan, updated written) (next, error) {
 
 // afterRefusedUpdate explains a refusal, or recreates the object if that is asked for and safe.
 func (p *pass) afterRefusedUpdate(ctx context.Context, input engine.Input, plan *engine.Plan, err error) (next, error) {
+	purpose := p.call.intent.Purpose
 	step, refusal, err := p.afterRefusal(ctx, plan.Request, err)
 	switch {
 	case step != proceed:
@@ -197,11 +201,15 @@ func (p *pass) afterRefusedUpdate(ctx context.Context, input engine.Input, plan 
 			return planAgain, nil
 		}
 		return done, refusal
-	case refusal.Reason != cluster.Invalid, p.live.Cached(), p.call.intent.Purpose != intent.Apply:
+	case refusal.Reason != cluster.Invalid, p.live.Cached(), purpose != intent.Apply && purpose != intent.ReleaseFields:
 		return done, refusal
 	}
 	if canAsk, err := p.canDryRun(ctx); err != nil || !canAsk {
 		return done, refusal
 	}
-	return refusedUpdate{pass: p, input: input, plan: plan, refusal: refusal}.resolve(ctx)
+	refused := refusedUpdate{pass: p, input: input, plan: plan, refusal: refusal}
+	if purpose == intent.ReleaseFields {
+		return refused.findUnremovable(ctx)
+	}
+	return refused.resolve(ctx)
 }

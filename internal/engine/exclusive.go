@@ -14,6 +14,9 @@ import (
 
 // This file is about mutually exclusive fields, such as a probe's handlers. When the manifest names
 // one, the others go whoever owns them, because the server would refuse the object otherwise.
+//
+// That holds only for an object that is ours. In someone else's, nothing goes but what we alone own,
+// which is pruned in any case. If another's field is in the way, the server's refusal is the answer.
 
 // ties are groups of fields that change together or not at all.
 type ties [][]fieldpath.Path
@@ -86,14 +89,14 @@ func (w *merger) settleUnion(union kinds.Union, t *shape.Type, s structMerge) bo
 			}
 		}
 	}
-	if slices.ContainsFunc(members, s.isDesired) {
+	if slices.ContainsFunc(members, s.isDesired) && !w.partial {
 		s.exclude(members...)
 	}
 	if !slices.ContainsFunc(members, s.appearsOrGoes) {
 		return true
 	}
 	isDropped := s.want == nil && !s.pinned.Below()
-	if union.Required && isDropped && !slices.ContainsFunc(members, s.isSet) {
+	if union.Required && isDropped && !slices.ContainsFunc(members, s.isSet) && !w.partial {
 		// What others own in a probe is invalid without the handler that we dropped.
 		w.ties = append(w.ties, []fieldpath.Path{w.path.Copy()})
 		return false
@@ -106,21 +109,21 @@ func (w *merger) settleSwitch(rule kinds.Switch, s structMerge) {
 	setting := func(values map[string]any) string { return cmp.Or(jsonval.String(values, rule.Field), rule.Default) }
 	// A manifest that names rollingUpdate and no type means the default type.
 	impliesDefault := rule.Default == rule.Allows && slices.ContainsFunc(rule.Members, s.isDesired)
-	if impliesDefault && setting(s.out.fields()) != rule.Allows {
+	if impliesDefault && setting(s.out.fields()) != rule.Allows && !w.partial {
 		s.exclude(rule.Field)
 	}
 	merged := setting(s.out.fields())
 	if merged == setting(s.have) {
 		return
 	}
-	if merged != rule.Allows {
+	if merged != rule.Allows && !w.partial {
 		s.exclude(rule.Members...)
 	}
 	w.tie(append([]string{rule.Field}, rule.Members...)...)
 }
 
 // settleAlias removes whichever name would bring the old value back. Where both are set, the
-// server believes the field.
+// server believes the field. The two names are one value, so this holds in someone else's object too.
 func (w *merger) settleAlias(alias kinds.Alias, s structMerge) {
 	merged := func(name string) string { return jsonval.String(s.out.fields(), name) }
 	live := jsonval.String(s.have, alias.Field)
@@ -144,7 +147,7 @@ func (w *merger) settleAlias(alias kinds.Alias, s structMerge) {
 // excludedItems finds, by ID, the live items that cannot stand beside the manifest's, such as a port
 // that someone renumbered.
 func (w *merger) excludedItems(list *shape.Type, wants, haves shape.Branch, s scope) map[string]bool {
-	if !haves.IsList || len(wants.Children) == 0 {
+	if !haves.IsList || len(wants.Children) == 0 || w.partial {
 		return nil
 	}
 	unique := kinds.RulesOf(list.Item().Name).Unique

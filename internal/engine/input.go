@@ -56,6 +56,9 @@ type Input struct {
 	Ignore, SetIfAbsent []objpath.Path
 	// Adopt names the managers whose fields become ours.
 	Adopt []string
+	// AdoptPatches names managers of which only the Update entries become ours, and only if they have
+	// no record. Those come from patches that were written by hand.
+	AdoptPatches []string
 	// Fails reports whether changing a manager's field is a conflict, and Yields whether to leave
 	// the field to that manager. Nil means never.
 	Fails, Yields func(manager string) bool
@@ -63,6 +66,9 @@ type Input struct {
 	Replicas []string
 	// Admitted are paths to leave alone, from [Plan.AlreadyAs].
 	Admitted []fieldpath.Path
+	// Unremovable are those of [Plan.Edits] that the server refuses. NoFields leaves them as they are,
+	// and gives up only their ownership.
+	Unremovable []fieldpath.Path
 	// GoneVersions are API versions in the live managedFields that are no longer served. Such an
 	// entry breaks server-side apply and makes any other write wipe all entries, so it is repaired.
 	GoneVersions []string

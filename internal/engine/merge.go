@@ -76,7 +76,7 @@ func mergeObject(in Input) (*objectMerge, error) {
 
 	var ignored []fieldpath.Path
 	m.desired, ignored = m.leaveIgnored()
-	pins = slices.Concat(pins, ignored, m.placeholderPins(placeholders), m.statusPins(), in.Admitted)
+	pins = slices.Concat(pins, ignored, m.placeholderPins(placeholders), m.statusPins(), in.Admitted, in.Unremovable)
 	if err := m.mergeYielding(pins); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,8 @@ func (m *objectMerge) mergeYielding(pins []fieldpath.Path) error {
 
 // mergeAround sets the target, in which the pinned fields have their live values.
 func (m *objectMerge) mergeAround(pinned *fieldpath.Set) ties {
-	m.pinned, m.sent = pinned, without(m.desired, pinned)
+	unowned := m.unownedAmongOurs()
+	m.pinned, m.sent = pinned, m.keepingOthersOrder(without(m.desired, pinned), unowned)
 	// With neither managedFields nor a record, nothing says which fields of a status are ours.
 	isUntrackedStatus := m.in.Part == StatusOnly && !m.owners.tracked()
 	top := scope{
@@ -117,7 +118,7 @@ func (m *objectMerge) mergeAround(pinned *fieldpath.Set) ties {
 		replace: m.in.Strategy == Replace || isUntrackedStatus,
 	}
 	walker := merger{
-		untracked: !m.owners.tracked(), partial: m.in.isPartial(),
+		untracked: !m.owners.tracked(), partial: m.in.isPartial(), unowned: unowned,
 		knowsDefaults: kinds.IsStable(m.in.apiVersion()),
 	}
 	merged := without(walker.object(m.sent, m.live, top), m.droppedOwners)

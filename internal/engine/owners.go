@@ -31,6 +31,8 @@ type owners struct {
 	forStatus bool
 	// adopted are the managers whose entries the next write makes ours.
 	adopted []string
+	// keepApply are the managers that keep their Apply entry, even if they are adopted.
+	keepApply []string
 
 	// record is nil if the object has none.
 	record *fieldpath.Set
@@ -77,7 +79,7 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 	if in.Part == StatusOnly {
 		return readStatusOwners(in, entries), nil
 	}
-	o = &owners{manager: in.Manager, entries: entries}
+	o = &owners{manager: in.Manager, entries: entries, keepApply: in.AdoptPatches}
 	recordKey := fields.RecordKey(in.Manager)
 	if o.record, err = readRecord(in.Live, recordKey); err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 	if o.record != nil {
 		o.before = fields.Join(o.before, o.record)
 	}
-	for _, manager := range in.Adopt {
+	for _, manager := range slices.Concat(in.Adopt, withoutRecord(in.AdoptPatches, in.Live)) {
 		if err := o.adopt(in, manager, kept); err != nil {
 			return nil, err
 		}
@@ -101,6 +103,13 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 	o.otherEntries = o.readOtherEntries(in)
 	o.others = fields.Join(unionOf(o.otherEntries), unionOf(o.otherRecords))
 	return o, nil
+}
+
+// withoutRecord returns those of the managers that have no record on the object.
+func withoutRecord(managers []string, live map[string]any) []string {
+	return slices.DeleteFunc(slices.Clone(managers), func(manager string) bool {
+		return jsonval.Get(live, "metadata", "annotations", fields.RecordKey(manager)) != nil
+	})
 }
 
 func readRecord(live map[string]any, key string) (*fieldpath.Set, error) {
@@ -129,7 +138,7 @@ func (o *owners) adopt(in Input, manager string, kept *fieldpath.Set) error {
 		return err
 	}
 	theirs := fields.Union(o.entries, func(e fields.Entry) bool {
-		return e.Manager == manager && e.Subresource != "status" && !o.isOurApply(e)
+		return e.Manager == manager && o.canAdopt(e)
 	})
 	if record == nil && theirs.Empty() {
 		return nil
@@ -141,7 +150,7 @@ func (o *owners) adopt(in Input, manager string, kept *fieldpath.Set) error {
 		o.before = fields.Join(o.before, fieldpath.NewSet(annotationPath(recordKey)))
 	}
 	theirs = storedFields(in.Kind, withoutBookkeeping(theirs, recordKey))
-	o.before = fields.Join(o.before, fields.Outside(theirs, kept))
+	o.before = fields.Join(o.before, fields.Outside(theirs, in.leftByAdoption(kept)))
 	return nil
 }
 
@@ -219,9 +228,15 @@ func (o *owners) isOurApply(e fields.Entry) bool {
 
 func (o *owners) isOurUpdate(e fields.Entry) bool { return e.Manager == o.manager && !o.isOurApply(e) }
 
-func (o *owners) isAdopted(e fields.Entry) bool {
+// canAdopt reports whether adopting an entry's manager takes the entry along.
+func (o *owners) canAdopt(e fields.Entry) bool {
 	isInOurPart := o.forStatus || e.Subresource != "status"
-	return isInOurPart && !o.isOurApply(e) && slices.Contains(o.adopted, e.Manager)
+	isKeptApply := e.Operation == metav1.ManagedFieldsOperationApply && slices.Contains(o.keepApply, e.Manager)
+	return isInOurPart && !o.isOurApply(e) && !isKeptApply
+}
+
+func (o *owners) isAdopted(e fields.Entry) bool {
+	return slices.Contains(o.adopted, e.Manager) && o.canAdopt(e)
 }
 
 func (o *owners) isOurs(e fields.Entry) bool { return e.Manager == o.manager || o.isAdopted(e) }

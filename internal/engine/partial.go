@@ -1,9 +1,14 @@
 package engine
 
 import (
+	"slices"
+
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // This file has the rules for a few fields of an object that belongs to someone else.
@@ -23,4 +28,172 @@ func (m *objectMerge) leavesObject() bool {
 func (m *objectMerge) contributed() *fieldpath.Set {
 	found := fields.Everything(m.live).Difference(m.owners.before).Difference(changedPaths(m.changes))
 	return fields.Everything(m.sent).Difference(found)
+}
+
+var finalizersRoot = fieldpath.NewSet(fieldPath("metadata", "finalizers"))
+
+// leftByAdoption returns those of the kept fields that an adoption does not take. A manager of a few
+// fields takes over its predecessor's finalizer, which nobody else would ever remove.
+func (in Input) leftByAdoption(kept *fieldpath.Set) *fieldpath.Set {
+	if !in.isPartial() {
+		return kept
+	}
+	return fields.Outside(kept, finalizersRoot)
+}
+
+// unownedAmongOurs returns the live fields that stand beside ours, that nobody owns, and that the
+// server has not filled in by itself. They are all that shows of a container that admission injected:
+// once we set a variable in it, managedFields say that the container is ours alone.
+func (m *objectMerge) unownedAmongOurs() *fieldpath.Set {
+	if !m.in.isPartial() || !m.owners.tracked() {
+		return nil
+	}
+	var allocated []place
+	for _, path := range kinds.PoolsOf(m.in.Kind).Ports {
+		allocated = append(allocated, pick(path, m.live, m.live)...)
+	}
+	accountedFor := fields.Join(m.owners.others, pathsOf(allocated))
+
+	var unowned []fieldpath.Path
+	walk(m.live, nil, func(path fieldpath.Path, n *shape.Node) bool {
+		if fields.At(m.owners.before, path).Any() {
+			return true
+		}
+		parent := m.live.At(path[:len(path)-1])
+		// A list that we applied as one value is ours with all its items.
+		inOurList := n.IsItem() && !fields.At(m.owners.before, path[:len(path)-1]).Below()
+		if !inOurList && !fields.At(accountedFor, path).Any() && !parent.IsKey(n) && !mayBeDefault(parent, n) {
+			unowned = append(unowned, path)
+		}
+		return false
+	})
+	return fields.FromPaths(unowned)
+}
+
+func mayBeDefault(parent, field *shape.Node) bool {
+	// Without a schema, no default is known. A field that has no owner is then most likely one.
+	if parent.Type.Guessed {
+		return true
+	}
+	return field.Declared && (field.Type.Unset(field.Value) || kinds.MayBeDefault(parent.Type.Name, field.ID, fieldsOf(parent)))
+}
+
+// keepingOthersOrder returns what we send, such that no item of another changes places with another
+// such item. The object's owner would put them back, and a workload would roll on each turn.
+func (m *objectMerge) keepingOthersOrder(sent *shape.Node, unowned *fieldpath.Set) *shape.Node {
+	if m.in.Part != SomeFields {
+		return sent
+	}
+	isOthers := func(item fieldpath.Path) bool {
+		return !m.owners.before.Has(item) || fields.At(m.owners.others, item).Any() || fields.At(unowned, item).Any()
+	}
+	var visit func(path fieldpath.Path, want, have *shape.Node) any
+	visit = func(path fieldpath.Path, want, have *shape.Node) any {
+		wants, wantOpens := want.Open()
+		haves, haveOpens := have.Open()
+		if !wantOpens || !haveOpens || wants.IsList != haves.IsList {
+			return want.Value
+		}
+		children := wants.Children
+		if wants.IsList && reorders(wants, haves, func(item *shape.Node) bool { return isOthers(childPath(path, item.Step)) }) {
+			children = inLiveOrder(children, haves)
+		}
+		out := wants.Builder()
+		for i := range children {
+			child := &children[i]
+			out.Add(child, visit(childPath(path, child.Step), child, haves.Child(child.ID)))
+		}
+		return out.Value()
+	}
+	return sent.With(visit(nil, sent, m.live))
+}
+
+// reorders reports whether a merge changes the order among the live items that count.
+func reorders(wants, haves shape.Branch, counts func(item *shape.Node) bool) bool {
+	var positions []int
+	for _, have := range interleave(wants, haves) {
+		if have != nil && counts(have) {
+			position, _ := haves.Position(have.ID)
+			positions = append(positions, position)
+		}
+	}
+	return !slices.IsSorted(positions)
+}
+
+// inLiveOrder sorts the desired items that are live as they stand there. New items keep their places.
+func inLiveOrder(wants []shape.Node, haves shape.Branch) []shape.Node {
+	position := func(item shape.Node) int {
+		i, _ := haves.Position(item.ID)
+		return i
+	}
+	live := slices.DeleteFunc(slices.Clone(wants), func(item shape.Node) bool { return haves.Child(item.ID) == nil })
+	slices.SortFunc(live, func(a, b shape.Node) int { return position(a) - position(b) })
+	sorted := slices.Clone(wants)
+	for i, item := range wants {
+		if haves.Child(item.ID) != nil {
+			sorted[i], live = live[0], live[1:]
+		}
+	}
+	return sorted
+}
+
+// warnOfTakenWhole names the atomic lists and maps of others that the write overwrites.
+func (m *objectMerge) warnOfTakenWhole() []string {
+	if m.in.Part != SomeFields {
+		return nil
+	}
+	var taken []fieldpath.Path
+	for _, c := range m.changes {
+		if c.to == nil || c.reordered || !holdsItems(valueOf(c.from)) {
+			continue
+		}
+		mayHaveKeys := c.from.Type.Guessed && m.mayHoldOthersItems(c)
+		isOursAlone := m.owners.owns(c.path) && len(m.owners.losers(c)) == 0
+		if !mayHaveKeys && !isOursAlone {
+			taken = append(taken, c.path)
+		}
+	}
+	if len(taken) == 0 {
+		return nil
+	}
+	return []string{listPaths(taken) + ": this is atomic, so the write replaces all that others have put in it, and ReleaseFields " +
+		"will remove it whole; leave it to its owner, or use the conflict policy Fail or Yield"}
+}
+
+func holdsItems(value any) bool {
+	switch value.(type) {
+	case []any, map[string]any:
+		return !jsonval.IsZero(value)
+	default:
+		return false
+	}
+}
+
+// Edits returns the places that the request changes, for a caller that must find out which of them
+// the server refuses. A struct that goes whole is one place, since a part of it may be invalid.
+func (p *Plan) Edits() []fieldpath.Path {
+	var edits []fieldpath.Path
+	for _, c := range p.merge.changes {
+		edits = append(edits, p.merge.removedStructAround(c.path))
+	}
+	return slices.CompactFunc(edits, fieldpath.Path.Equals)
+}
+
+// removedStructAround returns the outermost struct on a path that the target lacks, or else the path.
+// Metadata and spec do not count, so that a finalizer is tied to nothing else.
+func (m *objectMerge) removedStructAround(path fieldpath.Path) fieldpath.Path {
+	for depth := 2; depth < len(path); depth++ {
+		if n := m.live.At(path[:depth]); n != nil && n.Type.HasFields() && m.target.At(path[:depth]) == nil {
+			return path[:depth]
+		}
+	}
+	return path
+}
+
+func (m *objectMerge) warnOfUnremovable() []string {
+	if len(m.in.Unremovable) == 0 {
+		return nil
+	}
+	return []string{listPaths(m.in.Unremovable) + ": released but not removed, because the server refuses the object without it; " +
+		"the value stays until someone sets another"}
 }

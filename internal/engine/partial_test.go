@@ -91,3 +91,103 @@ func TestOnlyAWholeObjectIsCreated(t *testing.T) {
 		require.ErrorContains(s.t, err, "does not exist")
 	})
 }
+
+func TestFieldsExcludeNothingOfTheOwner(t *testing.T) {
+	for name, tc := range map[string]struct{ kind, theirs, ours string }{
+		"a port without a name": {"Service", `{spec: {ports: [{name: http, port: 80}]}}`, `{spec: {ports: [{port: 90}]}}`},
+		"beside a port without": {"Service", `{spec: {ports: [{port: 80}]}}`, `{spec: {ports: [{name: metrics, port: 90}]}}`},
+		"a port of that name":   {"Service", `{spec: {ports: [{name: http, port: 80}]}}`, `{spec: {ports: [{name: http, port: 90}]}}`},
+		"another handler":       {"Deployment", theirWorkload, inPod(`{containers: [{name: web, livenessProbe: {httpGet: {port: 80}}}]}`)},
+		"another type":          {"Deployment", `{spec: {strategy: {rollingUpdate: {maxSurge: 3}}}}`, `{spec: {strategy: {type: Recreate}}}`},
+		"an implied type":       {"Deployment", `{spec: {strategy: {type: Recreate}}}`, `{spec: {strategy: {rollingUpdate: {maxSurge: 3}}}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, tc.kind, onlySSA, func(s *story) {
+				s.create("owner", tc.theirs)
+				for _, strategy := range ssaAndMerge {
+					plan := s.plan(tc.ours, someFields, under(strategy))
+					require.NotEmpty(s.t, plan.Changes)
+					require.False(s.t, plan.Removes, "%+v", plan.Changes)
+				}
+			})
+		})
+	}
+}
+
+func inPod(spec string) string { return `{spec: {template: {spec: ` + spec + `}}}` }
+
+func TestFieldsRenumberAndDropAPortOfTheirOwn(t *testing.T) {
+	tell(t, "Service", ssaAndMerge, func(s *story) {
+		s.create("owner", `{spec: {type: NodePort, ports: [{name: http, port: 80}]}}`)
+		s.write(`{spec: {ports: [{name: metrics, port: 90}]}}`, someFields)
+		s.write(`{spec: {ports: [{name: metrics, port: 91}]}}`, someFields)
+		s.want(`{spec: {ports: [{port: 80}, {port: 91}]}}`)
+		s.write(`{}`, noFields)
+		s.want(`{spec: {ports: [{port: 80}]}}`)
+	})
+}
+
+func TestFieldsKeepTheOrderOfOthersItems(t *testing.T) {
+	const a, b = `{name: a, env: [{name: X, value: x}]}`, `{name: b, env: [{name: X, value: x}]}`
+	const one, two = `{name: one, image: i}`, `{name: two, image: i}`
+	tell(t, "Deployment", ssaAndMerge, func(s *story) {
+		s.create("owner", `{pod: {containers: [{name: a, image: i}, {name: b, image: i}]}}`)
+		s.write(inPod(`{containers: [`+b+`, `+a+`, `+one+`, `+two+`]}`), someFields)
+		s.want(`{pod: {containers: [{name: a}, {name: b}, {name: one}, {name: two}]}}`)
+
+		// Moving our item in front of a would leave b in front of both.
+		s.write(inPod(`{containers: [`+one+`, `+two+`, `+a+`]}`), someFields)
+		s.want(`{pod: {containers: [{name: a}, {name: b}, {name: one}, {name: two}]}}`)
+
+		s.write(inPod(`{containers: [`+a+`, `+two+`, `+one+`]}`), someFields)
+		s.want(`{pod: {containers: [{name: a}, {name: b}, {name: two}, {name: one}]}}`)
+	})
+}
+
+func TestWhatNobodyOwnsOutlastsOurFields(t *testing.T) {
+	const injected = `{name: injected, image: i, securityContext: {runAsUser: 7}}`
+	ours := inPod(`{containers: [{name: injected, env: [{name: X, value: x}], securityContext: {runAsGroup: 8}}]}`)
+	tell(t, "Deployment", ssaAndMerge, func(s *story) {
+		s.create("owner", `{}`)
+		s.patch("webhook", `[{op: add, path: /spec/template/spec/containers/-, value: `+injected+`}]`)
+		s.disown("webhook")
+		before := s.live()["spec"]
+
+		s.write(ours, someFields)
+		s.write(`{metadata: {labels: {ours: "1"}}}`, someFields)
+		require.Equal(s.t, before, s.live()["spec"])
+		s.write(ours, someFields)
+		s.write(`{}`, noFields)
+		require.Equal(s.t, before, s.live()["spec"])
+		s.requireNoTraceOfUs()
+	})
+}
+
+func TestOurOwnContainerGoesWithItsDefaults(t *testing.T) {
+	sidecar := func(image string) string {
+		return inPod(`{containers: [{name: sidecar, image: "` + image + `", ports: [{containerPort: 80}],
+			readinessProbe: {httpGet: {port: 80}}, livenessProbe: {grpc: {port: 80}},
+			env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}],
+			volumes: [{name: v, secret: {secretName: s}}, {name: host, hostPath: {path: /tmp}}]}`)
+	}
+	tell(t, "Deployment", ssaAndMerge, func(s *story) {
+		s.create("owner", `{}`)
+		before := s.live()["spec"]
+		s.write(sidecar("s:latest"), someFields)
+		s.write(sidecar("s:1"), someFields)
+		s.write(`{}`, noFields)
+		require.Equal(s.t, before, s.live()["spec"])
+	})
+}
+
+func TestOverwritingAnAtomicValueOfAnotherWarns(t *testing.T) {
+	tell(t, "Deployment", ssaAndMerge, func(s *story) {
+		s.create("owner", `{pod: {nodeSelector: {os: linux}, tolerations: [{key: theirs, operator: Exists}]}}`)
+		ours := func(name string) string {
+			return inPod(`{nodeSelector: {zone: ` + name + `}, tolerations: [{key: ` + name + `, operator: Exists}]}`)
+		}
+		require.Contains(s.t, s.write(ours("a"), someFields).warnings(),
+			"`spec.template.spec.nodeSelector`, `spec.template.spec.tolerations`: this is atomic")
+		require.Empty(s.t, s.write(ours("b"), someFields).warnings())
+	})
+}

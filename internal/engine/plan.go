@@ -67,7 +67,7 @@ func Compute(in Input) (*Plan, error) {
 		return p, err
 	}
 	p.EarlierVersions, p.Immutable = m.versions.unread, m.needsRecreate()
-	p.Warnings = slices.Concat(m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost())
+	p.Warnings = slices.Concat(m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost(), m.warnOfTakenWhole(), m.warnOfUnremovable())
 	return p, nil
 }
 

@@ -1,6 +1,10 @@
 package engine_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
 
 func TestAFieldThatIsSetIfAbsentKeepsItsValueAndComesBack(t *testing.T) {
 	password := settingIfAbsent("stringData.password")
@@ -32,5 +36,18 @@ func TestAnEmptyStructThatTheServerShowsCountsAsAbsent(t *testing.T) {
 		s.write(`{}`)
 		s.write(`{container: {resources: {limits: {cpu: "1"}}}}`, settingIfAbsent("spec.template.spec.containers[*].resources"))
 		s.want(`{container: {resources: {limits: {cpu: "1"}}}}`)
+	})
+}
+
+func TestASuccessorHasTheValuesThatWereSetIfAbsent(t *testing.T) {
+	const pod = "spec.template.spec."
+	paths := settingIfAbsent("metadata.labels.id", pod+"nodeSelector.zone", pod+"hostname", pod+"containers[*].env[name=TOKEN].value")
+	tell(t, "Deployment", onlySSA, func(s *story) {
+		s.write(`{metadata: {labels: {id: old}}, pod: {nodeSelector: {os: old, zone: old}},
+			container: {env: [{name: TOKEN, value: old}, {name: MODE, value: old}]}}`)
+		successor := s.plan(`{pod: {hostname: new, nodeSelector: {os: new, zone: new}},
+			container: {env: [{name: MODE, value: new}, {name: TOKEN, value: new}]}}`, paths).Successor()
+		require.Equal(s.t, s.manifest(`{metadata: {labels: {id: old}}, spec: {replicas: 1}, pod: {hostname: new, nodeSelector: {os: new, zone: old}},
+			container: {env: [{name: MODE, value: new}, {name: TOKEN, value: old}]}}`), successor)
 	})
 }

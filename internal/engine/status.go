@@ -61,7 +61,7 @@ func (m *objectMerge) statusPins() []fieldpath.Path {
 		if !theirs.Any() {
 			return
 		}
-		isTheirsUnchanged := want != nil && !ours.Any() && have.Type.Equivalent(want.Value, have.Value)
+		isTheirsUnchanged := want != nil && !ours.Any() && isCarriedAlong(want, have)
 		isSharedItemDropped := want == nil && have.IsItem() && ours.Any()
 		if len(path) > 0 && (isTheirsUnchanged || isSharedItemDropped) {
 			pins = append(pins, path)
@@ -77,6 +77,30 @@ func (m *objectMerge) statusPins() []fieldpath.Path {
 	}
 	visit(nil, m.desired, m.live, fields.Top(m.owners.before), fields.Top(m.owners.others))
 	return pins
+}
+
+// isCarriedAlong reports whether a desired value is only the live one as the caller read it.
+func isCarriedAlong(want, have *shape.Node) bool {
+	return have.Type.Equivalent(want.Value, have.Value) || (have.IsItem() && addsNothing(want, have))
+}
+
+// addsNothing reports whether each desired field equals the live one, or is a zero that the live value
+// lacks. A Go type does that to an item: it drops the fields that it does not know, and adds its own.
+func addsNothing(want, have *shape.Node) bool {
+	wants, wantOpens := want.Open()
+	haves, haveOpens := have.Open()
+	switch {
+	case have == nil && (!wantOpens || wants.IsList):
+		return jsonval.IsZero(want.Value)
+	case have != nil && (!wantOpens || !haveOpens):
+		return have.Type.Equivalent(want.Value, have.Value)
+	}
+	for i := range wants.Children {
+		if child := &wants.Children[i]; !addsNothing(child, haves.Child(child.ID)) {
+			return false
+		}
+	}
+	return true
 }
 
 // keepTransitionTimes returns a desired value in which each condition whose status has not changed

@@ -120,3 +120,22 @@ func TestTheStatusOfABuiltInKind(t *testing.T) {
 		s.want(`{status: {loadBalancer: {ingress: null}}}`)
 	})
 }
+
+func TestStatusDoesNotClaimAConditionThatAGoTypeAltered(t *testing.T) {
+	const theirs, ours = `{type: Scanned, status: "True", lastTransitionTime: one}`, `{type: Ready, status: "True"}`
+	for name, asRead := range map[string]string{
+		"it lacks a field": `{type: Scanned}`,
+		"it adds a zero":   `{type: Scanned, status: "True", lastTransitionTime: one, reason: ""}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			tell(t, "Widget", ssaAndMerge, func(s *story) {
+				s.create("user", `{spec: {size: 1}}`)
+				s.apply("scanner", `{status: {conditions: [`+theirs+`]}}`, "status")
+				s.write(`{status: {conditions: [`+asRead+`, `+ours+`]}}`, statusOnly)
+				require.Equal(s.t, []string{"scanner"}, s.managers(`status.conditions[type=Scanned]`))
+				s.apply("scanner", `{status: {address: a}}`, "status")
+				s.want(`{status: {conditions: [` + ours + `]}}`)
+			})
+		})
+	}
+}

@@ -5,12 +5,13 @@ import (
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // Successor returns the desired object for creating it anew. Replicas that the manifest lacks, ignores
-// or yields stay as they are.
+// or yields stay as they are, and so do the values that are set only if absent.
 func (p *Plan) Successor() map[string]any {
-	successor := jsonval.Copy(p.merge.in.Desired)
+	successor := jsonval.Copy(p.merge.withValuesSetBefore())
 	for _, rule := range p.merge.keepRules() {
 		for _, path := range rule.Paths {
 			if values := path.Get(fieldsOf(p.merge.target)); rule.Always && len(values) == 1 {
@@ -20,6 +21,48 @@ func (p *Plan) Successor() map[string]any {
 		}
 	}
 	return successor
+}
+
+// withValuesSetBefore returns the desired object with the live values at the SetIfAbsent paths.
+func (m *objectMerge) withValuesSetBefore() map[string]any {
+	desired := shape.Root(m.in.Type, m.in.Desired)
+	for _, path := range m.in.SetIfAbsent {
+		for _, p := range pick(path, desired, m.live) {
+			if !isPresent(p.have) {
+				continue
+			}
+			value := p.have.Value
+			if p.isInsideAtomic() {
+				// copyInto edits the desired value, and makes it share parts with the live one.
+				copies := jsonval.Copy(map[string]any{"want": valueOf(p.want), "have": value})
+				value = atomicPart{steps: p.rest, onlyIfPresent: true}.copyInto(copies["want"], copies["have"])
+				if p.want == nil && jsonval.IsZero(value) {
+					continue
+				}
+			}
+			desired = desired.With(withValueAt(desired, m.live, p.path, value))
+		}
+	}
+	return fieldsOf(desired)
+}
+
+// withValueAt returns want, which may be absent, with a value at a path that have has.
+func withValueAt(want, have *shape.Node, path fieldpath.Path, value any) any {
+	if len(path) == 0 {
+		return value
+	}
+	wants, _ := want.Open()
+	haves, _ := have.Open()
+	onPath, out := have.At(path[:1]), haves.Builder()
+	for wantChild, haveChild := range interleave(wants, haves) {
+		switch {
+		case haveChild == onPath:
+			out.Add(haveChild, withValueAt(wantChild, haveChild, path[1:], value))
+		case wantChild != nil:
+			out.Add(wantChild, wantChild.Value)
+		}
+	}
+	return out.Value()
 }
 
 // AlreadyAs returns the changes that would be none in effect, because the live object has there

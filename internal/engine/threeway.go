@@ -41,6 +41,8 @@ type merger struct {
 	untracked bool
 	// partial is true if the rest of the object is someone else's.
 	partial bool
+	// unowned is what [objectMerge.unownedAmongOurs] returns.
+	unowned *fieldpath.Set
 	// knowsDefaults is true if kinds.DefaultOnReplace holds for the object's API version.
 	knowsDefaults bool
 
@@ -146,6 +148,9 @@ func (w *merger) prune(have *shape.Node, s scope) (value any, stays bool) {
 func (w *merger) goesWhole(have *shape.Node, s scope) bool {
 	isTopLevel := len(w.path) == 1
 	switch {
+	case w.partial && fields.At(w.unowned, w.path).Below():
+		// In someone else's object, this was there before us, or admission has added to it.
+		return false
 	case have.IsItem():
 		return s.replace || (s.before.Member && !s.others.Member)
 	case s.replace, !have.Type.HasFields():

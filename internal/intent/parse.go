@@ -89,6 +89,23 @@ func (in *Intent) parse(opts Options) (err error) {
 	return err
 }
 
+// Adoptions returns the managers to adopt whole, and those of which to adopt only hand-written patches.
+// For ApplyFields and ReleaseFields an earlier name stands for that name with the suffix. What Apply
+// wrote under the name itself is the rest of the object, which these calls would prune.
+func (in *Intent) Adoptions() (whole, patches []string) {
+	if in.Purpose != ApplyFields && in.Purpose != ReleaseFields {
+		return in.Adopt, nil
+	}
+	for _, name := range in.Adopt {
+		if strings.HasSuffix(name, fieldsSuffix) {
+			whole = append(whole, name)
+		} else {
+			whole, patches = append(whole, name+fieldsSuffix), append(patches, name)
+		}
+	}
+	return whole, patches
+}
+
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // checkForm refuses an object that can name its live counterpart, but cannot say what is wanted of it.

@@ -148,3 +148,16 @@ var defaulted = regexp.MustCompile(`(Probe|Handler|Action|VolumeSource|Strategy|
 // HasDefaults reports whether a field that nobody is known to have set, in a struct of that Go
 // type, is likely the server's.
 func HasDefaults(goType string) bool { return defaulted.MatchString(goType) }
+
+// MayBeDefault reports whether a field of a struct has a value that the server may have filled in.
+func MayBeDefault(goType, field string, parent map[string]any) bool {
+	switch {
+	case goType == "Container" && field == "imagePullPolicy":
+		// It follows the image that the container had at first.
+		return parent[field] != "Never"
+	case replaceDefaults[goType] == nil:
+		return HasDefaults(goType)
+	default:
+		return jsonval.Equal(parent[field], DefaultOnReplace(goType, field, parent))
+	}
+}
