@@ -216,7 +216,7 @@ func TestApplyFieldsIsRefusedRatherThanRemoveTheOwnersPorts(t *testing.T) {
 }
 
 func TestApplyAndApplyFieldsSettleOnTwoOrdersOfOneList(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+	withAndWithoutSSA(t, func(_ *testing.T, c *cluster, opts reconcile.Options) {
 		const env = `env: [{name: X, value: "1"}]`
 		web := c.manifest("Deployment", `pod: {containers: [{name: a, image: a}, {name: b, image: b}]}`)
 		part := c.partOf(web, `spec: {template: {spec: {containers: [{name: b, `+env+`}, {name: a, `+env+`}]}}}`)
@@ -228,7 +228,7 @@ func TestApplyAndApplyFieldsSettleOnTwoOrdersOfOneList(t *testing.T) {
 }
 
 func TestApplyFieldsAdoptsAnEarlierNameButNotWhatApplyWrote(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+	withAndWithoutSSA(t, func(_ *testing.T, c *cluster, opts reconcile.Options) {
 		old, adopt := reconcile.WithFieldManager("old"), reconcile.WithAdopt("old")
 		written := func() *unstructured.Unstructured {
 			settings := c.manifest("ConfigMap", `data: {k: v}`)
@@ -250,7 +250,7 @@ func TestApplyFieldsAdoptsAnEarlierNameButNotWhatApplyWrote(t *testing.T) {
 }
 
 func TestReleaseFieldsAdoptsAHandWrittenPatch(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+	withAndWithoutSSA(t, func(_ *testing.T, c *cluster, opts reconcile.Options) {
 		settings, old := c.manifest("ConfigMap", `data: {k: v}`), c.applier(reconcile.Options{FieldManager: "old"})
 		old.must(reconcile.Created, settings)
 		c.patch(settings, "old", `metadata: {finalizers: [example.com/ours]}`)
@@ -294,5 +294,13 @@ func TestARequiredFieldDoesNotKeepOurFinalizer(t *testing.T) {
 		c.delete(live)
 		a.releases(reconcile.Updated, live)
 		assert.Nil(t, c.get(live))
+	})
+}
+
+func TestApplyFieldsWarnsWhenItReplacesTheItemsOfAnAtomicList(t *testing.T) {
+	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		live := c.create(c.manifest("ServiceAccount", `imagePullSecrets: [{name: theirs}]`), "user")
+		result := c.applier(opts).setsFields(reconcile.Updated, c.partOf(live, `imagePullSecrets: [{name: ours}]`))
+		assert.Contains(t, fmt.Sprint(result.Warnings), "`imagePullSecrets`: this is atomic")
 	})
 }

@@ -101,7 +101,7 @@ func TestApplyStatusWritesTheStatusAndNothingElse(t *testing.T) {
 }
 
 func TestApplyStatusKeepsTheTimeOfAConditionThatHasNotChanged(t *testing.T) {
-	forEachStatusWriter(t, func(t *testing.T, c *cluster, opts reconcile.Options, live *unstructured.Unstructured) {
+	forEachStatusWriter(t, func(_ *testing.T, c *cluster, opts reconcile.Options, live *unstructured.Unstructured) {
 		stamped := func(status, reason, year string) *unstructured.Unstructured {
 			return c.withStatus(c.get(live), fmt.Sprintf(`conditions: [{type: Ready, status: %q, reason: %s, lastTransitionTime: "%s-01-01T00:00:00Z"}]`, status, reason, year))
 		}

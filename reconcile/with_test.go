@@ -78,7 +78,7 @@ func TestWithSetIfAbsent(t *testing.T) {
 }
 
 func TestAPathThatIsSetIfAbsentCanJoinTheManifestLater(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		a, option := c.applier(s.options(reconcile.Options{})), reconcile.WithSetIfAbsent("data.token")
 		settings := c.manifest("ConfigMap", `data: {a: "1"}`)
 		a.must(reconcile.Created, s.mark(settings), option)
