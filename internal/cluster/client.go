@@ -35,8 +35,8 @@ func (a Address) Sub(subresource string) Address {
 // an object that it is given.
 type Client interface {
 	Get(ctx context.Context, at Address) (map[string]any, error)
-	// List returns the objects of the address's kind, in all namespaces. A limit of 0 is none.
-	List(ctx context.Context, of Address, limit int64) ([]map[string]any, error)
+	// List returns the objects of the address's kind, in all namespaces.
+	List(ctx context.Context, of Address, opts metav1.ListOptions) ([]map[string]any, error)
 	Create(ctx context.Context, at Address, obj map[string]any, opts metav1.CreateOptions) (map[string]any, error)
 	Update(ctx context.Context, at Address, obj map[string]any, opts metav1.UpdateOptions) (map[string]any, error)
 	Patch(ctx context.Context, at Address, kind types.PatchType, patch []byte, opts metav1.PatchOptions) (map[string]any, error)

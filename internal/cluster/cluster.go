@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/kconverge/kconverge/internal/catalog"
 )
 
@@ -39,5 +41,10 @@ func (c *Cluster) Get(ctx context.Context, at Address) (map[string]any, *Refusal
 
 // List returns the objects of a kind in all namespaces. A limit of 0 is none.
 func (c *Cluster) List(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
-	return c.client.List(ctx, of, limit)
+	return c.client.List(ctx, of, metav1.ListOptions{Limit: limit})
+}
+
+// ListNamed returns the objects with the address's kind and name, in all namespaces.
+func (c *Cluster) ListNamed(ctx context.Context, of Address) ([]map[string]any, error) {
+	return c.client.List(ctx, of, metav1.ListOptions{FieldSelector: "metadata.name=" + of.Name})
 }

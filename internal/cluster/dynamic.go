@@ -21,8 +21,8 @@ func (d dynamicClient) Get(ctx context.Context, at Address) (map[string]any, err
 	return content(d.endpoint(at).Get(ctx, at.Name, metav1.GetOptions{}, subresources(at)...))
 }
 
-func (d dynamicClient) List(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
-	list, err := d.client.Resource(of.GroupVersionResource()).List(ctx, metav1.ListOptions{Limit: limit})
+func (d dynamicClient) List(ctx context.Context, of Address, opts metav1.ListOptions) ([]map[string]any, error) {
+	list, err := d.client.Resource(of.GroupVersionResource()).List(ctx, opts)
 	if err != nil {
 		return nil, err
 	}

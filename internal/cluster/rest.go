@@ -44,8 +44,8 @@ func (r restClient) Patch(ctx context.Context, at Address, kind types.PatchType,
 	return objectFrom(ctx, withOptions(aimedAt(r.client.Patch(kind), at), &opts).Body(patch))
 }
 
-func (r restClient) List(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
-	return r.rare.List(ctx, of, limit)
+func (r restClient) List(ctx context.Context, of Address, opts metav1.ListOptions) ([]map[string]any, error) {
+	return r.rare.List(ctx, of, opts)
 }
 
 func (r restClient) Delete(ctx context.Context, at Address, opts metav1.DeleteOptions) error {
