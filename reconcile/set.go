@@ -35,6 +35,9 @@ type Set struct {
 	AllowEmpty bool
 	// AllowDelete names kinds that hold data, such as PersistentVolumeClaim, and may be deleted all
 	// the same. Otherwise such a former member is released: it loses its marker and stays.
+	//
+	// A Namespace is deleted with all that it holds. The set spares one for its own members, its parent
+	// and its inventory, but knows nothing of other sets' members, even those of the same parent.
 	AllowDelete []schema.GroupKind
 
 	// last starts a list that runs backwards, so that two copies of a Set can grow apart.
