@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	strictjson "sigs.k8s.io/json"
 
@@ -67,6 +68,11 @@ func Decode(text string) (*Inventory, error) {
 	for id := range inv.Adopted {
 		if !idForm.MatchString(string(id)) {
 			return nil, errors.New("it is damaged: it names an invalid set")
+		}
+	}
+	for _, namespace := range inv.MovedFrom {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			return nil, errors.New("it is damaged: it names an invalid namespace")
 		}
 	}
 	return inv, nil

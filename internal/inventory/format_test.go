@@ -68,7 +68,8 @@ func TestBadInventoriesAreNeverEmptyOnes(t *testing.T) {
 			listing(`"kind":"Secret","name":"..","version":"v1"`), listing(`"kind":"Secret","name":"a","version":"apps/v1"`),
 			listing(secret + `,"namespace":"a/b"`), listing(secret + `,"group":"a/b"`), listing(secret + `,"deletionStrategy":"later"`),
 		},
-		"invalid set": {pack(`{"id":"0123456789abcdef0123","adopted":{"../x":false},"members":[]}`)},
+		"invalid namespace": {pack(`{"id":"0123456789abcdef0123","movedFrom":["../x"],"members":[]}`)},
+		"invalid set":       {pack(`{"id":"0123456789abcdef0123","adopted":{"../x":false},"members":[]}`)},
 	} {
 		for i, text := range texts {
 			_, err := Decode(text)

@@ -41,6 +41,8 @@ type Header struct {
 	// Adopted has the sets of earlier field managers, whose markers count as this set's. A value is
 	// true once that set's own inventory is gone.
 	Adopted map[ID]bool `json:"adopted,omitempty"`
+	// MovedFrom has the namespaces in which the set's earlier inventories are not known to be gone. Sorted.
+	MovedFrom []string `json:"movedFrom,omitempty"`
 	// KeptNamespaces hold former members that were not deleted, so they must not be deleted either. Sorted.
 	KeptNamespaces []string `json:"keptNamespaces,omitempty"`
 }

@@ -47,21 +47,21 @@ func (p *pass) lookForEarlierSets(ctx context.Context) (err error) {
 // isOurs reports whether a marker with this id is the set's own.
 func (p *pass) isOurs(id inventory.ID, header *inventory.Header) bool {
 	_, isAdopted := header.Adopted[id]
-	return id == p.id || isAdopted || slices.Contains(p.earlierIDs, id)
+	return id == p.id || (isAdopted && !p.isAway) || slices.Contains(p.earlierIDs, id)
 }
 
-func (p *pass) readEarlierSet(ctx context.Context, id inventory.ID) (inv *inventory.Inventory, exists bool, err error) {
-	live, err := p.converger.Look(ctx, p.draftOf(p.inventoryOf(id)), converge.Options{SkipCache: true})
+func (p *pass) readEarlierSet(ctx context.Context, at place) (inv *inventory.Inventory, exists bool, err error) {
+	live, err := p.converger.Look(ctx, p.draftOf(p.inventoryAt(at)), converge.Options{SkipCache: true})
 	if err == nil {
-		inv, err = unpack(id, live)
+		inv, err = unpack(at.id, live)
 	}
-	return inv, live.Exists(), p.aboutInventory(id, err)
+	return inv, live.Exists(), p.aboutInventoryAt(at, err)
 }
 
 // mergeEarlierSets copies the entries of each earlier set whose inventory may still exist.
 func (p *pass) mergeEarlierSets(ctx context.Context, inv *inventory.Inventory) error {
 	for _, id := range p.setsToMerge(inv.Header) {
-		earlier, exists, err := p.readEarlierSet(ctx, id)
+		earlier, exists, err := p.readEarlierSet(ctx, place{p.namespace, id})
 		if err == nil {
 			err = p.checkNotOutdated(earlier.Header)
 		}
@@ -72,14 +72,19 @@ func (p *pass) mergeEarlierSets(ctx context.Context, inv *inventory.Inventory) e
 		maps.Copy(adopted, inv.Adopted)
 		delete(adopted, p.id)
 		adopted[id], inv.Adopted = !exists, adopted
-		inv.KeptNamespaces = union(inv.KeptNamespaces, earlier.KeptNamespaces)
-		for key, entry := range earlier.Entries {
-			if _, isListed := inv.Entries[key]; !isListed {
-				inv.Entries[key] = entry
-			}
-		}
+		copyEntries(inv, earlier)
 	}
 	return nil
+}
+
+// copyEntries adds to an inventory what only an earlier one says of the members.
+func copyEntries(inv, earlier *inventory.Inventory) {
+	inv.KeptNamespaces = union(inv.KeptNamespaces, earlier.KeptNamespaces)
+	for key, entry := range earlier.Entries {
+		if _, isListed := inv.Entries[key]; !isListed {
+			inv.Entries[key] = entry
+		}
+	}
 }
 
 // leftovers lists the adopted sets whose inventories are not known to be gone.
@@ -96,14 +101,14 @@ func leftovers(header inventory.Header) (ids []inventory.ID) {
 // removeEarlierInventories is the second step. The set's own inventory has been confirmed.
 func (p *pass) removeEarlierInventories(ctx context.Context) error {
 	for _, id := range leftovers(p.stored.header) {
-		earlier, _, err := p.readEarlierSet(ctx, id)
+		earlier, _, err := p.readEarlierSet(ctx, place{p.namespace, id})
 		if err == nil && earlier.Finalizer != p.finalizer {
 			err = p.letGoOfParent(ctx, earlier.Finalizer)
 		}
 		if err != nil {
 			return err
 		}
-		left, err := p.deleteInventory(ctx, id, p.listsAllOf)
+		left, err := p.deleteInventory(ctx, place{p.namespace, id}, p.listsAllOf)
 		if err == nil && !left.Exists() {
 			err = p.editInventory(ctx, func(_ context.Context, live *observe.Snapshot, inv *inventory.Inventory, _ metav1.Object) error {
 				if !live.Exists() {

@@ -63,7 +63,11 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 	if err := p.lookForEarlierSets(ctx); err != nil {
 		return err
 	}
-	isUpToDate := p.listsMembers() && p.headerIsCurrent() && len(p.setsToMerge(p.stored.header)) == 0
+	if err := p.lookForMovedInventories(ctx); err != nil {
+		return err
+	}
+	hasLeftovers := len(p.setsToMerge(p.stored.header))+len(p.stored.header.MovedFrom) > 0
+	isUpToDate := p.listsMembers() && p.headerIsCurrent() && !hasLeftovers
 	if !isUpToDate {
 		if err := p.checkFits(); err != nil {
 			return err
@@ -80,7 +84,10 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 	if err := p.confirmInventory(ctx); err != nil || p.spec.DryRun {
 		return err
 	}
-	return p.removeEarlierInventories(ctx)
+	if err := p.removeEarlierInventories(ctx); err != nil {
+		return err
+	}
+	return p.removeMovedInventories(ctx)
 }
 
 // createHome applies the Namespace that will hold the inventory. It is the one member that can be

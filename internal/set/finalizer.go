@@ -53,15 +53,15 @@ func (p *pass) keepFinalizerForFormerMembers() {
 
 // dropRetiredFinalizers takes the finalizers off the parent that only these inventories still name.
 // Once they are deleted, no later call could tell that the finalizers are the set's.
-func (p *pass) dropRetiredFinalizers(ctx context.Context, emptied []stored) error {
+func (p *pass) dropRetiredFinalizers(ctx context.Context, emptied []emptiedInventory) error {
 	var retired []string
 	for _, one := range emptied {
-		id, name := one.header.ID, one.header.Finalizer
-		if name == "" || name == p.finalizer {
+		name := one.retiredFinalizer
+		if name == "" {
 			continue
 		}
 		retired = append(retired, name)
-		_, err := p.converger.Revise(ctx, p.draftOf(p.inventoryOf(id)), p.options(), func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
+		_, err := p.converger.Revise(ctx, p.draftOf(p.inventoryAt(one.place)), p.options(), func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
 			// A terminating inventory would go at once without its finalizer.
 			if !live.Exists() || live.Terminating() {
 				return converge.Revision{}, nil
@@ -69,7 +69,7 @@ func (p *pass) dropRetiredFinalizers(ctx context.Context, emptied []stored) erro
 			return changingFinalizers("", name), nil
 		})
 		if err != nil {
-			return p.aboutInventory(id, err)
+			return p.aboutInventoryAt(one.place, err)
 		}
 	}
 	return p.letGoOfParent(ctx, retired...)

@@ -112,7 +112,7 @@ func (p *pass) orphans(e inventory.Entry) bool {
 func (p *pass) isHeldIn(e inventory.Entry, live *observe.Snapshot) bool {
 	switch e.GroupKind() {
 	case namespaceKind:
-		return e.Name == p.namespace || (p.parent != nil && e.Name == p.parent.Namespace)
+		return e.Name == p.namespace || slices.Contains(p.movedFrom, e.Name) || (p.parent != nil && e.Name == p.parent.Namespace)
 	case kinds.CRD:
 		return p.parent != nil && kindDefinedBy(live.Object()) == p.parent.Kind.GroupKind()
 	default:

@@ -92,6 +92,9 @@ func (p *pass) confirmInventory(ctx context.Context) error {
 		if err := p.mergeEarlierSets(ctx, inv); err != nil {
 			return err
 		}
+		if err := p.mergeMovedInventories(ctx, inv); err != nil {
+			return err
+		}
 		if err := p.admitInventory(ctx, live, inv.Header, len(inv.Entries)); err != nil {
 			return err
 		}

@@ -38,6 +38,10 @@ type pass struct {
 	parent, owner *intent.Owner
 	// namespace is the inventory's, and finalizer is as it is stored.
 	namespace, finalizer string
+	// movedFrom has the other namespaces in which this pass has found the set's inventory.
+	movedFrom []string
+	// isAway is true while a teardown empties the inventory in one of those.
+	isAway bool
 
 	members []member
 	byKey   map[inventory.Key]*member
@@ -144,11 +148,21 @@ func (p *pass) nameFinalizer() error {
 
 // inventoryOf names the ConfigMap of this set, or of the same set under an earlier manager.
 func (p *pass) inventoryOf(id inventory.ID) intent.Identity {
+	return p.inventoryAt(place{p.namespace, id})
+}
+
+// place tells one inventory from another.
+type place struct {
+	namespace string
+	id        inventory.ID
+}
+
+func (p *pass) inventoryAt(at place) intent.Identity {
 	var parent string
 	if p.parent != nil {
 		parent = p.parent.Name
 	}
-	return intent.Identity{Kind: configMapKind, Namespace: p.namespace, Name: id.ConfigMapName(parent, p.spec.Name.Name)}
+	return intent.Identity{Kind: configMapKind, Namespace: at.namespace, Name: at.id.ConfigMapName(parent, p.spec.Name.Name)}
 }
 
 // obeyDirectives acts on the two directives that hold for a whole set, as the parent lends them or

@@ -92,7 +92,7 @@ func (p *pass) occupiedNamespaces() map[string]int {
 	if p.parent != nil {
 		occupied[p.parent.Namespace]++
 	}
-	for _, namespace := range p.stored.header.KeptNamespaces {
+	for _, namespace := range slices.Concat(p.stored.header.KeptNamespaces, p.stored.header.MovedFrom, p.movedFrom) {
 		occupied[namespace]++
 	}
 	for key := range p.byKey {

@@ -96,10 +96,14 @@ func unpack(id inventory.ID, live *observe.Snapshot) (*inventory.Inventory, erro
 }
 
 func (p *pass) aboutInventory(id inventory.ID, err error) error {
+	return p.aboutInventoryAt(place{p.namespace, id}, err)
+}
+
+func (p *pass) aboutInventoryAt(at place, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("on its inventory, %s: %w", Describe(p.inventoryOf(id)), err)
+	return fmt.Errorf("on its inventory, %s: %w", Describe(p.inventoryAt(at)), err)
 }
 
 // inventoryEdit changes the server's inventory and the metadata of its ConfigMap. live is the
@@ -146,10 +150,10 @@ func (p *pass) editInventory(ctx context.Context, edit inventoryEdit) error {
 
 // deleteInventory deletes the inventory of a set, and returns the server's last reading of it. mayGo
 // gets each version that is read.
-func (p *pass) deleteInventory(ctx context.Context, id inventory.ID, mayGo func(*inventory.Inventory) bool) (last *observe.Snapshot, err error) {
+func (p *pass) deleteInventory(ctx context.Context, at place, mayGo func(*inventory.Inventory) bool) (last *observe.Snapshot, err error) {
 	judge := func(_ context.Context, live *observe.Snapshot) (converge.Revision, error) {
 		last = live
-		inv, err := unpack(id, live)
+		inv, err := unpack(at.id, live)
 		switch {
 		case err != nil, !live.Exists(), !mayGo(inv):
 			return converge.Revision{}, err
@@ -163,9 +167,9 @@ func (p *pass) deleteInventory(ctx context.Context, id inventory.ID, mayGo func(
 	}
 	// One round removes its finalizer, one deletes it, and one sees it gone.
 	for range 3 {
-		outcome, err := p.converger.Revise(ctx, p.draftOf(p.inventoryOf(id)), p.options(), judge)
+		outcome, err := p.converger.Revise(ctx, p.draftOf(p.inventoryAt(at)), p.options(), judge)
 		if err != nil || outcome.Action == converge.Unchanged {
-			return last, p.aboutInventory(id, err)
+			return last, p.aboutInventoryAt(at, err)
 		}
 	}
 	return last, nil

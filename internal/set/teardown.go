@@ -33,21 +33,24 @@ func (p *pass) tearDown(ctx context.Context, explicit bool) error {
 	if err := p.readForTeardown(ctx, explicit); err != nil {
 		return err
 	}
-	// An earlier manager has an inventory of its own if its set was never taken over whole, or if it
-	// has run again since. The markers of each of these sets count for all.
-	sets := append([]inventory.ID{p.id}, union(p.earlierIDs, leftovers(p.stored.header))...)
-	p.earlierIDs = sets
-	var emptied []stored
-	for _, id := range sets {
-		if id != p.id {
-			p.id = id
+	if err := p.lookForMovedInventories(ctx); err != nil {
+		return err
+	}
+	home := p.namespace
+	var emptied []emptiedInventory
+	for i, at := range p.placesToEmpty() {
+		if i > 0 {
+			p.id, p.namespace, p.isAway = at.id, at.namespace, at.namespace != home
 			if err := p.readForTeardown(ctx, explicit); err != nil {
 				return err
 			}
 		}
-		before := p.stored
-		if !before.live.Exists() {
+		if !p.stored.live.Exists() {
 			continue
+		}
+		one := emptiedInventory{place: at}
+		if name := p.stored.header.Finalizer; name != p.finalizer && !p.isAway {
+			one.retiredFinalizer = name
 		}
 		if err := p.removeInTurns(ctx, p.formerMembers()); err != nil {
 			return err
@@ -55,7 +58,7 @@ func (p *pass) tearDown(ctx context.Context, explicit bool) error {
 		if !p.allRemoved() {
 			return p.disownOrphans(ctx)
 		}
-		emptied = append(emptied, before)
+		emptied = append(emptied, one)
 	}
 	if err := p.deleteEmptied(ctx, emptied); err != nil {
 		return err
@@ -65,6 +68,27 @@ func (p *pass) tearDown(ctx context.Context, explicit bool) error {
 	}
 	p.finished = true
 	return nil
+}
+
+// emptiedInventory is one that a teardown has emptied, and is about to delete.
+type emptiedInventory struct {
+	place
+	// retiredFinalizer is the one that it names, unless that is the set's present one.
+	retiredFinalizer string
+}
+
+// placesToEmpty lists the inventories of a teardown, the set's own first. An earlier manager has one if
+// its set was never taken over whole, or if it has run again since. The markers of each of these sets
+// count for all from now on.
+func (p *pass) placesToEmpty() (places []place) {
+	p.earlierIDs = append([]inventory.ID{p.id}, union(p.earlierIDs, leftovers(p.stored.header))...)
+	for _, id := range p.earlierIDs {
+		places = append(places, place{p.namespace, id})
+	}
+	for _, namespace := range p.movedFrom {
+		places = append(places, place{namespace, p.id})
+	}
+	return places
 }
 
 // hasNothingToTearDown spares the requests of a DeleteSet that is called on every pass, as for a feature
@@ -139,7 +163,7 @@ func (p *pass) parentOrphansDependents() bool {
 
 // deleteEmptied deletes the inventories of a teardown, and halts unless they are then gone. The set's
 // own comes last, because it names the others.
-func (p *pass) deleteEmptied(ctx context.Context, emptied []stored) error {
+func (p *pass) deleteEmptied(ctx context.Context, emptied []emptiedInventory) error {
 	if p.spec.DryRun {
 		return nil
 	}
@@ -148,7 +172,7 @@ func (p *pass) deleteEmptied(ctx context.Context, emptied []stored) error {
 	}
 	isEmpty := func(inv *inventory.Inventory) bool { return len(inv.Entries) == 0 }
 	for _, one := range slices.Backward(emptied) {
-		left, err := p.deleteInventory(ctx, one.header.ID, isEmpty)
+		left, err := p.deleteInventory(ctx, one.place, isEmpty)
 		if err != nil {
 			return err
 		}
@@ -159,7 +183,7 @@ func (p *pass) deleteEmptied(ctx context.Context, emptied []stored) error {
 		if left.Terminating() {
 			why = terminatingMessage(left)
 		}
-		return &halt{message: "waiting for its inventory, " + Describe(p.inventoryOf(one.header.ID)) + ": " + why}
+		return &halt{message: "waiting for its inventory, " + Describe(p.inventoryAt(one.place)) + ": " + why}
 	}
 	return nil
 }

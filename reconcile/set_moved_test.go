@@ -1,0 +1,113 @@
+package reconcile_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// elsewhere returns the site with a new namespace, which is not the parent's.
+func (s *setSite) elsewhere() *setSite { return s.in(s.create(s.namespace(), "user")) }
+
+// setHere returns the parent's set, with a finalizer, in the site's namespace.
+func (s *setSite) setHere(members ...*unstructured.Unstructured) reconcile.Set {
+	return setWith(reconcile.Set{Parent: s.parent, Finalizer: setFinalizer, Namespace: s.ns}, members...)
+}
+
+func TestSetFollowsItsNamespace(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		from, to := s.elsewhere(), s.elsewhere()
+		old, next := from.configMap(), to.configMap()
+		a.finishSet(from.setHere(old))
+		s.editParent()
+		to.parent = s.parent
+		require.Len(t, a.applySet(to.setHere(next), reconcile.WithDryRun()).Removed, 1)
+		a.finishSet(to.setHere(next))
+		s.requireAbsent(old)
+		to.requireListed(next)
+		require.Empty(t, from.inventories())
+
+		a.requests()
+		a.finishSet(to.setHere(next))
+		require.False(t, a.applySet(from.setHere(old)).Done)
+		require.False(t, a.deleteSet(from.setHere()).Done)
+		require.Empty(t, a.writes())
+	})
+}
+
+func TestSetFinishesInterruptedMove(t *testing.T) {
+	for _, tearsDown := range []bool{false, true} {
+		onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+			to, old := s.elsewhere(), s.configMap()
+			next := to.configMap()
+			a.finishSet(s.setHere(old))
+			a.answerWith(http.StatusInternalServerError, http.MethodPatch, "kconverge-")
+			a.refusesSet(to.setHere(next), words("inventory"))
+			a.around = nil
+			if tearsDown {
+				require.True(t, a.deleteSet(to.setHere()).Done)
+				require.Empty(t, to.inventories())
+			} else {
+				a.finishSet(to.setHere(next))
+			}
+			s.requireAbsent(old)
+			require.Empty(t, s.inventories())
+		})
+	}
+}
+
+func TestSetTearsDownInItsFormerNamespace(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		from := s.elsewhere()
+		old := from.configMap()
+		a.finishSet(from.setHere(old))
+		s.deleteParent(metav1.DeletePropagationBackground)
+		a.finishSet(s.setHere())
+		s.requireAbsent(old, s.parent)
+		require.Empty(t, from.inventories())
+	})
+}
+
+func TestSetFindsInventoryBesideItsParentWithoutList(t *testing.T) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
+		to, old := s.elsewhere(), s.configMap()
+		a.finishSet(s.setHere(old))
+		a.answerWith(http.StatusForbidden, http.MethodGet, "/v1/configmaps")
+		a.finishSet(to.setHere(to.configMap()))
+		s.requireAbsent(old)
+	})
+}
+
+func TestSetTakesOnlyEntriesFromAnotherNamespace(t *testing.T) {
+	for _, tearsDown := range []bool{false, true} {
+		onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+			decode := func(stored *unstructured.Unstructured) *inventory.Inventory {
+				inv, err := inventory.Decode(jsonval.String(stored.Object, "data", inventory.DataKey))
+				require.NoError(t, err)
+				return inv
+			}
+			from, other := s.elsewhere(), s.elsewhere()
+			strangers := other.configMap()
+			a.finishSet(setWith(reconcile.Set{Name: "other", Namespace: other.ns}, strangers))
+			a.finishSet(from.setHere())
+			edited, ofOther := decode(from.inventory()), decode(other.inventory())
+			edited.Adopted, edited.Entries = map[inventory.ID]bool{ofOther.ID: true}, ofOther.Entries
+			text, err := edited.Encode()
+			require.NoError(t, err)
+			s.patch(from.inventory(), "user", "data: {inventory: '"+text+"'}")
+
+			if tearsDown {
+				s.deleteParent(metav1.DeletePropagationBackground)
+			}
+			require.Equal(t, words("unchanged released"), setOutcomes(a.finishSet(s.setHere(s.configMap())).Removed))
+			s.requireMarked(strangers)
+		})
+	}
+}
