@@ -118,7 +118,7 @@ func (m *objectMerge) mergeAround(pinned *fieldpath.Set) ties {
 		replace: m.in.Strategy == Replace || isUntrackedStatus,
 	}
 	walker := merger{
-		untracked: !m.owners.tracked(), partial: m.in.isPartial(), unowned: unowned,
+		untracked: !m.owners.tracked(), hiddenOwners: m.othersOwnMovedFields(), partial: m.in.isPartial(), unowned: unowned,
 		knowsDefaults: kinds.IsStable(m.in.apiVersion()),
 	}
 	merged := without(walker.object(m.sent, m.live, top), m.droppedOwners)

@@ -142,6 +142,9 @@ func (m *objectMerge) fallbackReason(body *shape.Node) string {
 		return "it repairs managedFields of a version that is no longer served"
 	case m.onlyEditsValues():
 		return ""
+	case m.removes() && slices.ContainsFunc(m.owners.entries, m.isOurUpdateInOtherVersion):
+		// That entry may own the field under another path, and the server would then keep it.
+		return "an earlier merge was in another API version"
 	}
 	after, emptied := predictApply(body, m.live, m.owners.apply, m.ownedAfterApply(body))
 	missed := diff(after, m.target)
@@ -166,12 +169,13 @@ func (m *objectMerge) onlyEditsValues() bool {
 // ownedAfterApply returns what managedFields own once body is applied.
 func (m *objectMerge) ownedAfterApply(body *shape.Node) *fieldpath.Set {
 	// The name keeps metadata from being removed, as a record or a marker keeps the annotations.
-	outsideContent := fieldpath.NewSet(fieldPath("metadata", "name"))
+	bookkeeping := fieldpath.NewSet(fieldPath("metadata", "name"))
 	if m.owners.record != nil || m.appliesMarker() {
-		outsideContent.Insert(annotationPath(m.recordKey))
+		bookkeeping.Insert(annotationPath(m.recordKey))
 	}
 	otherEntries := fields.Union(m.owners.entries, func(e fields.Entry) bool { return !m.owners.isOurApply(e) })
-	return fields.Join(otherEntries, fields.Of(body)).Union(outsideContent)
+	// An entry in another API version may own a moved field, under a path that the model cannot see.
+	return fields.Join(fields.Join(otherEntries, m.versions.found), fields.Of(body)).Union(bookkeeping)
 }
 
 // givesFromUpdateEntry reports whether the write must edit an entry that an apply leaves alone.

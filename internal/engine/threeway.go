@@ -39,6 +39,8 @@ func (s scope) child(child *shape.Node) scope {
 type merger struct {
 	// untracked is true where the server keeps no managedFields.
 	untracked bool
+	// hiddenOwners is true if a field that seems to be nobody's may be owned in another API version.
+	hiddenOwners bool
 	// partial is true if the rest of the object is someone else's.
 	partial bool
 	// unowned is what [objectMerge.unownedAmongOurs] returns.
@@ -161,6 +163,8 @@ func (w *merger) goesWhole(have *shape.Node, s scope) bool {
 	case isTopLevel && (have.ID == "metadata" || have.ID == "status"):
 		// The server writes here without owning what it writes.
 		return false
+	case w.hiddenOwners:
+		return !hasForeignFields(have, s)
 	case !w.untracked:
 		return true
 	case w.partial && !s.before.Member:
@@ -171,7 +175,7 @@ func (w *merger) goesWhole(have *shape.Node, s scope) bool {
 	}
 }
 
-// hasForeignFields looks, where there are no managedFields to ask, for a field that we did not
+// hasForeignFields looks, where managedFields cannot tell, for a field that we did not
 // apply and that is no default.
 func hasForeignFields(have *shape.Node, s scope) bool {
 	haves, _ := have.Open()

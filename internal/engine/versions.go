@@ -101,6 +101,25 @@ func (m *objectMerge) findMoved(version string, applied *fieldpath.Set) *fieldpa
 	return fields.Outside(changedPaths(found), m.kept)
 }
 
+func (m *objectMerge) isOurUpdateInOtherVersion(e fields.Entry) bool {
+	isInOurPart := (e.Subresource == "status") == m.in.goesToStatusSubresource()
+	return m.owners.isOurUpdate(e) && isInOurPart && e.APIVersion != m.in.apiVersion()
+}
+
+// othersOwnMovedFields reports whether another manager owns, in another API version, a field that the
+// live object does not have under that path.
+func (m *objectMerge) othersOwnMovedFields() (moved bool) {
+	for _, e := range m.owners.entries {
+		if !m.owners.isOurs(e) && e.Subresource == "" && e.APIVersion != m.in.apiVersion() && m.in.Part != StatusOnly {
+			fields.Outside(e.Set, outsideContent).Iterate(func(path fieldpath.Path) { moved = moved || !hasPath(m.live, path) })
+		}
+	}
+	return moved
+}
+
+// outsideContent covers the fields that a content may lack in any version.
+var outsideContent = fieldpath.NewSet(fieldPath("metadata"), fieldPath("status"))
+
 // typeIn returns the kind's type in another version. Of a custom kind, only the list keys matter.
 func (m *objectMerge) typeIn(version string, applied *fieldpath.Set) *shape.Type {
 	if t := shape.BuiltIn(schema.FromAPIVersionAndKind(version, m.in.Kind.Kind)); t != nil {

@@ -4,6 +4,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 const (
@@ -53,5 +56,19 @@ func TestAnAnnotationThatTheServerRespellsSettles(t *testing.T) {
 	tell(t, "HorizontalPodAutoscaler", everyStrategy, func(s *story) {
 		s.write(`{apiVersion: autoscaling/v1, metadata: {annotations: {
 			autoscaling.alpha.kubernetes.io/behavior: '{"scaleDown": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 60}]}}'}}}`)
+	})
+}
+
+func TestADroppedStructKeepsAFieldThatIsOwnedInAnotherVersion(t *testing.T) {
+	tell(t, "Widget", ssaAndMerge, func(s *story) {
+		s.write(`{spec: {size: 1, listener: {host: a}}}`)
+		s.patch("alice", `{spec: {listener: {hers: a}}}`)
+		in := s.input(`{spec: {size: 1}}`)
+		for _, item := range fields.Raw(in.Live) {
+			if entry := item.(object); entry["manager"] == "alice" {
+				entry["apiVersion"], entry["fieldsV1"] = "engine.example/v2", parse(s.t, `{"f:spec": {"f:endpoint": {"f:hers": {}}}}`)
+			}
+		}
+		require.Equal(s.t, object{"hers": "a", "port": int64(443)}, jsonval.Get(s.compute(in).Target(), "spec", "listener"))
 	})
 }
