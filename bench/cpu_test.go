@@ -25,6 +25,8 @@ func BenchmarkClientCPU(b *testing.B) {
 	c := startCluster(b)
 	contenders := []*contender{underSSA, bareSSA, jsonSSA}
 	times := map[*contender][]float64{}
+	// What this process does only once stays out of the first round.
+	c.cpuPerChange(underSSA)
 	for range *roundCount {
 		for _, who := range contenders {
 			times[who] = append(times[who], c.cpuPerChange(who))

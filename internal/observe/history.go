@@ -46,6 +46,7 @@ type history struct {
 type wholeObject struct {
 	content    uint64
 	generation uint32
+	owners     uint32
 	hasStatus  bool
 }
 
@@ -53,7 +54,7 @@ func wholeObjectOf(s *Snapshot) wholeObject {
 	if !s.Exists() {
 		return wholeObject{}
 	}
-	return wholeObject{content: s.contentHash(), generation: generationOf(s), hasStatus: hasStatus(s)}
+	return wholeObject{content: s.contentHash(), generation: generationOf(s), owners: ownersOf(s), hasStatus: hasStatus(s)}
 }
 
 func generationOf(s *Snapshot) uint32 { return uint32(s.Metadata().GetGeneration()) } //nolint:gosec // Only compared.
@@ -61,6 +62,12 @@ func generationOf(s *Snapshot) uint32 { return uint32(s.Metadata().GetGeneration
 // hasGenerationOf reports whether a reading has the spec that the server last showed us.
 func (h history) hasGenerationOf(s *Snapshot) bool {
 	return h.whole.generation != 0 && h.whole.generation == generationOf(s)
+}
+
+func ownersOf(s *Snapshot) uint32 { return uint32(s.ownersHash()) } //nolint:gosec // A hash.
+
+func (h history) hasOwnersOf(s *Snapshot) bool {
+	return h.whole.owners != 0 && h.whole.owners == ownersOf(s)
 }
 
 func hasStatus(s *Snapshot) bool { return len(jsonval.Map(s.Object(), "status")) > 0 }

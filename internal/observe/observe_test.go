@@ -295,6 +295,14 @@ func TestWhichPlansOnACachedObjectAreTrusted(t *testing.T) {
 		"a replace from a Go type that is proven to hide nothing": {
 			before: func(s *scene) { s.wrote(nil, first) }, shown: first, wish: "two", strategy: engine.Replace, verdict: true, request: true,
 		},
+		"the same after a status write": {
+			before: func(s *scene) { s.wrote(nil, first) }, shown: withStatus(service("a", 2, "one")),
+			wish: "two", strategy: engine.Replace, verdict: true, request: true,
+		},
+		"the same after a write that gave a hidden field an owner": {
+			before: func(s *scene) { s.wrote(nil, first) }, wish: "two", strategy: engine.Replace, verdict: true,
+			shown: withOwners(service("a", 2, "one"), entry("shop", "Apply", "externalName"), entry("other", "Update", "loadBalancerIP")),
+		},
 		"a replace from a Go type that hid something": {
 			before: func(s *scene) { s.wrote(nil, jsonval.With(first, "x", "spec", "fromTheFuture")) },
 			shown:  first, wish: "two", strategy: engine.Replace, verdict: true,

@@ -73,6 +73,10 @@ func (s Subject) NoteRead(onServer *Snapshot) {
 
 // NoteWrite records a write that the server has stored, and its reply.
 func (s Subject) NoteWrite(before, reply *Snapshot) {
+	if before.source == typedCache && before.Exists() {
+		// The proof is about to be replaced, and AsRead needs it for the reply.
+		s.isComplete(before)
+	}
 	s.updateHistory(reply, func(h history) history { return h.afterWrite(before, reply) })
 }
 

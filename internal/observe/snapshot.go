@@ -35,8 +35,10 @@ type Snapshot struct {
 	// stored is nil if there is no such object.
 	stored intent.Object
 
-	converted map[string]any
-	content   uint64
+	// These are worked out on first need.
+	converted       map[string]any
+	content, owners uint64
+	isComplete      bool
 }
 
 // OnServer returns the Snapshot of an object that the server has just returned. Nil is no object.
@@ -168,7 +170,12 @@ func (s *Snapshot) partHash(purpose intent.Purpose) uint64 {
 }
 
 // ownersHash covers the managedFields, without those of the status. It is 0 if there are none.
-func (s *Snapshot) ownersHash() uint64 { return jsonval.HashManagedFields(intent.Content(s.stored)) }
+func (s *Snapshot) ownersHash() uint64 {
+	if s.owners == 0 {
+		s.owners = jsonval.HashManagedFields(intent.Content(s.stored))
+	}
+	return s.owners
+}
 
 // rawOwnersHash is 0 for any object but a typed cache's.
 func (s *Snapshot) rawOwnersHash() uint32 {

@@ -16,9 +16,15 @@ import (
 // isComplete reports whether a cached object is proven to have all that the server's has, outside
 // its status and managedFields. The proof is an earlier answer of the server with the same content.
 func (s Subject) isComplete(live *Snapshot) bool {
+	if live.isComplete {
+		return true
+	}
 	known := s.history()
-	// A later revision may have gained a field that the cache hides, unless the generation has stayed.
-	return (known.latest == live.Revision() || known.hasGenerationOf(live)) && known.whole.content == live.contentHash()
+	// A later revision may have gained a field that the cache hides. That would have moved its
+	// generation, or given the field an owner. Admission does neither, but it adds its fields again.
+	gainedNothing := known.latest == live.Revision() || known.hasGenerationOf(live) || known.hasOwnersOf(live)
+	live.isComplete = gainedNothing && known.whole.content == live.contentHash()
+	return live.isComplete
 }
 
 // isKnownToHideFields is true once the cache has shown this revision, or another object of the
