@@ -382,3 +382,15 @@ func TestSetRemovesReferenceThatIsAddedToDataLater(t *testing.T) {
 		}
 	}
 }
+
+// The garbage collector orphans a parent's dependents one by one, and may come to the inventory last.
+func TestSetDoesNotOwnAgainWhatIsBeingOrphaned(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, config := s.applier(reconcile.Options{}), s.configMap()
+	unaware, owner := s.set(config), s.owned()
+	a.finishSet(unaware, owner)
+	s.deleteParent(metav1.DeletePropagationOrphan)
+	s.patch(config, "collector", "metadata: {ownerReferences: null}")
+	require.False(t, a.applySet(unaware, owner).Done)
+	require.Empty(t, s.get(config).GetOwnerReferences())
+}
