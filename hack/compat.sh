@@ -42,14 +42,14 @@ client-go)
 		[ "$pkg" = ./reconcile/ctrlruntime ] || go build -mod=mod "$pkg"
 	done
 	go list -m k8s.io/client-go k8s.io/apiextensions-apiserver k8s.io/apiserver
-	go test -mod=mod ./fake/internal/server ./examples/quickstart
+	go test -mod=mod ./fake/internal/{server,webhook} ./examples/quickstart
 	;;
 next)
 	export GOTOOLCHAIN=go1.27.3
 	upgrade v0.38.0 v0.25.3
 	go build "${library[@]}"
 	echo "the library builds with $(go env GOVERSION)"
-	go test -timeout 30m ./merge ./fake ./fake/internal/server
+	go test -timeout 30m ./merge ./fake ./fake/internal/{server,webhook}
 	go test -timeout 30m ./reconcile -run TestScenarios/fake
 	;;
 server)

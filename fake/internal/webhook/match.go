@@ -2,13 +2,11 @@ package webhook
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/ext"
 	admissionv1 "k8s.io/api/admission/v1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apiserver/pkg/cel/library"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apiserver/pkg/cel/environment"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
@@ -70,13 +69,12 @@ func (h Hook) MeetsConditions(request admissionv1.AdmissionRequest) (bool, error
 	variables := map[string]any{"request": fields, "object": fields["object"], "oldObject": fields["oldObject"]}
 	var failures []error
 	for _, condition := range h.MatchConditions {
-		program, err := compile(condition.Expression)
-		if err != nil {
-			return false, kind.NotModelled("the match condition %q of the webhook %s (%v)", condition.Name, h.Name, err)
-		}
-		if value, _, err := program.Eval(variables); err != nil {
+		switch holds, err := evaluate(condition.Expression, variables); {
+		case err != nil && strings.Contains(condition.Expression, "authorizer."):
+			return false, kind.NotModelled("the variable authorizer, in the match condition %q of the webhook %s", condition.Name, h.Name)
+		case err != nil:
 			failures = append(failures, fmt.Errorf("expression '%s' resulted in error: %w", condition.Expression, err))
-		} else if value.Value() != true {
+		case !holds:
 			return false, nil
 		}
 	}
@@ -87,24 +85,29 @@ func (h Hook) MeetsConditions(request admissionv1.AdmissionRequest) (bool, error
 	return false, apierrors.NewForbidden(resource, request.Name, utilerrors.NewAggregate(failures))
 }
 
-// conditionEnv has what a server offers a match condition, except the variable authorizer.
-var conditionEnv = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
-		cel.Variable("request", cel.DynType), cel.Variable("object", cel.DynType), cel.Variable("oldObject", cel.DynType),
-		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
-		ext.Strings(), ext.Sets(), ext.TwoVarComprehensions(),
-		library.URLs(), library.Regex(), library.Lists(), library.Quantity(), library.IP(), library.CIDR(), library.Format(),
-	)
-})
-
-func compile(expression string) (cel.Program, error) {
-	env, err := conditionEnv()
-	if err != nil {
-		return nil, err
+// evaluate runs a match condition with the server's own CEL libraries. It names no type of cel-go,
+// whose import path changes between releases of the server's module. So it cannot declare the
+// variables, and their types are checked only as the expression runs.
+func evaluate(expression string, variables map[string]any) (holds bool, err error) {
+	var base *environment.EnvSet
+	// Later releases have dropped the second parameter, which asks for strict costs.
+	switch construct := any(environment.MustBaseEnvSet).(type) {
+	case func(*version.Version, bool) *environment.EnvSet:
+		base = construct(environment.DefaultCompatibilityVersion(), true)
+	case func(*version.Version) *environment.EnvSet:
+		base = construct(environment.DefaultCompatibilityVersion())
+	default:
+		return false, errors.New("the fake cluster does not know this release of k8s.io/apiserver; upgrade kconverge")
 	}
-	ast, issues := env.Compile(expression)
+	env := base.StoredExpressionsEnv()
+	ast, issues := env.Parse(expression)
 	if issues.Err() != nil {
-		return nil, issues.Err()
+		return false, issues.Err()
 	}
-	return env.Program(ast)
+	program, err := env.Program(ast)
+	if err != nil {
+		return false, err
+	}
+	value, _, err := program.Eval(variables)
+	return err == nil && value.Value() == true, err
 }

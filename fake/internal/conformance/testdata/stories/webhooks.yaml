@@ -49,7 +49,9 @@ steps:
         - <<: *hook
           name: conditional.hooks.example
           objectSelector: {matchLabels: {hook: conditional}}
-          matchConditions: [{name: big, expression: "quantity(object.data.size).isGreaterThan(quantity('1Gi'))"}]
+          matchConditions:
+            - {name: big, expression: "quantity(object.data.size).isGreaterThan(quantity('1Gi'))"}
+            - {name: admin, expression: "sets.contains(request.userInfo.groups, ['system:masters']) && object.?immutable.orValue(true)"}
   - {do: create configmaps/silent dryRun=All, body: &deny {metadata: {labels: {hook: deny}}}, code: 400, eventually: true}
   - {do: create configmaps/invalid, body: *deny, code: 422}
   - {do: create configmaps/forbidden, body: *deny, code: 403}
