@@ -33,8 +33,8 @@ func (a *Applier) Plan(ctx context.Context, desired Object, opts ...Option) (Res
 //   - A status field that you set before and now omit is removed.
 //   - A value that another manager owns, and that you did not change, stays that manager's.
 //   - A condition whose status has not changed keeps its lastTransitionTime.
-//   - If someone else has written the object since you read it, nothing is written. The action is
-//     then [Skipped], with a RequeueAfter. An obj without a resourceVersion is always written.
+//   - If a write is needed, and someone else has written the object since you read it, the action is
+//     [Skipped], with a RequeueAfter. An obj without a resourceVersion is always written.
 //   - If the object is gone, or has another uid, apierrors.IsNotFound is true for the error.
 func (a *Applier) ApplyStatus(ctx context.Context, obj Object, opts ...Option) (Result, error) {
 	return a.run(ctx, obj, intent.ApplyStatus, opts)

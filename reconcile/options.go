@@ -43,7 +43,7 @@ type Options struct {
 	// Cache is read before the server, so that finding nothing to do costs no request.
 	Cache Cache
 	// OpenAPI gives the schemas of custom resources. [NewForConfig] needs none. Without schemas,
-	// a merge takes the lists of a custom resource as atomic.
+	// a merge takes the lists of a custom resource as atomic, unless its managedFields show their keys.
 	OpenAPI openapi.Client
 
 	// Observe is for metrics and events. It gets the outcome of every call before that returns, and

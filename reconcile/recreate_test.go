@@ -318,3 +318,13 @@ func TestDroppingHeadlessTakesARecreate(t *testing.T) {
 		c.applier(s.options(reconcile.Options{})).must(reconcile.Unchanged, recreatable(desired))
 	})
 }
+
+func TestAnInvalidManifestWithoutReplicasIsBlamedItself(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, s strategy) {
+		a, web := c.applier(s.options(reconcile.Options{})), c.manifest("Deployment", `{}`)
+		a.must(reconcile.Created, s.mark(web))
+		c.patch(web, "autoscaler", `spec: {replicas: 3}`)
+		err := a.refuses(s.mark(c.edit(web, `container: {image: ""}`)), words("correct the manifest"))
+		assert.True(t, reconcile.IsTerminal(err))
+	})
+}

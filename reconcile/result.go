@@ -51,7 +51,8 @@ const (
 	Deleted Action = "deleted"
 	// Unchanged means that the object already was as desired.
 	Unchanged Action = "unchanged"
-	// Skipped means that a directive, or the object's deletion, ruled out converging it.
+	// Skipped means that the object was left as it is, for the cause in Reason: a directive says so,
+	// it is terminating, it has another uid than the one to delete, or a status was based on an old copy.
 	Skipped Action = "skipped"
 )
 

@@ -80,7 +80,7 @@ func (u refusedUpdate) resolveByCreate(ctx context.Context, fields []string) (ne
 	if err != nil {
 		return done, err
 	}
-	if step, err := u.judgeCreate(createRefusal); step != proceed {
+	if step, err := u.judgeCreate(ctx, createRefusal); step != proceed {
 		return step, err
 	}
 	if len(fields) == 0 || slices.ContainsFunc(fields, isMutableMetadata) {
@@ -98,7 +98,7 @@ func isMutableMetadata(field string) bool {
 }
 
 // judgeCreate proceeds if a new object is valid, as far as a dry run beside the old one can tell.
-func (u refusedUpdate) judgeCreate(refusal *cluster.Refusal) (next, error) {
+func (u refusedUpdate) judgeCreate(ctx context.Context, refusal *cluster.Refusal) (next, error) {
 	switch {
 	case refusal == nil:
 		// The old object has just gone.
@@ -111,12 +111,23 @@ func (u refusedUpdate) judgeCreate(refusal *cluster.Refusal) (next, error) {
 		return proceed, nil
 	case refusal.Reason != cluster.Invalid:
 		return u.inconclusive("a create", refusal)
-	case !jsonval.Equal(u.plan.Successor(), u.input.Desired):
+	case !u.isInvalidByItself(ctx):
 		return done, fmt.Errorf("%w; the manifest is invalid, at least with the live %s: correct it, or change those first", u.refusal, u.carriedOver())
 	default:
 		err := fmt.Errorf("%w; a new object would be invalid too (%s), so correct the manifest", u.refusal, printable.List(refusal.Fields()))
 		return done, u.pass.blameManifest(refusal, err)
 	}
+}
+
+// isInvalidByItself is for an invalid successor, which may hold live values beside the manifest's.
+func (u refusedUpdate) isInvalidByItself(ctx context.Context) bool {
+	manifestAlone := u.successor()
+	if jsonval.Equal(manifestAlone.Desired, u.input.Desired) {
+		return true
+	}
+	manifestAlone.Desired = u.input.Desired
+	_, refusal, err := u.dryRun(ctx, manifestAlone)
+	return err == nil && refusal != nil && refusal.Reason == cluster.Invalid
 }
 
 // explainClash says which kind of live value is in the way of a manifest that alone would pass.
