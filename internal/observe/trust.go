@@ -110,7 +110,7 @@ func (s Subject) TrustsVerdict(p Planned) bool {
 		// Without managedFields, only a record that already matches settles anything.
 		// A status has no record, and there all of the live one is compared instead.
 		showsWhatWeApplied := p.Plan.HasRecord || p.Intent.Purpose == intent.ApplyStatus
-		needsOwners := len(p.Intent.Adopt) > 0 || known.awaitsOthers
+		needsOwners := len(p.Intent.Adopt) > 0 || len(p.Plan.Yielded) > 0 || known.awaitsOthers
 		return same && showsWhatWeApplied && !needsOwners
 	case s.hidesUnknownFields(p.Live):
 		showsWhatIsNotThere := same && p.Plan.InventsApplied()
