@@ -42,6 +42,9 @@ func (c corpusRun) freeAfterRestart(file string) (free int) {
 	var live reconcile.Result
 	opts.Cache.Get = func(_ context.Context, _ types.NamespacedName, into reconcile.Object) error { return live.Into(into) }
 	for _, obj := range objects {
+		if c.strategy == annotations.Replace {
+			c.annotate(obj.Object, annotations.KeyReplace)
+		}
 		opts.Cache.Kinds = append(opts.Cache.Kinds, cachedForm(obj.Unstructured))
 	}
 	requests, cfg := &namedRequests{}, rest.CopyConfig(c.cfg)

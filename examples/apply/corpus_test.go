@@ -58,10 +58,8 @@ func TestCorpus(t *testing.T) {
 				}
 			}
 			assert.Equal(t, corpusObjects, total)
-			if strategy != annotations.Replace {
-				t.Logf("after a restart, %d of %d objects need no request", *free, total)
-				assert.GreaterOrEqual(t, *free*10, total*9)
-			}
+			t.Logf("after a restart, %d of %d objects need no request", *free, total)
+			assert.GreaterOrEqual(t, *free*10, total*9)
 		})
 	}
 }
@@ -115,9 +113,7 @@ func (c corpusRun) installAndRepeat(file string, changesJobs bool) int {
 	if changesJobs {
 		c.recreateJobs(file, lines)
 	}
-	if c.strategy != annotations.Replace {
-		*c.free += c.freeAfterRestart(file)
-	}
+	*c.free += c.freeAfterRestart(file)
 	return len(lines)
 }
 
