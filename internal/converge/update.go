@@ -152,11 +152,11 @@ func (p *pass) previewIfInDoubt(ctx context.Context, input engine.Input, plan *e
 
 func (p *pass) judgePreview(ctx context.Context, plan *engine.Plan, reply map[string]any) (next, error) {
 	subject := p.call.subject
-	asRead := plan.Review(subject.AsRead(p.live, reply))
-	if !plan.Review(reply).Alters {
-		p.outcome.Warn(asRead.Warnings...)
+	if whole := plan.Review(reply); !whole.Alters {
+		p.outcome.Warn(whole.Warnings...)
 		return p.settle(plan)
 	}
+	asRead := plan.Review(subject.AsRead(p.live, reply))
 	if !subject.TrustsDryRun(p.live, asRead.Alters) {
 		return readFromServer, nil
 	}
@@ -171,7 +171,10 @@ func (p *pass) judgePreview(ctx context.Context, plan *engine.Plan, reply map[st
 
 func (p *pass) reportUpdate(plan *engine.Plan, updated written) (next, error) {
 	review := plan.Review(p.call.subject.AsRead(p.live, updated.live.Object()))
-	p.outcome.Warn(review.Warnings...)
+	if len(review.Warnings) > 0 {
+		// A field that only the cache's Go type lacks was not discarded.
+		p.outcome.Warn(plan.Review(updated.live.Object()).Warnings...)
+	}
 	p.remember(updated.live, plan)
 	if !updated.changed {
 		return p.finish(Unchanged, updated.live)

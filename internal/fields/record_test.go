@@ -95,7 +95,7 @@ func TestARecordThatWouldNotFitIsRefused(t *testing.T) {
 		paths = append(paths, fieldpath.MakePathOrDie("data", fmt.Sprint(random.Uint64())))
 	}
 	_, err := fields.EncodeRecord(fields.FromPaths(paths))
-	assert.ErrorContains(t, err, "server-side apply")
+	assert.ErrorIs(t, err, fields.ErrRecordTooLarge)
 }
 
 // roundTrips requires that a set which was read can be stored and read again.
