@@ -78,7 +78,8 @@ func keepAllocations(s, old *corev1.Service) {
 // dropUnneeded clears what the old type needed and the new one forbids, unless the update changes it.
 func dropUnneeded(s, old *corev1.Service) {
 	spec, before := &s.Spec, &old.Spec
-	if !hasClusterIP(s) && spec.ClusterIP == before.ClusterIP {
+	clearsOnlyTheFirst := spec.ClusterIP == "" && slices.Equal(spec.ClusterIPs, before.ClusterIPs)
+	if !hasClusterIP(s) && (spec.ClusterIP == before.ClusterIP || clearsOnlyTheFirst) {
 		spec.ClusterIP, spec.ClusterIPs, spec.IPFamilies, spec.IPFamilyPolicy = "", nil, nil, nil
 	}
 	added := slices.ContainsFunc(nodePortsOf(s), func(port int32) bool { return !slices.Contains(nodePortsOf(old), port) })

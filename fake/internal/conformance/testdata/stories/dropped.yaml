@@ -23,6 +23,10 @@ steps:
   - {do: apply services/b, body: {spec: {selector: null}}}
   - {do: update services/b, body: {spec: {selector: null}}}
   - {do: update services/b, body: *headless, code: 422}
+  - {do: apply services/c, body: *headless}
+  - {do: apply services/c, body: {spec: {type: ExternalName, externalName: db.example}}}
+  - {do: apply services/d, body: *headless}
+  - {do: merge services/d, body: {spec: {type: ExternalName, externalName: db.example, clusterIP: null}}}
 ---
 name: a-family-policy
 steps:
