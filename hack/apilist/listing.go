@@ -68,9 +68,16 @@ func (l lister) qualify(pkg *types.Package) string {
 	if pkg == l.pkg {
 		return ""
 	}
+	if name, isImported := l.imports[pkg.Path()]; isImported {
+		return name
+	}
 	name := pkg.Name()
 	if versionName.MatchString(name) {
 		name = path.Base(path.Dir(pkg.Path())) + name
+	}
+	// controller-runtime has packages with the names of ours.
+	for slices.Contains(slices.Collect(maps.Values(l.imports)), name) {
+		name = "other" + name
 	}
 	l.imports[pkg.Path()] = name
 	return name
