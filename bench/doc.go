@@ -3,6 +3,7 @@
 //
 // In each round every contender gets a new namespace and takes the same objects through each phase.
 // They take turns in batches, in shuffled order, so that a server that slows down slows them all.
+// A set is one batch.
 // All namespaces are watched by one informer cache, so every write causes the same background work.
 //
 // Only the converging call is timed, one at a time. Building its input, connecting, discovery and
