@@ -57,7 +57,7 @@ server)
 	export KUBEBUILDER_ASSETS
 	"$KUBEBUILDER_ASSETS/kube-apiserver" --version
 	# Before 1.31, a pod's resource claim has other fields than that scenario sets.
-	hack/test.sh ./reconcile -run TestScenarios/real -skip TestScenarios/real/rivals/a-resource-claim-changes-its-source "${@:2}"
+	hack/test.sh ./reconcile -run TestScenarios/real -skip TestScenarios/real/exclusive/a-resource-claim-changes-its-source "${@:2}"
 	;;
 *)
 	echo "usage: hack/compat.sh client|client-go|next|server" >&2
