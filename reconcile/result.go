@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -26,14 +27,7 @@ type Ref struct {
 
 // String returns the kind and the name, as in "Deployment shop/web".
 func (r Ref) String() string {
-	name := r.Name
-	if r.Namespace != "" {
-		name = r.Namespace + "/" + name
-	}
-	if r.Kind == "" {
-		r.Kind = "object"
-	}
-	return printable.String(strings.TrimSpace(r.Kind + " " + name))
+	return printable.String(printable.Object(cmp.Or(r.Kind, "object"), r.Namespace, r.Name))
 }
 
 // Action is what a call did, or what a dry run would do.

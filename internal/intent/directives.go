@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/ready"
@@ -94,5 +93,5 @@ func (in *Intent) errNeedsWholeObject(directive string) error {
 }
 
 func (c *Config) directiveKey(directive string) string {
-	return strings.TrimSuffix(cmp.Or(c.Directives.Prefix, annotations.DefaultPrefix), "/") + "/" + directive
+	return cmp.Or(c.Directives.Prefix, annotations.DefaultPrefix) + "/" + directive
 }

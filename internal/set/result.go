@@ -9,6 +9,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/printable"
 )
 
 // State is how far a member has come. The values are those of reconcile.State.
@@ -149,7 +150,7 @@ func bounded(causes []string) string {
 
 // Describe names an object for messages, as in "Deployment shop/web".
 func Describe(id intent.Identity) string {
-	return strings.TrimSpace(id.Kind.Kind + " " + strings.TrimPrefix(id.Namespace+"/"+id.Name, "/"))
+	return printable.Object(id.Kind.Kind, id.Namespace, id.Name)
 }
 
 func (p *pass) name() string {

@@ -1,0 +1,11 @@
+package printable
+
+import "strings"
+
+// Object names an object, as in "Deployment shop/web". It escapes nothing.
+func Object(kind, namespace, name string) string {
+	if namespace != "" {
+		name = namespace + "/" + name
+	}
+	return strings.TrimSpace(kind + " " + name)
+}
