@@ -8,8 +8,8 @@ import (
 	celgo "github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/functions"
+	"github.com/google/cel-go/ext"
 
-	"github.com/kconverge/kconverge/internal/celenv"
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
@@ -23,7 +23,18 @@ type environment struct {
 var sharedEnvironment = sync.OnceValues(func() (*environment, error) {
 	// Objects are dynamic, as in Eno. With a map type, `self != null` would not compile.
 	object := celgo.DynType
-	env, err := celenv.New(
+	env, err := celgo.NewEnv(
+		// Each extension is pinned to a version. A program that imports this library may build with a
+		// newer cel-go. That must neither change what an expression means, nor add a function whose cost
+		// we do not meter.
+		celgo.OptionalTypes(celgo.OptionalTypesVersion(2)),
+		ext.Strings(ext.StringsVersion(5)),
+		ext.Lists(ext.ListsVersion(4)),
+		ext.Sets(ext.SetsVersion(0)),
+		ext.Encoders(ext.EncodersVersion(1)),
+
+		celgo.CrossTypeNumericComparisons(true),
+		celgo.DefaultUTCTimeZone(true),
 		celgo.Variable("self", object),
 		celgo.Variable("desired", object),
 		celgo.Variable("parent", object),

@@ -38,7 +38,7 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	if t.Guessed {
 		// Compute reports entries that cannot be read.
 		entries, _ := fields.Entries(live)
-		t = shape.Learn(fields.Held(entries))
+		t = fields.LearnType(entries)
 	}
 	if desired, err = jsonval.FromBuilt(desired); err != nil {
 		return nil, err

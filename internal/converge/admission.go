@@ -46,8 +46,8 @@ func (u refusedUpdate) findAdmitted(ctx context.Context) (*cluster.Refusal, erro
 		copies = append(copies, asLive)
 	}
 	r := u.pass.reading
-	r.admitted = u.plan.AlreadyAs(liveWhereUnsteady(copies, u.input.Live).(map[string]any))
-	steady := fields.FromPaths(u.plan.AlreadyAs(copies[0].(map[string]any)))
+	r.admitted = u.plan.AlreadyAdmitted(liveWhereUnsteady(copies, u.input.Live).(map[string]any))
+	steady := fields.FromPaths(u.plan.AlreadyAdmitted(copies[0].(map[string]any)))
 	for _, path := range r.admitted {
 		if !steady.Has(path) {
 			r.unsteady = append(r.unsteady, objpath.Of(path).String())
@@ -71,7 +71,7 @@ func (u refusedUpdate) liveWhereAdmissionDecides(ctx context.Context, admitted m
 			continue
 		}
 		switch desired := path.Get(manifest); {
-		case len(desired) == 0 && difference.Manager == "" && u.plan.Tracked:
+		case len(desired) == 0 && difference.Manager == "" && u.plan.HasManagedFields:
 			// No manager owns what admission adds.
 			decided = append(decided, path)
 		case len(desired) > 0 && !jsonval.Equal(desired, path.Get(admitted)):

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
@@ -32,7 +31,7 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 	if in.Member != nil {
 		ties := p.decision.Ties(input.Live)
 		p.claims = !p.isMarked(ties) || p.lacksReference(ties)
-		input.Marker = engine.Marker{Key: fields.MarkerKey, Value: ties.Marker}
+		input.Marker = ties.Marker
 		input.DropOwner = func(ref map[string]any) bool { return ties.Drops(intent.Reference(ref)) }
 		if p.desired, err = ties.AddedTo(p.desired); err != nil {
 			return input, in.Fault(err)

@@ -26,7 +26,7 @@ func (c *call) publishedType(ctx context.Context) (*shape.Type, error) {
 func (p *pass) learnedType() *shape.Type {
 	// The engine reports entries that cannot be read.
 	entries, _ := fields.Entries(p.live.Object())
-	return shape.Learn(fields.Held(entries))
+	return fields.LearnType(entries)
 }
 
 // correctedByOwners completes a custom kind's type with what the live object's managedFields show.

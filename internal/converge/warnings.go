@@ -20,7 +20,7 @@ func (p *pass) warnOfPlan(plan *engine.Plan) {
 	if in.Owner != nil && in.Member == nil && p.live.Controller() == nil {
 		p.outcome.Warn("the object existed with no controller; it becomes the owner's, and will be deleted with it")
 	}
-	if !plan.Tracked && !p.live.Cached() {
+	if !plan.HasManagedFields && !p.live.Cached() {
 		if policy.Fails != nil || policy.Yields != nil {
 			p.outcome.Warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as held by "unknown"`)
 		}

@@ -52,8 +52,8 @@ func TestAValueThatANewObjectWouldGetAgainIsLeftAlone(t *testing.T) {
 		in := s.input(`{}`)
 		in.Live = s.edited(in.Live, object{image: "mirror/task:1"})
 		plan := s.compute(in)
-		require.Nil(s.t, plan.AlreadyAs(s.edited(in.Live, object{image: "task:1"})))
-		in.Admitted = plan.AlreadyAs(in.Live)
+		require.Nil(s.t, plan.AlreadyAdmitted(s.edited(in.Live, object{image: "task:1"})))
+		in.Admitted = plan.AlreadyAdmitted(in.Live)
 		require.Equal(s.t, engine.Same, s.compute(in).Verdict)
 	})
 }

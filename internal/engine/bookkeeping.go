@@ -46,7 +46,7 @@ func (m *objectMerge) recordIsCurrent() bool {
 	var paths []fieldpath.Path
 	record.Difference(applied).Iterate(func(path fieldpath.Path) {
 		items, _ := m.sent.At(path).Open()
-		if items.IsList && m.owners.tracked() && !fields.At(record, path).Below() {
+		if items.IsList && m.owners.hasManagedFields() && !fields.At(record, path).Below() {
 			paths = append(paths, path.Copy())
 		}
 	})
@@ -84,14 +84,14 @@ func (m *objectMerge) liveMarker() any {
 }
 
 func (m *objectMerge) markerIsStale() bool {
-	return m.in.Marker.Key != "" && m.liveMarker() != m.in.Marker.Value
+	return m.in.Marker != "" && m.liveMarker() != m.in.Marker
 }
 
 // withMarker adds the set's marker. A call that has none leaves the live one as it is.
 func (m *objectMerge) withMarker(obj map[string]any) map[string]any {
 	marker := m.liveMarker()
-	if m.in.Marker.Key != "" {
-		marker = m.in.Marker.Value
+	if m.in.Marker != "" {
+		marker = m.in.Marker
 	}
 	if marker == nil {
 		return obj

@@ -35,9 +35,6 @@ const (
 	StatusOnly
 )
 
-// Marker is the annotation that ties an object to its set. The zero value is no marker.
-type Marker struct{ Key, Value string }
-
 // Input is one object to converge. The engine changes nothing in it.
 type Input struct {
 	Type *shape.Type
@@ -64,7 +61,7 @@ type Input struct {
 	Fails, Yields func(manager string) bool
 	// Replicas is the path of the scale subresource's replica count, if a custom kind has one.
 	Replicas []string
-	// Admitted are paths to leave alone, from [Plan.AlreadyAs].
+	// Admitted are paths to leave alone, from [Plan.AlreadyAdmitted].
 	Admitted []fieldpath.Path
 	// Unremovable are those of [Plan.Edits] that the server refuses. NoFields leaves them as they are,
 	// and gives up only their ownership.
@@ -75,8 +72,9 @@ type Input struct {
 	// LiveIn has the live object, by API version, in each version that [Plan.EarlierVersions] named.
 	// It is nil for a version that cannot be read.
 	LiveIn map[string]map[string]any
-	// Marker is written with the object.
-	Marker Marker
+	// Marker is the value of the annotation that ties the object to its set. If it is empty, the live
+	// annotation stays as it is.
+	Marker string
 	// DropOwner selects owner references to remove, whoever wrote them. Nil means none.
 	DropOwner func(ownerReference map[string]any) bool
 }

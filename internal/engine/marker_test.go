@@ -11,7 +11,7 @@ import (
 )
 
 func marked(value string) option {
-	return func(in *engine.Input) { in.Marker = engine.Marker{Key: fields.MarkerKey, Value: value} }
+	return func(in *engine.Input) { in.Marker = value }
 }
 
 func TestOnlyASetWritesTheMarker(t *testing.T) {

@@ -111,14 +111,14 @@ func (m *objectMerge) mergeAround(pinned *fieldpath.Set) ties {
 	unowned := m.unownedAmongOurs()
 	m.pinned, m.sent = pinned, m.keepingOthersOrder(without(m.desired, pinned), unowned)
 	// With neither managedFields nor a record, nothing says which fields of a status are ours.
-	isUntrackedStatus := m.in.Part == StatusOnly && !m.owners.tracked()
+	isUntrackedStatus := m.in.Part == StatusOnly && !m.owners.hasManagedFields()
 	top := scope{
 		before: fields.Top(m.owners.before), others: fields.Top(m.owners.others),
 		pinned: fields.Top(m.pinned), kept: fields.Top(m.kept),
 		replace: m.in.Strategy == Replace || isUntrackedStatus,
 	}
 	walker := merger{
-		untracked: !m.owners.tracked(), hiddenOwners: m.othersOwnMovedFields(), partial: m.in.isPartial(), unowned: unowned,
+		untracked: !m.owners.hasManagedFields(), hiddenOwners: m.othersOwnMovedFields(), partial: m.in.isPartial(), unowned: unowned,
 		knowsDefaults: kinds.IsStable(m.in.apiVersion()),
 	}
 	merged := without(walker.object(m.sent, m.live, top), m.droppedOwners)
@@ -135,7 +135,7 @@ func (m *objectMerge) appliedAfterWrite() *fieldpath.Set {
 		return &fieldpath.Set{}
 	}
 	sent := m.sentFields
-	if m.in.Part == SomeFields && !m.owners.tracked() {
+	if m.in.Part == SomeFields && !m.owners.hasManagedFields() {
 		sent = m.contributed()
 	}
 	pinned := fields.Outside(fields.Within(m.owners.before, m.pinned), m.droppedOwners)

@@ -7,13 +7,12 @@ import (
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
-	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // withoutSchema leaves only what managedFields show of the kind.
 func withoutSchema(in *engine.Input) {
 	entries, _ := fields.Entries(in.Live)
-	in.Type = shape.Learn(fields.Held(entries))
+	in.Type = fields.LearnType(entries)
 }
 
 func TestManagedFieldsShowTheKeysOfAList(t *testing.T) {

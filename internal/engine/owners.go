@@ -216,7 +216,7 @@ func isAnonymous(e fields.Entry) bool {
 }
 
 // tracked is false of an object that has no managedFields.
-func (o *owners) tracked() bool { return len(o.entries) > 0 }
+func (o *owners) hasManagedFields() bool { return len(o.entries) > 0 }
 
 func (o *owners) isOurApply(e fields.Entry) bool {
 	subresource := ""
@@ -291,7 +291,7 @@ func (o *owners) losers(c change) []string {
 		})
 	}
 	// A status without managedFields is ours whole.
-	if len(names) == 0 && !o.tracked() && !o.forStatus && !fields.At(o.before, c.path).Any() {
+	if len(names) == 0 && !o.hasManagedFields() && !o.forStatus && !fields.At(o.before, c.path).Any() {
 		return []string{unknownManager}
 	}
 	return names

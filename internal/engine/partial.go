@@ -45,7 +45,7 @@ func (in Input) leftByAdoption(kept *fieldpath.Set) *fieldpath.Set {
 // server has not filled in by itself. They are all that shows of a container that admission injected:
 // once we set a variable in it, managedFields say that the container is ours alone.
 func (m *objectMerge) unownedAmongOurs() *fieldpath.Set {
-	if !m.in.isPartial() || !m.owners.tracked() {
+	if !m.in.isPartial() || !m.owners.hasManagedFields() {
 		return nil
 	}
 	var allocated []place

@@ -31,8 +31,8 @@ type Plan struct {
 	Yielded  []Conflict
 	Warnings []string
 
-	// Tracked is true if the live object has managedFields.
-	Tracked bool
+	// HasManagedFields is true if the live object has managedFields.
+	HasManagedFields bool
 	// HasRecord is true if the live object has our manager's record.
 	HasRecord bool
 	// SharedAcrossVersions is true if a manager that we fail on or yield to wrote in another API
@@ -76,7 +76,7 @@ func (m *objectMerge) plan(verdict Verdict) (*Plan, error) {
 	if err != nil && verdict != Same {
 		return nil, err
 	}
-	p := &Plan{Verdict: verdict, Request: request, Yielded: m.yielded, Tracked: m.owners.tracked(), HasRecord: m.owners.record != nil, merge: m}
+	p := &Plan{Verdict: verdict, Request: request, Yielded: m.yielded, HasManagedFields: m.owners.hasManagedFields(), HasRecord: m.owners.record != nil, merge: m}
 	if m.live == nil {
 		return p, nil
 	}

@@ -26,7 +26,7 @@ func Diff(t *shape.Type, kind schema.GroupKind, from, to map[string]any) ([]Chan
 	if err != nil {
 		return nil, err
 	}
-	everyone := &owners{entries: entries, others: fields.Held(entries)}
+	everyone := &owners{entries: entries, others: fields.OwnedByAny(entries)}
 	for _, e := range entries {
 		everyone.otherEntries = append(everyone.otherEntries, claim{e.Manager, e.Set})
 	}

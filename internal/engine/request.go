@@ -125,7 +125,7 @@ func (m *objectMerge) appliesMarker() bool {
 		return false
 	}
 	protects := func(e fields.Entry) bool { return !m.owners.isOurApply(e) && e.Set.Has(markerPath) }
-	return m.in.Marker.Key != "" || (m.liveMarker() != nil && !slices.ContainsFunc(m.owners.entries, protects))
+	return m.in.Marker != "" || (m.liveMarker() != nil && !slices.ContainsFunc(m.owners.entries, protects))
 }
 
 // fallbackReason says why applying body would not give the target, or is "".

@@ -65,9 +65,9 @@ func withValueAt(want, have *shape.Node, path fieldpath.Path, value any) any {
 	return out.Value()
 }
 
-// AlreadyAs returns the changes that would be none in effect, because the live object has there
+// AlreadyAdmitted returns the changes that would be none in effect, because the live object has there
 // what a new one is admitted with. It is nil if there are none.
-func (p *Plan) AlreadyAs(admitted map[string]any) (same []fieldpath.Path) {
+func (p *Plan) AlreadyAdmitted(admitted map[string]any) (same []fieldpath.Path) {
 	m := p.merge
 	differing := changedPaths(diff(m.live, m.content(admitted)))
 	for _, c := range m.changes {

@@ -68,7 +68,7 @@ func (m *objectMerge) isCertainRemoval(c change) bool {
 		return true
 	case m.in.Strategy == Replace:
 		// A struct's field may come back as a default, and what nobody owns may be admission's.
-		return !c.from.Declared && m.owners.tracked() && len(m.owners.losers(c)) > 0
+		return !c.from.Declared && m.owners.hasManagedFields() && len(m.owners.losers(c)) > 0
 	default:
 		// Without a schema, a field in a list that we applied as one value may be a default.
 		return c.from.IsItem() || !c.from.Type.Guessed

@@ -23,11 +23,11 @@ func (p *Plan) LacksDropped() bool {
 	return !m.dropped.Empty() && !m.dropped.Difference(fields.Everything(m.live)).Empty()
 }
 
-// InventsApplied reports whether the live object shows a field of ours that nobody owns, as a Go
+// ShowsUnownedValue reports whether the live object shows a field of ours that nobody owns, as a Go
 // type does with a zero that the stored object lacks.
-func (p *Plan) InventsApplied() (invented bool) {
+func (p *Plan) ShowsUnownedValue() (invented bool) {
 	m := p.merge
-	owned := fields.Held(m.owners.entries)
+	owned := fields.OwnedByAny(m.owners.entries)
 	m.sentFields.Difference(owned).Iterate(func(path fieldpath.Path) {
 		isUnownedLeaf := !fields.At(m.sentFields, path).Below() && !fields.At(owned, path).Any()
 		invented = invented || (isUnownedLeaf && m.live.At(path) != nil)
@@ -47,7 +47,7 @@ func LacksManaged(live map[string]any) bool {
 	if err != nil {
 		return true
 	}
-	return lacks(shape.Learn(fields.Held(entries)), live, entries)
+	return lacks(fields.LearnType(entries), live, entries)
 }
 
 func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {

@@ -42,7 +42,7 @@ func TestAZeroThatAGoTypeInventsIsNoticed(t *testing.T) {
 	inventsSize := func(in *engine.Input) { in.Live = jsonval.With(in.Live, int64(0), "spec", "size") }
 	tell(t, "Widget", ssaAndMerge, func(s *story) {
 		s.write(`{spec: {note: a}}`)
-		require.False(s.t, s.plan(`{spec: {note: a, size: 0}}`).InventsApplied())
-		require.True(s.t, s.plan(`{spec: {note: a, size: 0}}`, inventsSize).InventsApplied())
+		require.False(s.t, s.plan(`{spec: {note: a, size: 0}}`).ShowsUnownedValue())
+		require.True(s.t, s.plan(`{spec: {note: a, size: 0}}`, inventsSize).ShowsUnownedValue())
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // Entry is one entry of an object's managedFields.
@@ -38,7 +39,7 @@ func Entries(obj map[string]any) ([]Entry, error) {
 			raw:         raw,
 		}
 		var err error
-		if e.Set, err = Parse(jsonval.Map(raw, "fieldsV1")); err != nil {
+		if e.Set, err = parseSet(jsonval.Map(raw, "fieldsV1")); err != nil {
 			return nil, fmt.Errorf("cannot read the managedFields entry of %q: %w; remove that entry", e.Manager, err)
 		}
 		entries = append(entries, e)
@@ -57,8 +58,13 @@ func Union(entries []Entry, test func(Entry) bool) *fieldpath.Set {
 	return set
 }
 
-// Held returns the fields that any of the entries owns.
-func Held(entries []Entry) *fieldpath.Set { return Union(entries, func(Entry) bool { return true }) }
+// OwnedByAny returns the fields that any of the entries owns.
+func OwnedByAny(entries []Entry) *fieldpath.Set {
+	return Union(entries, func(Entry) bool { return true })
+}
+
+// LearnType returns as much of an object's type as its entries show. See [shape.Learn].
+func LearnType(entries []Entry) *shape.Type { return shape.Learn(OwnedByAny(entries)) }
 
 // Encode returns entries as managedFields. It joins those that the server would take for one,
 // since it keeps only the last of them.

@@ -109,7 +109,7 @@ func decodeRecord(record string, budget *int) (*fieldpath.Set, error) {
 	if json.Unmarshal(text, &tree) != nil || tree == nil {
 		return nil, errors.New("it is damaged: it is not a set of paths")
 	}
-	set, err := Parse(tree)
+	set, err := parseSet(tree)
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}

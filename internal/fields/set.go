@@ -118,8 +118,8 @@ func Within(set, roots *fieldpath.Set) *fieldpath.Set {
 	return within
 }
 
-// Parse reads a set in the FieldsV1 format of managedFields.
-func Parse(tree map[string]any) (*fieldpath.Set, error) {
+// parseSet reads a set in the FieldsV1 format of managedFields.
+func parseSet(tree map[string]any) (*fieldpath.Set, error) {
 	set := &fieldpath.Set{}
 	if err := parseInto(set, tree, 0); err != nil {
 		return nil, err

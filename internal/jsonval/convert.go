@@ -214,7 +214,7 @@ func (c *converter) float(v reflect.Value) any {
 	}
 	// The shortest text of a float32 is what its author wrote.
 	f, _ := strconv.ParseFloat(strconv.FormatFloat(v.Float(), 'g', -1, v.Type().Bits()), 64)
-	return Number(f)
+	return wholeAsInt64(f)
 }
 
 func (c *converter) indirect(v reflect.Value) any {

@@ -49,7 +49,7 @@ func Hash(v any) uint64 {
 	case int64:
 		return hashInteger(v)
 	case float64:
-		if whole, ok := Number(v).(int64); ok {
+		if whole, ok := wholeAsInt64(v).(int64); ok {
 			return hashInteger(whole)
 		}
 		return Mix(tagFloat, math.Float64bits(v))

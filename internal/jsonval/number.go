@@ -6,8 +6,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// Number returns f as an int64 if it is whole, which is how it reads back from a server.
-func Number(f float64) any {
+// wholeAsInt64 returns f as an int64 if it is whole, which is how it reads back from a server.
+func wholeAsInt64(f float64) any {
 	if f >= -(1<<63) && f < 1<<63 && f == float64(int64(f)) {
 		return int64(f)
 	}
@@ -41,7 +41,7 @@ func Text(v any) (string, bool) {
 func canonical(v any) any {
 	switch v := v.(type) {
 	case float64:
-		return Number(v)
+		return wholeAsInt64(v)
 	case json.Number:
 		return ParseNumber(v)
 	}

@@ -106,14 +106,14 @@ func (s Subject) TrustsVerdict(p Planned) bool {
 	case same && !matchedBefore && s.history().mayBeAhead():
 		// The cache may show the object as it was before we wrote something else.
 		return false
-	case !p.Plan.Tracked:
+	case !p.Plan.HasManagedFields:
 		// Without managedFields, only a record that already matches settles anything.
 		// A status has no record, and there all of the live one is compared instead.
 		showsWhatWeApplied := p.Plan.HasRecord || p.Intent.Purpose == intent.ApplyStatus
 		needsOwners := len(p.Intent.Adopt) > 0 || len(p.Plan.Yielded) > 0 || known.awaitsOthers
 		return same && showsWhatWeApplied && !needsOwners
 	case s.hidesUnknownFields(p.Live):
-		showsWhatIsNotThere := same && p.Plan.InventsApplied()
+		showsWhatIsNotThere := same && p.Plan.ShowsUnownedValue()
 		return (!showsWhatIsNotThere && !p.Plan.LacksManaged()) || s.hidesNothing(p)
 	default:
 		// A hidden field is no drift, unless a replace would remove it.
@@ -129,7 +129,7 @@ func (s Subject) TrustsRequest(p Planned) bool {
 	request := p.Plan.Request
 	// A field that admission added has no manager, so nothing else shows that the Go type lost it.
 	rebuildsFromGoType := p.Live.source == typedCache && request.Rebuilds
-	patchesWhatIsNotThere := s.hidesUnknownFields(p.Live) && request.Method == engine.Patch && p.Plan.InventsApplied()
+	patchesWhatIsNotThere := s.hidesUnknownFields(p.Live) && request.Method == engine.Patch && p.Plan.ShowsUnownedValue()
 	inDoubt := rebuildsFromGoType || patchesWhatIsNotThere || p.Plan.LacksDropped() || p.Plan.LacksManaged()
 	return !inDoubt || s.hidesNothing(p)
 }
@@ -151,5 +151,5 @@ func (s Subject) TrustsDryRun(live *Snapshot, altersAsRead bool) bool {
 // TrustsRelease reports whether a plan that releases nothing is right. A release itself is rare, and
 // is always planned on the server's object.
 func (s Subject) TrustsRelease(live *Snapshot, plan *engine.Plan) bool {
-	return !live.Cached() || (plan.Verdict == engine.Same && plan.Tracked)
+	return !live.Cached() || (plan.Verdict == engine.Same && plan.HasManagedFields)
 }
