@@ -43,7 +43,7 @@ func TestBadInputIsTerminalAndWritesNothing(t *testing.T) {
 			"its namespace may not be":   {desired: with(settings, "..", "metadata", "namespace")},
 			"pass WithNamespace":         {desired: with(settings, nil, "metadata", "namespace")},
 			"namespace` is a number":     {desired: with(settings, int64(1), "metadata", "namespace")},
-			"fetched and not built":      {desired: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "7"}}},
+			"read from the cluster":      {desired: &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a", ResourceVersion: "7"}}},
 			"Options.Scheme":             {desired: &scaler{ObjectMeta: meta}},
 			"metadata only":              {desired: &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: meta}},
 			"labels.tier` is a boolean":  {desired: with(settings, true, "metadata", "labels", "tier")},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
@@ -18,8 +19,8 @@ func (a *Applier) report(ctx context.Context, result Result, err error) {
 
 // logWrite logs a write by its paths, and never by its values. Errors are the caller's to log.
 func logWrite(ctx context.Context, r Result) {
-	leftAlone := r.Action == "" || r.Action == Unchanged || r.Action == Skipped
-	if leftAlone && len(r.Changes) == 0 {
+	// A skipped object has changes if it lost a finalizer of ours.
+	if !converge.Action(r.Action).IsWrite() && len(r.Changes) == 0 {
 		return
 	}
 	paths := make([]string, len(r.Changes))

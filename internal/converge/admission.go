@@ -110,7 +110,7 @@ func withValuesOf(source map[string]any, paths []objpath.Path, obj map[string]an
 func (p *pass) warnOfUnsteadyAdmission() {
 	if unsteady := p.reading.unsteady; len(unsteady) > 0 {
 		p.outcome.Warn(fmt.Sprintf("%s: left as it is, because admission would give a new object another value there; "+
-			"if you changed it in the manifest, delete the object yourself", printable.List(quoted(unsteady))))
+			"if you changed it in the manifest, delete the object yourself", printable.Paths(unsteady)))
 	}
 }
 

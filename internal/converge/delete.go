@@ -68,7 +68,7 @@ func (p *pass) orphan(ctx context.Context) (next, error) {
 		return p.finish(Unchanged, p.live)
 	}
 	owner := p.call.intent.Owner
-	return p.release(ctx, release{
+	return p.removeItems(ctx, listRemoval{
 		list: "ownerReferences",
 		drops: func(item any, pruned bool) bool {
 			if owner == nil {

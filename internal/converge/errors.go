@@ -22,7 +22,7 @@ type ConflictError struct {
 func (e *ConflictError) Error() string {
 	owned := make([]string, len(e.Conflicts))
 	for i, c := range e.Conflicts {
-		owned[i] = fmt.Sprintf("`%s` is held by %q", c.Path, c.Manager)
+		owned[i] = fmt.Sprintf("`%s` is owned by %q", c.Path, c.Manager)
 	}
 	return "conflict: " + printable.List(owned) + "; ignore the field, adopt the manager, or give it the policy Force or Yield"
 }

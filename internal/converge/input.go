@@ -30,7 +30,7 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 	}
 	if in.Member != nil {
 		ties := p.decision.Ties(input.Live)
-		p.claims = !p.isMarked(ties) || p.lacksReference(ties)
+		p.claims = p.lacksTie(ties)
 		input.Marker = ties.Marker
 		input.DropOwner = func(ref map[string]any) bool { return ties.Drops(intent.Reference(ref)) }
 		if p.desired, err = ties.AddedTo(p.desired); err != nil {

@@ -48,23 +48,23 @@ func (p *pass) markAsMember(ctx context.Context) (next, error) {
 		live = p.live.Object()
 	}
 	ties := p.decision.Ties(live)
-	lacksReference := p.lacksReference(ties)
-	p.claims = !p.isMarked(ties) || lacksReference
+	p.claims = p.lacksTie(ties)
 	if !p.claims && !slices.ContainsFunc(p.live.Metadata().GetOwnerReferences(), ties.Drops) {
 		return p.finish(Skipped, p.live)
 	}
 	return p.editMetadata(ctx, Skipped, func(metadata map[string]any) {
 		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), ties.Marker, fields.MarkerKey)
 		intent.DropReferences(metadata, ties.Drops)
-		if lacksReference {
+		if p.lacksReference(ties) {
 			others, _ := metadata["ownerReferences"].([]any)
 			metadata["ownerReferences"] = append(others, ties.Reference)
 		}
 	})
 }
 
-func (p *pass) isMarked(ties intent.Ties) bool {
-	return p.live.Annotation(fields.MarkerKey) == ties.Marker
+// lacksTie reports whether the live object has yet to get the set's marker or the owner's reference.
+func (p *pass) lacksTie(ties intent.Ties) bool {
+	return p.live.Annotation(fields.MarkerKey) != ties.Marker || p.lacksReference(ties)
 }
 
 func (p *pass) lacksReference(ties intent.Ties) bool {

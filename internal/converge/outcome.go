@@ -24,6 +24,9 @@ const (
 	Skipped   Action = "skipped"
 )
 
+// IsWrite reports whether the action changes the cluster. The empty one, of a call that failed, does not.
+func (a Action) IsWrite() bool { return a != "" && a != Unchanged && a != Skipped }
+
 // Outcome says what a call did, and why.
 type Outcome struct {
 	Identity     intent.Identity

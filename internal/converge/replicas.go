@@ -12,13 +12,12 @@ import (
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
-	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
 // A replica count that the manifest lacks is never removed, because the default would scale the
 // workload down. The engine knows the field of the built-in kinds. This file finds it for custom
-// ones, and carries it across a recreate.
+// ones.
 
 // usualReplicas is the guess for a scale subresource whose field cannot be found out.
 var usualReplicas = []string{"spec", "replicas"}
@@ -170,43 +169,6 @@ func (p *pass) warnOfPossibleReplicas(plan *engine.Plan) {
 	isGuess := p.call.lessons.guessesReplicas && p.call.resource.Replicas == nil && scaledField(p.live.Object()) == nil
 	if isGuess && len(plan.RemovedIntegers) > 0 {
 		p.outcome.Warn(fmt.Sprintf("this write removes %s, which may be the replica count: the kind may have a scale subresource, "+
-			"and its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.List(quoted(plan.RemovedIntegers))))
+			"and its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.Paths(plan.RemovedIntegers)))
 	}
-}
-
-// keepPredecessor holds on to an object that a recreate deletes, in case a later call has to create
-// its successor.
-func (p *pass) keepPredecessor() {
-	p.call.converger.predecessors.Put(p.call.intent.Hash(), memory.Now(), p.live.Copy())
-}
-
-// refreshPredecessor follows a kept object that finalizers hold, since it may still be scaled.
-func (p *pass) refreshPredecessor() {
-	_, isKept := p.call.converger.predecessors.Get(p.call.intent.Hash(), memory.Now())
-	if isKept && !p.live.MetadataOnly() {
-		p.keepPredecessor()
-	}
-}
-
-func (p *pass) forgetPredecessor() { p.call.converger.predecessors.Delete(p.call.intent.Hash()) }
-
-// withPredecessorsValues completes the input of a create that is the second half of a recreate.
-func (p *pass) withPredecessorsValues(input engine.Input) engine.Input {
-	predecessor, isKept := p.call.converger.predecessors.Get(p.call.intent.Hash(), memory.Now())
-	if !isKept || predecessor["apiVersion"] != p.desired["apiVersion"] {
-		return input
-	}
-	update := input
-	if update.Live = predecessor; update.Replicas == nil && !p.call.isBuiltIn() {
-		update.Replicas = scaledField(predecessor)
-	}
-	if update.Replicas == nil && p.call.resource.Scale == catalog.Present && !p.call.isBuiltIn() {
-		update.Replicas = usualReplicas
-	}
-	if plan, err := p.planKeepingReplicas(&update); err == nil {
-		input.Desired = plan.Successor()
-		// A refusal of the create may quote a Secret's value that was carried over.
-		p.desired = input.Desired
-	}
-	return input
 }

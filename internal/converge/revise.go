@@ -7,7 +7,6 @@ import (
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/observe"
 )
 
@@ -73,36 +72,4 @@ func (p *pass) store(ctx context.Context, obj map[string]any) (next, error) {
 		return p.stepAfter(ctx, w.request, err)
 	}
 	return p.finish(action, stored.live)
-}
-
-// editMetadata patches the live object's metadata, and reports that as the given action.
-func (p *pass) editMetadata(ctx context.Context, action Action, edit func(metadata map[string]any)) (next, error) {
-	// A patch replaces a list whole, so it must not rest on what a cache may have stripped.
-	if p.live.Cached() {
-		return readFromServer, nil
-	}
-	live := p.live.Object()
-	request, changed := engine.EditMetadata(engine.Input{Live: live, GoneVersions: p.reading.goneVersions}, edit)
-	if !changed {
-		return p.finish(Unchanged, p.live)
-	}
-	predict := func() map[string]any {
-		metadata := jsonval.Copy(jsonval.Map(live, "metadata"))
-		edit(metadata)
-		return jsonval.With(live, metadata, "metadata")
-	}
-	return p.writeMetadata(ctx, sureWrite(request, predict), action, nil)
-}
-
-// writeMetadata sends a patch that changes nothing but metadata.
-func (p *pass) writeMetadata(ctx context.Context, w write, action Action, changes []engine.Change) (next, error) {
-	if step, err := p.probeVersions(ctx); step != proceed {
-		return step, err
-	}
-	patched, err := p.call.executor.write(ctx, p, w)
-	if err != nil {
-		return p.stepAfter(ctx, w.request, err)
-	}
-	p.outcome.Changes = changes
-	return p.finish(action, patched.live)
 }

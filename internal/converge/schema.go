@@ -145,13 +145,5 @@ func (p *pass) checkListsAreKnown(ctx context.Context, plan *engine.Plan) error 
 		return err
 	}
 	return fmt.Errorf("cannot tell whether %s holds items of other managers, because there is no schema for this kind and managedFields do not say; %s",
-		printable.List(quoted(plan.UnknownLists)), c.cluster.Schemas.Advice())
-}
-
-func quoted(paths []string) []string {
-	texts := make([]string, len(paths))
-	for i, path := range paths {
-		texts[i] = "`" + path + "`"
-	}
-	return texts
+		printable.Paths(plan.UnknownLists), c.cluster.Schemas.Advice())
 }

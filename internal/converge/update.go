@@ -115,60 +115,6 @@ func (p *pass) checkMayWrite(ctx context.Context, plan *engine.Plan) (next, erro
 	return proceed, nil
 }
 
-// previewIfInDoubt lets the server's dry run say what the request would really change, wherever the
-// engine cannot know. It returns the reply, or nil if it made no request.
-func (p *pass) previewIfInDoubt(ctx context.Context, input engine.Input, plan *engine.Plan) (map[string]any, next, error) {
-	c := p.call
-	predictedConflict := conflictError(plan.Conflicts)
-	// If only our own values differ and the manifest is not known to have changed, admission may have
-	// rewritten them. A webhook that also stamps each write would then make us write for ever.
-	mayBeAdmission := plan.OnlyOwnValuesDiffer && !c.subject.IntentChanged(c.intent, &p.decision) && c.intent.Purpose != intent.ApplyStatus
-	inDoubt := plan.Verdict == engine.Unsure || predictedConflict != nil || plan.SharedAcrossVersions || mayBeAdmission
-	if !inDoubt {
-		return nil, proceed, nil
-	}
-	canAsk, err := p.canDryRun(ctx)
-	switch {
-	case err != nil:
-		return nil, done, err
-	case !canAsk && predictedConflict != nil:
-		return nil, done, predictedConflict
-	case !canAsk:
-		step, err := p.checkMayWrite(ctx, plan)
-		return nil, step, err
-	}
-
-	reply, refusal := p.send(ctx, c.writeAddress(), plan.Request, true)
-	if refusal == nil {
-		step, err := p.judgePreview(ctx, plan, reply)
-		return reply, step, err
-	}
-	if apierrors.IsInvalid(refusal) && predictedConflict != nil {
-		return nil, done, predictedConflict
-	}
-	step, err := p.afterRefusedUpdate(ctx, input, plan, refusal)
-	return nil, step, err
-}
-
-func (p *pass) judgePreview(ctx context.Context, plan *engine.Plan, reply map[string]any) (next, error) {
-	subject := p.call.subject
-	if whole := plan.Review(reply); !whole.Alters {
-		p.outcome.Warn(whole.Warnings...)
-		return p.settle(plan)
-	}
-	asRead := plan.Review(subject.AsRead(p.live, reply))
-	if !subject.TrustsDryRun(p.live, asRead.Alters) {
-		return readFromServer, nil
-	}
-	if step, err := p.checkMayWrite(ctx, plan); step != proceed {
-		return step, err
-	}
-	if err := conflictError(asRead.Conflicts); err != nil {
-		return done, err
-	}
-	return proceed, nil
-}
-
 func (p *pass) reportUpdate(plan *engine.Plan, updated written) (next, error) {
 	review := plan.Review(p.call.subject.AsRead(p.live, updated.live.Object()))
 	if len(review.Warnings) > 0 {
@@ -192,6 +138,8 @@ func (p *pass) reportUpdate(plan *engine.Plan, updated written) (next, error) {
 // afterRefusedUpdate explains a refusal, or recreates the object if that is asked for and safe.
 func (p *pass) afterRefusedUpdate(ctx context.Context, input engine.Input, plan *engine.Plan, err error) (next, error) {
 	purpose := p.call.intent.Purpose
+	// Apply can recreate the object, and ReleaseFields can leave some fields in place.
+	canGetPastInvalid := purpose == intent.Apply || purpose == intent.ReleaseFields
 	step, refusal, err := p.afterRefusal(ctx, plan.Request, err)
 	switch {
 	case step != proceed:
@@ -204,7 +152,7 @@ func (p *pass) afterRefusedUpdate(ctx context.Context, input engine.Input, plan 
 			return planAgain, nil
 		}
 		return done, refusal
-	case refusal.Reason != cluster.Invalid, p.live.Cached(), purpose != intent.Apply && purpose != intent.ReleaseFields:
+	case refusal.Reason != cluster.Invalid, p.live.Cached(), !canGetPastInvalid:
 		return done, refusal
 	}
 	if canAsk, err := p.canDryRun(ctx); err != nil || !canAsk {

@@ -22,7 +22,7 @@ func (p *pass) warnOfPlan(plan *engine.Plan) {
 	}
 	if !plan.HasManagedFields && !p.live.Cached() {
 		if policy.Fails != nil || policy.Yields != nil {
-			p.outcome.Warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as held by "unknown"`)
+			p.outcome.Warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as owned by "unknown"`)
 		}
 		if len(in.Adopt) > 0 {
 			p.outcome.Warn("the object has no managedFields, so only the records of the managers to adopt tell their fields")
@@ -33,7 +33,7 @@ func (p *pass) warnOfPlan(plan *engine.Plan) {
 		byManager[c.Manager] = append(byManager[c.Manager], c.Path)
 	}
 	for _, manager := range slices.Sorted(maps.Keys(byManager)) {
-		p.outcome.Warn(fmt.Sprintf("yielded %s to %q", printable.List(quoted(byManager[manager])), manager))
+		p.outcome.Warn(fmt.Sprintf("yielded %s to %q", printable.Paths(byManager[manager]), manager))
 	}
 }
 
@@ -60,5 +60,5 @@ func (p *pass) warnOfLoop(changes []engine.Change) {
 		cause = printable.List(slices.Compact(managers)) + " sets another value; ignore the field, yield to that manager, or stop it"
 	}
 	p.outcome.Warn(fmt.Sprintf("this looks like a write loop, as %s changed in each of %d writes within a minute: %s",
-		printable.List(quoted(paths)), observe.LoopWrites, cause))
+		printable.Paths(paths), observe.LoopWrites, cause))
 }

@@ -25,7 +25,7 @@ func (in *Intent) parseDirectives(opts Options) error {
 	}
 	if in.Member != nil {
 		withReadiness := own
-		if in.Readiness, own, err = ready.Parse(in.config.Directives.Prefix, in.Kind.GroupKind(), own); err != nil {
+		if in.Readiness, own, err = ready.Parse(in.config.directiveKey, in.Kind.GroupKind(), own); err != nil {
 			return err
 		}
 		_, in.HasOwnDeletionStrategy = own[annotations.KeyDeletionStrategy]

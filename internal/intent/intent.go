@@ -1,8 +1,8 @@
 // Package intent turns a caller's object and options into one validated value that says what the
 // caller wants. It does no I/O.
 //
-// There are two steps, because only the server knows whether a kind is namespaced. [Parse] checks
-// all that does not depend on that, and [Draft.Place] gives the [Intent].
+// There are two steps, because only the server knows whether a kind is namespaced. [Config.Parse]
+// checks all that does not depend on that, and [Draft.Place] gives the [Intent].
 package intent
 
 import (

@@ -56,7 +56,7 @@ func (in *Intent) convert() (map[string]any, error) {
 	case err != nil:
 		return nil, err
 	case jsonval.Map(whole, "metadata") == nil:
-		return nil, errors.New("it serialises with no metadata; give its ObjectMeta the tag `json:\"metadata\"`")
+		return nil, errors.New("its JSON form has no metadata; give its ObjectMeta the tag `json:\"metadata\"`")
 	case in.Purpose != ApplyStatus:
 		return whole, nil
 	case whole["status"] == nil:

@@ -54,16 +54,10 @@ type Ties struct {
 // Ties works out a member's ties. live is nil if there is no object, or if its content does not
 // matter (see [kinds.MayOwnData]).
 func (d *Decision) Ties(live map[string]any) Ties {
-	in, kind := d.intent, d.intent.Kind.GroupKind()
-	holdsData := kinds.LostOnDelete(kind) != ""
-	if kinds.MayOwnData(kind) {
-		// A manifest that cannot be built fails the call elsewhere.
-		desired, _ := d.Desired()
-		holdsData = kinds.OwnsData(kind, desired) || kinds.OwnsData(kind, live)
-	}
+	in := d.intent
 	ties := Ties{
 		Marker: in.Member.Marker(in.Identity), intent: in,
-		outlivesOwner: holdsData || d.Directives.DeletionStrategy == annotations.Orphan,
+		outlivesOwner: d.holdsData(live) || d.Directives.DeletionStrategy == annotations.Orphan,
 	}
 	if in.Owner != nil && !ties.outlivesOwner && in.Owner.CheckMayOwn(in.Identity) == nil {
 		ties.Reference = in.Owner.controllerReference()
@@ -71,12 +65,28 @@ func (d *Decision) Ties(live map[string]any) Ties {
 	return ties
 }
 
+// holdsData reports whether deleting the object would lose data, as it is now or as it is desired.
+func (d *Decision) holdsData(live map[string]any) bool {
+	kind := d.intent.Kind.GroupKind()
+	if !kinds.MayOwnData(kind) {
+		return kinds.LostOnDelete(kind) != ""
+	}
+	// A manifest that cannot be built fails the call elsewhere.
+	desired, _ := d.Desired()
+	return kinds.OwnsData(kind, desired) || kinds.OwnsData(kind, live)
+}
+
+// undecided is the Decision as far as it shows without a live object.
+func (in *Intent) undecided() *Decision { return &Decision{Directives: in.Directives, intent: in} }
+
+// HoldsData reports whether deleting the object that the manifest describes would lose data.
+func (in *Intent) HoldsData() bool { return in.undecided().holdsData(nil) }
+
 // CheckMember returns the error in a member's manifest, as far as that shows without a live object.
 func (in *Intent) CheckMember() error {
 	manifest, err := in.Manifest()
 	if err == nil && jsonval.Get(manifest, "metadata", "ownerReferences") != nil {
-		undecided := Decision{Directives: in.Directives, intent: in}
-		_, err = undecided.Ties(nil).AddedTo(manifest)
+		_, err = in.undecided().Ties(nil).AddedTo(manifest)
 	}
 	return err
 }

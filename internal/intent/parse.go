@@ -8,21 +8,14 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/client-go/rest"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/limits"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
-
-// fieldsSuffix keeps ApplyFields from pruning what Apply wrote under the same name, and the reverse.
-const fieldsSuffix = "-fields"
 
 // Draft is an Intent that lacks only the scope of its kind. It belongs to one goroutine at a time.
 type Draft struct {
@@ -89,23 +82,6 @@ func (in *Intent) parse(opts Options) (err error) {
 	return err
 }
 
-// Adoptions returns the managers to adopt whole, and those of which to adopt only hand-written patches.
-// For ApplyFields and ReleaseFields an earlier name stands for that name with the suffix. What Apply
-// wrote under the name itself is the rest of the object, which these calls would prune.
-func (in *Intent) Adoptions() (whole, patches []string) {
-	if in.Purpose != ApplyFields && in.Purpose != ReleaseFields {
-		return in.Adopt, nil
-	}
-	for _, name := range in.Adopt {
-		if strings.HasSuffix(name, fieldsSuffix) {
-			whole = append(whole, name)
-		} else {
-			whole, patches = append(whole, name+fieldsSuffix), append(patches, name)
-		}
-	}
-	return whole, patches
-}
-
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // checkForm refuses an object that can name its live counterpart, but cannot say what is wanted of it.
@@ -115,10 +91,10 @@ func checkForm(obj Object, purpose Purpose) error {
 	}
 	_, isUnstructured := obj.(runtime.Unstructured)
 	_, isMetadataOnly := obj.(*metav1.PartialObjectMetadata)
-	isFetchedStruct := !isUnstructured && obj.GetResourceVersion() != ""
+	isStructFromCluster := !isUnstructured && obj.GetResourceVersion() != ""
 	switch {
-	case isFetchedStruct && purpose != ApplyStatus:
-		return errors.New("it has a resourceVersion, so it was fetched and not built, and applying it would revert others' edits; " +
+	case isStructFromCluster && purpose != ApplyStatus:
+		return errors.New("it has a resourceVersion, so it was read from the cluster, and applying it would revert others' edits; " +
 			"build a new object with only the fields that you want")
 	case isMetadataOnly && purpose != ApplyFields:
 		return errors.New("it has metadata only; pass the whole object, typed or unstructured")
@@ -169,83 +145,4 @@ func parsePathOption(option string, texts []string) ([]objpath.Path, error) {
 		paths = append(paths, path)
 	}
 	return paths, nil
-}
-
-// ManagerFor returns the field manager that a call writes as.
-func (c *Config) ManagerFor(purpose Purpose, opts Options) (string, error) {
-	isPartial := purpose == ApplyFields || purpose == ReleaseFields
-	if opts.Manager == nil && !isPartial {
-		return c.Manager, nil
-	}
-	manager, source := c.Manager, "Options.FieldManager"
-	if opts.Manager != nil {
-		manager, source = *opts.Manager, "WithFieldManager"
-	}
-	if isPartial && !isBlank(manager) {
-		manager, source = manager+fieldsSuffix, source+" with "+fieldsSuffix
-	}
-	return manager, CheckManager(source, manager)
-}
-
-// CheckManager refuses a field manager that the server would. source says where it came from.
-func CheckManager(source, manager string) error {
-	if isBlank(manager) {
-		return fmt.Errorf("%s is empty; set it to the controller's name", source)
-	}
-	if faults := validation.ValidateFieldManager(manager, field.NewPath(source)); len(faults) > 0 {
-		return fmt.Errorf("%w; use a short, printable name", faults[0])
-	}
-	return nil
-}
-
-// ErrNoNamespace is for an object of a namespaced kind.
-var ErrNoNamespace = errors.New("it names no namespace; set metadata.namespace, or pass WithNamespace")
-
-// Place gives the object the namespace that its kind calls for, and checks what depends on that.
-// Every error is terminal. Beside one, the Intent is good only for its Identity.
-func (d *Draft) Place(resource catalog.Resource) (*Intent, error) {
-	wanted := scope{namespaced: resource.Namespaced, unknown: resource.ScopeUnknown}
-	switch {
-	case d.placed == nil:
-		d.placed = &d.intent
-	case d.placedAs == wanted:
-		return d.placed, d.fault
-	default:
-		again := d.intent
-		again.Namespace, d.placed = d.namespace, &again
-	}
-	d.placedAs, d.fault = wanted, terminal.Mark(d.placed.place(resource))
-	return d.placed, d.fault
-}
-
-func (in *Intent) place(resource catalog.Resource) error {
-	switch {
-	case resource.ScopeUnknown:
-	case !resource.Namespaced:
-		in.Namespace = ""
-	case in.Namespace == "":
-		return ErrNoNamespace
-	}
-	if faults := rest.IsValidPathSegmentName(in.Namespace); len(faults) > 0 {
-		return fmt.Errorf("its namespace %s; correct it", faults[0])
-	}
-	// A member that its owner cannot own gets no reference, and the set's finalizer deletes it.
-	if in.Owner != nil && in.Member == nil {
-		if err := in.Owner.CheckMayOwn(in.Identity); err != nil {
-			return fmt.Errorf("WithOwner: %w", err)
-		}
-	}
-	return in.seal()
-}
-
-// seal derives the manifest and the digest, once every other field is final.
-func (in *Intent) seal() error {
-	in.manifest = &lazyManifest{}
-	var ok bool
-	if in.Digest, ok = in.digest(); !ok {
-		// An object has no digest if it has no JSON form, and building the manifest says why.
-		_, err := in.Manifest()
-		return err
-	}
-	return nil
 }

@@ -67,7 +67,7 @@ type Marker struct {
 const markerVersion = "1"
 
 // ErrNewerMarker is for a marker whose set cannot be told.
-var ErrNewerMarker = errors.New("it is a member of a set, and a later release of kconverge wrote its marker")
+var ErrNewerMarker = errors.New("it is a member of a set, and a later release of kconverge wrote its marker; upgrade kconverge")
 
 // NewMarker returns the marker of one member.
 func NewMarker(set ID, parent intent.Identity, member Key) Marker {

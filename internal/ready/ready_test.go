@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/shape"
 )
@@ -200,7 +201,7 @@ func TestStagesAndDefaultGroups(t *testing.T) {
 			kind := schema.ParseGroupKind(name)
 			assert.Equal(t, stage, ready.Stage(kind), name)
 			assert.Less(t, ready.Stage(kind), ready.StageInstances)
-			rules, _, err := ready.Parse("", kind, nil)
+			rules, _, err := ready.Parse(prefixed(annotations.DefaultPrefix), kind, nil)
 			require.NoError(t, err)
 			assert.Equal(t, ready.Rules{ReadinessGroup: tc.group, DeletionGroup: -tc.group}, rules, name)
 		}

@@ -1,7 +1,6 @@
 package ready
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +19,8 @@ import (
 
 // The directives that act only inside a set, without their prefix.
 const (
+	KeyReadinessGroup = "readiness-group"
 	keyReadiness      = "readiness"
-	keyReadinessGroup = "readiness-group"
 	keyDeletionGroup  = "deletion-group"
 )
 
@@ -46,20 +45,20 @@ type expression struct {
 }
 
 // Parse reads readiness, readiness-NAME, readiness-group and deletion-group from a member's
-// directives, whose keys have no prefix. The prefix is for messages, and may be empty for the default.
+// directives, whose keys have no prefix. annotationOf adds the prefix, for messages.
 //
 // rest holds the other directives. It is the given map itself if that has none of these four. An
 // error wraps a terminal [*annotations.Error].
-func Parse(prefix string, kind schema.GroupKind, directives map[string]string) (rules Rules, rest map[string]string, err error) {
+func Parse(annotationOf func(key string) string, kind schema.GroupKind, directives map[string]string) (rules Rules, rest map[string]string, err error) {
 	rules.ReadinessGroup = defaultReadinessGroup(kind)
 	hasDeletionGroup := false
 	keys := setDirectivesIn(directives)
 	for _, key := range keys {
-		annotation := cmp.Or(prefix, annotations.DefaultPrefix) + "/" + key
+		annotation := annotationOf(key)
 		switch value := strings.TrimSpace(directives[key]); {
 		case value == "":
 			// A blank value is no value, as for every directive.
-		case key == keyReadinessGroup:
+		case key == KeyReadinessGroup:
 			rules.ReadinessGroup, err = parseGroup(value)
 		case key == keyDeletionGroup:
 			rules.DeletionGroup, err = parseGroup(value)

@@ -18,7 +18,7 @@ type directives = map[string]string
 
 func rulesOf(t *testing.T, kind string, given directives) ready.Rules {
 	t.Helper()
-	rules, _, err := ready.Parse("", schema.ParseGroupKind(kind), given)
+	rules, _, err := ready.Parse(prefixed(annotations.DefaultPrefix), schema.ParseGroupKind(kind), given)
 	require.NoError(t, err)
 	return rules
 }
@@ -41,7 +41,7 @@ func TestGroups(t *testing.T) {
 func TestParseLeavesTheOtherDirectives(t *testing.T) {
 	given := directives{"readiness": "true", "readiness-a": "", "readiness-group": "1", "deletion-group": "1", "replace": "true", "readines": "x"}
 	before := maps.Clone(given)
-	_, rest, err := ready.Parse("", schema.GroupKind{}, given)
+	_, rest, err := ready.Parse(prefixed(annotations.DefaultPrefix), schema.GroupKind{}, given)
 	require.NoError(t, err)
 	assert.Equal(t, directives{"replace": "true", "readines": "x"}, rest)
 	assert.Equal(t, before, given)
@@ -55,7 +55,7 @@ func TestMalformedDirectives(t *testing.T) {
 		{"readiness", "'hunter2' ==", "line 1"},
 		{"readiness-db", "pathManagedByEno", "in an override"},
 	} {
-		_, _, err := ready.Parse("shop.example", schema.GroupKind{}, directives{tc.key: tc.value})
+		_, _, err := ready.Parse(prefixed("shop.example"), schema.GroupKind{}, directives{tc.key: tc.value})
 		require.ErrorContains(t, err, "annotation shop.example/"+tc.key+": ")
 		assert.ErrorContains(t, err, tc.want)
 		assert.NotContains(t, err.Error(), "hunter2")
@@ -127,4 +127,8 @@ func TestAnEndedContextIsNotTheMembersFailure(t *testing.T) {
 	cancel()
 	verdict := rulesOf(t, widget, directives{"readiness": "1 < 2"}).Judge(ctx, schema.ParseGroupKind(widget), cel.Vars{}, false)
 	assertVerdict(t, verdict, ready.Waiting, "canceled")
+}
+
+func prefixed(prefix string) func(key string) string {
+	return func(key string) string { return prefix + "/" + key }
 }

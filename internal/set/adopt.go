@@ -61,10 +61,7 @@ func (p *pass) readEarlierSet(ctx context.Context, at place) (inv *inventory.Inv
 // mergeEarlierSets copies the entries of each earlier set whose inventory may still exist.
 func (p *pass) mergeEarlierSets(ctx context.Context, inv *inventory.Inventory) error {
 	for _, id := range p.setsToMerge(inv.Header) {
-		earlier, exists, err := p.readEarlierSet(ctx, place{p.namespace, id})
-		if err == nil {
-			err = p.checkNotOutdated(earlier.Header)
-		}
+		earlier, exists, err := p.copyEntries(ctx, inv, place{p.namespace, id})
 		if err != nil {
 			return err
 		}
@@ -72,19 +69,25 @@ func (p *pass) mergeEarlierSets(ctx context.Context, inv *inventory.Inventory) e
 		maps.Copy(adopted, inv.Adopted)
 		delete(adopted, p.id)
 		adopted[id], inv.Adopted = !exists, adopted
-		copyEntries(inv, earlier)
 	}
 	return nil
 }
 
-// copyEntries adds to an inventory what only an earlier one says of the members.
-func copyEntries(inv, earlier *inventory.Inventory) {
+// copyEntries reads an earlier inventory, and adds to inv what only that says of the members.
+func (p *pass) copyEntries(ctx context.Context, inv *inventory.Inventory, from place) (earlier *inventory.Inventory, exists bool, err error) {
+	if earlier, exists, err = p.readEarlierSet(ctx, from); err != nil {
+		return nil, exists, err
+	}
+	if err := p.checkNotOutdated(earlier.Header); err != nil {
+		return nil, exists, err
+	}
 	inv.KeptNamespaces = union(inv.KeptNamespaces, earlier.KeptNamespaces)
 	for key, entry := range earlier.Entries {
 		if _, isListed := inv.Entries[key]; !isListed {
 			inv.Entries[key] = entry
 		}
 	}
+	return earlier, exists, nil
 }
 
 // leftovers lists the adopted sets whose inventories are not known to be gone.

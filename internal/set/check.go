@@ -8,7 +8,6 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/inventory"
-	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
 
@@ -63,14 +62,8 @@ func (p *pass) checkIsCollected(m *member) error {
 	if (mayBeOwned && !mayDeleteData) || in.Directives.DeletionStrategy == annotations.Orphan {
 		return nil
 	}
-	holdsData := kinds.LostOnDelete(kind) != ""
-	if kinds.MayOwnData(kind) {
-		// checkMember has seen that it can be built.
-		manifest, _ := in.Manifest()
-		holdsData = kinds.OwnsData(kind, manifest)
-	}
 	const wayOut = "set Set.Finalizer (and Set.Parent), so that the set deletes it"
-	switch {
+	switch holdsData := in.HoldsData(); {
 	case holdsData && mayDeleteData:
 		return errors.New("it holds data, so it gets no owner reference and would outlive the owner; " + wayOut)
 	case !holdsData && !mayBeOwned:

@@ -29,7 +29,7 @@ func (r *remover) whyNotOurs(ctx context.Context, e inventory.Entry, live *obser
 	marker, err := inventory.ReadMarker(live.Annotation(fields.MarkerKey), e.Key)
 	switch controller := live.Controller(); {
 	case err != nil:
-		return "", fmt.Errorf("%w; upgrade kconverge", err)
+		return "", err
 	case marker.Set == "":
 		return "it does not have the set's marker", nil
 	case !p.isOurs(marker.Set, &p.stored.header):

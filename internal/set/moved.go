@@ -74,14 +74,9 @@ func (p *pass) namespacesWithInventorysName(ctx context.Context) (namespaces []s
 func (p *pass) mergeMovedInventories(ctx context.Context, inv *inventory.Inventory) error {
 	inv.MovedFrom = union(inv.MovedFrom, p.movedFrom)
 	for _, namespace := range inv.MovedFrom {
-		earlier, _, err := p.readEarlierSet(ctx, place{namespace, p.id})
-		if err == nil {
-			err = p.checkNotOutdated(earlier.Header)
-		}
-		if err != nil {
+		if _, _, err := p.copyEntries(ctx, inv, place{namespace, p.id}); err != nil {
 			return err
 		}
-		copyEntries(inv, earlier)
 	}
 	return nil
 }

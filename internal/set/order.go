@@ -7,9 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/inventory"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/terminal"
@@ -19,56 +17,6 @@ var namespaceKind = schema.GroupKind{Kind: "Namespace"}
 
 func namespaceKey(name string) inventory.Key {
 	return inventory.Key{Kind: namespaceKind.Kind, Name: name}
-}
-
-// placeByDefinitions places the members whose kinds are not served yet, by the CRDs in the set.
-func (p *pass) placeByDefinitions() {
-	var definitions map[schema.GroupKind]*member
-	for m := range p.validMembers {
-		if m.notServed == nil {
-			continue
-		}
-		if definitions == nil {
-			definitions = p.definitions()
-		}
-		resource := catalog.Resource{ScopeUnknown: true}
-		if m.definition = definitions[m.draft.Identity().Kind.GroupKind()]; m.definition != nil {
-			crd, _ := m.definition.intent.Manifest()
-			resource, m.scopeIsKnown = catalog.Resource{Namespaced: jsonval.String(crd, "spec", "scope") != "Cluster"}, true
-		}
-		var err error
-		if m.intent, err = m.draft.Place(resource); err != nil {
-			m.result.fail(err)
-		}
-	}
-}
-
-// definitions finds the CRDs among the members, by the kinds that they define.
-func (p *pass) definitions() map[schema.GroupKind]*member {
-	found := map[schema.GroupKind]*member{}
-	for m := range p.validMembers {
-		if m.notServed == nil && m.intent.Kind.GroupKind() == kinds.CRD {
-			// A manifest that cannot be built is reported with its own member.
-			crd, _ := m.intent.Manifest()
-			found[kindDefinedBy(crd)] = m
-		}
-	}
-	return found
-}
-
-func kindDefinedBy(crd map[string]any) schema.GroupKind {
-	return schema.GroupKind{Group: jsonval.String(crd, "spec", "group"), Kind: jsonval.String(crd, "spec", "names", "kind")}
-}
-
-// servedVersions lists the versions that a CRD serves.
-func servedVersions(crd map[string]any) (names []string) {
-	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
-	for _, item := range versions {
-		if version, _ := item.(map[string]any); version["served"] == true {
-			names = append(names, jsonval.String(version, "name"))
-		}
-	}
-	return names
 }
 
 // linkMembers finds each member's Namespace and CRD, and refuses groups that would wait for each other.
@@ -85,7 +33,7 @@ func (p *pass) linkMembers() {
 		for _, needed := range []*member{m.namespace, m.definition} {
 			if needed != nil && needed.readinessGroup() > m.readinessGroup() {
 				m.result.fail(terminal.Errorf("its readiness group %d comes before group %d of %s, which it needs; correct %s on one of them",
-					m.readinessGroup(), needed.readinessGroup(), Describe(needed.intent.Identity), m.intent.DirectiveKey("readiness-group")))
+					m.readinessGroup(), needed.readinessGroup(), Describe(needed.intent.Identity), m.intent.DirectiveKey(ready.KeyReadinessGroup)))
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package set
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -134,11 +133,7 @@ func (p *pass) checkParentIsCurrent(live *observe.Snapshot) error {
 
 // specOf returns the part of an object that a generation would cover.
 func specOf(obj map[string]any) map[string]any {
-	spec := maps.Clone(obj)
-	for _, key := range []string{"apiVersion", "kind", "metadata", "status"} {
-		delete(spec, key)
-	}
-	return spec
+	return jsonval.Without(obj, "apiVersion", "kind", "metadata", "status")
 }
 
 // isBehind reports whether the parent that was passed is older than a generation of the same object.

@@ -100,7 +100,7 @@ func (p *pass) result(err error) Result {
 				waits = append(waits, Describe(m.Outcome.Identity)+": "+m.Message)
 			default:
 			}
-			if wrote := m.Outcome.Action != "" && m.Outcome.Action != converge.Unchanged && m.Outcome.Action != converge.Skipped; wrote {
+			if m.Outcome.Action.IsWrite() {
 				delay = afterWrite
 			}
 			r.RequeueAfter = converge.Sooner(r.RequeueAfter, m.Outcome.RequeueAfter)
@@ -151,15 +151,4 @@ func bounded(causes []string) string {
 // Describe names an object for messages, as in "Deployment shop/web".
 func Describe(id intent.Identity) string {
 	return printable.Object(id.Kind.Kind, id.Namespace, id.Name)
-}
-
-func (p *pass) name() string {
-	name := "set"
-	if given := p.spec.Name.Name; given != "" {
-		name += fmt.Sprintf(" %q", given)
-	}
-	if p.parent != nil {
-		name += " of " + Describe(p.parent.Identity)
-	}
-	return name
 }

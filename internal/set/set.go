@@ -1,6 +1,6 @@
 // Package set converges a whole set of objects: it applies the members in order, judges their
-// readiness, and prunes or tears down what its inventory lists. Every request goes through
-// package converge.
+// readiness, and prunes or tears down what its inventory lists. Every write goes through package
+// converge.
 //
 // Two rules make a set safe wherever a crash falls:
 //

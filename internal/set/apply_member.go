@@ -65,7 +65,7 @@ func (p *pass) admitMember(m *member, live *observe.Snapshot) (warning string, e
 	p.mu.Unlock()
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%w; upgrade kconverge", err)
+		return "", err
 	case marker.Set == "":
 		return "the object existed outside any set; it becomes a member, and will be pruned or deleted like one", nil
 	case isOurs, slices.Contains(m.takeOver, marker.Set):
@@ -111,14 +111,6 @@ func actionIfWritten(refusal *cluster.Refusal) converge.Action {
 		return converge.Created
 	}
 	return converge.Updated
-}
-
-func (m *member) definitionServesIt() bool {
-	if m.definition == nil {
-		return false
-	}
-	crd, _ := m.definition.intent.Manifest()
-	return slices.Contains(servedVersions(crd), m.entry.Version)
 }
 
 func (m *member) leaveUnverified(action converge.Action, why string) {
