@@ -142,9 +142,17 @@ func (c *cluster) edit(u *unstructured.Unstructured, text string) *unstructured.
 	return c.named(u.GetName(), u.GetKind(), parse(c.t, text))
 }
 
+// startingObjects are parsed once, and never changed.
+var startingObjects struct {
+	sync.Once
+	byKind object
+}
+
 func (c *cluster) named(name, kind string, top object) *unstructured.Unstructured {
-	base := jsonval.Map(parse(c.t, readScenarioFile(c.t, "objects.yaml")+readScenarioFile(c.t, "more-objects.yaml")), kind)
-	u := &unstructured.Unstructured{Object: layOver(base, top)}
+	startingObjects.Do(func() {
+		startingObjects.byKind = parse(c.t, readScenarioFile(c.t, "objects.yaml")+readScenarioFile(c.t, "more-objects.yaml"))
+	})
+	u := &unstructured.Unstructured{Object: layOver(jsonval.Map(startingObjects.byKind, kind), top)}
 	u.SetName(name)
 	if r, err := c.resources.Get(c.t.Context(), u.GroupVersionKind()); err != nil || r.Namespaced {
 		u.SetNamespace(c.ns)
@@ -316,7 +324,7 @@ func (c *cluster) applier(opts reconcile.Options) *applier {
 
 func isDiscovery(r *http.Request) bool {
 	parts := strings.Split(r.URL.Path, "/")
-	return parts[1] == "openapi" || parts[1] == "api" && len(parts) <= 3 || parts[1] == "apis" && len(parts) <= 4
+	return parts[1] == "openapi" || (parts[1] == "api" && len(parts) <= 3) || (parts[1] == "apis" && len(parts) <= 4)
 }
 
 func verbOf(r *http.Request) string {

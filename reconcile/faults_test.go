@@ -103,8 +103,10 @@ var errands = map[string]errand{
 }
 
 func TestEveryRequestMayFail(t *testing.T) {
+	t.Parallel()
 	for name, e := range errands {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			underEach(t, func(t *testing.T, c *cluster, s strategy) {
 				for name, f := range faults {
 					for _, arrives := range []bool{false, true} {

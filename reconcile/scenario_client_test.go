@@ -101,6 +101,7 @@ var beyondTheFakeClient = map[string][]string{
 }
 
 func TestScenariosOnControllerRuntimesFake(t *testing.T) {
+	t.Parallel()
 	// Our own fake only tells the test's other writers what the resources are.
 	c := onFake(t)
 	// The fake adds custom kinds to its scheme.

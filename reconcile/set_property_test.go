@@ -40,7 +40,10 @@ type setGeneration struct {
 	members []*unstructured.Unstructured
 }
 
-func TestSetSurvivesRandomHistoriesOnTheFake(t *testing.T) { runSetHistories(t, onFake(t), "30") }
+func TestSetSurvivesRandomHistoriesOnTheFake(t *testing.T) {
+	t.Parallel()
+	runSetHistories(t, onFake(t), "30")
+}
 
 func setSurvivesRandomHistories(t *testing.T, s *setSite, _ *applier) {
 	runSetHistories(t, s.cluster, "6")
