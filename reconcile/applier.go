@@ -22,7 +22,7 @@ import (
 // remembers is what makes later calls cheap.
 //
 // It is safe for concurrent use, never changes its arguments, and starts no goroutine that outlives
-// a call.
+// a call. The one exception is a request of Options.OpenAPI, which no context can cancel.
 type Applier struct {
 	opts      Options
 	converger *converge.Converger

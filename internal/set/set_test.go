@@ -1,6 +1,7 @@
 package set
 
 import (
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -40,6 +41,30 @@ func TestItemsAreWorkedOffOnceAndConcurrentlyWithinTheBound(t *testing.T) {
 	assert.Equal(t, maxConcurrency, most)
 	for _, item := range items {
 		assert.EqualValues(t, 1, item.Load())
+	}
+}
+
+func TestAPanicReachesTheCallerOnceAllWorkHasEnded(t *testing.T) {
+	// The caller's goroutine takes the first item, and others take the rest.
+	for name, panicking := range map[string]int{"in the caller's goroutine": 0, "in another": 1} {
+		t.Run(name, func(t *testing.T) {
+			var started sync.WaitGroup
+			var ended atomic.Int32
+			started.Add(3)
+			defer func() {
+				assert.Contains(t, recover(), "the cache is broken")
+				assert.EqualValues(t, 2, ended.Load())
+			}()
+			inParallel([]int{0, 1, 2}, func(item int) {
+				started.Done()
+				started.Wait()
+				if item == panicking {
+					panic("the cache is broken")
+				}
+				runtime.Gosched()
+				ended.Add(1)
+			})
+		})
 	}
 }
 
