@@ -54,6 +54,8 @@ func (r Result) copyOfObject() (*unstructured.Unstructured, error) {
 	switch {
 	case r.Object != nil:
 		return &unstructured.Unstructured{Object: jsonval.Copy(r.Object.Object)}, nil
+	case r.omitted == nil && r.Action == "":
+		return nil, errors.New("the result has no live object, because the call failed or the member's turn has not come; check the Action first")
 	case r.omitted == nil:
 		return nil, errors.New("there is no live object; check the Action first")
 	case r.omitted.MetadataOnly():

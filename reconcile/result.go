@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"strings"
 	"time"
 
@@ -27,7 +26,7 @@ type Ref struct {
 
 // String returns the kind and the name, as in "Deployment shop/web".
 func (r Ref) String() string {
-	return printable.String(printable.Object(cmp.Or(r.Kind, "object"), r.Namespace, r.Name))
+	return printable.String(printable.Object(r.Kind, r.Namespace, r.Name))
 }
 
 // Action is what a call did, or what a dry run would do.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -45,13 +46,15 @@ func TestSetRefusesBadInputBeforeAnyWrite(t *testing.T) {
 			"long finalizer":        {edited(func(set *reconcile.Set) { set.Finalizer, set.Name = setFinalizer, strings.Repeat("x", 60) }), nil, words("63")},
 			"invalid label":         {edited(func(set *reconcile.Set) { set.Labels = map[string]string{"a b": ""} }), nil, words("Set.Labels")},
 			"unknown policy":        {pruning(9, sound), nil, words("Set.Prune")},
+			"no kind to delete":     {edited(func(set *reconcile.Set) { set.AllowDelete = []schema.GroupKind{{}} }), nil, words("Set.AllowDelete[0]", "no kind")},
+			"a resource to delete":  {edited(func(set *reconcile.Set) { set.AllowDelete = []schema.GroupKind{{Kind: "namespaces"}} }), nil, words(`Kind: "Namespace"`)},
 			"empty manager":         {sound, reconcile.WithFieldManager(""), words("WithFieldManager")},
 			"nil owner":             {sound, reconcile.WithOwner(nil), words("WithOwner")},
 			"owner without a uid":   {sound, reconcile.WithOwner(unstored), words("WithOwner", "uid")},
 			"nameless source":       {sound, reconcile.WithTakeOver(reconcile.Set{}), words("WithTakeOver", "neither")},
 
-			"nil member":          {adding(nil), nil, words("nil")},
-			"nameless member":     {adding(&corev1.Secret{}), nil, words("no name")},
+			"nil member":          {adding(nil), nil, words("object: as number 2", "nil")},
+			"nameless member":     {adding(&corev1.Secret{}), nil, words("Secret", "number 2", "no name")},
 			"member with no JSON": {adding(with(config, make(chan int), "data", "key")), nil, words(config.GetName())},
 			"duplicate":           {setWith(sound, config, with(config, "", "metadata", "namespace")), nil, words(config.GetName(), "twice")},
 			"in two versions":     {setWith(sound, crd.Unstructured, with(crd.instance(), "w", "metadata", "name"), with(with(crd.instance(), "w", "metadata", "name"), crd.group()+"/v2", "apiVersion")), nil, words("twice")},
@@ -62,6 +65,7 @@ func TestSetRefusesBadInputBeforeAnyWrite(t *testing.T) {
 			"dry run of one":      {adding(config, reconcile.WithDryRun()), nil, words("WithDryRun holds")},
 			"invalid path":        {adding(config, reconcile.WithIgnore("data[")), nil, words("WithIgnore")},
 			"invalid group":       {setWith(sound, annotated(config, "readiness-group", "last")), nil, words(config.GetName(), "readiness-group")},
+			"misspelt group":      {setWith(sound, annotated(config, "readiness-grup", "1")), nil, words("readiness-grup", "did you mean eno.azure.io/readiness-group?")},
 			"invalid expression":  {setWith(sound, annotated(config, "readiness", "self.")), nil, words("readiness")},
 			"before its namespace": {
 				setWith(sound, annotated(namespace, "readiness-group", "1"), movedTo(namespace, config)), nil, words(config.GetName(), namespace.GetName(), "readiness-group"),
@@ -82,6 +86,27 @@ func TestSetRefusesBadInputBeforeAnyWrite(t *testing.T) {
 				require.Empty(t, a.writes())
 			})
 		}
+	})
+}
+
+// A reconciler that picks a member by its position must not panic on a rare path.
+func TestSetHasAResultForEachAddWhenItAppliesNothing(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		config, account := s.configMap(), s.manifest("ServiceAccount", "")
+		requireBlocked := func(result reconcile.SetResult, why string) {
+			require.Equal(t, []string{"blocked", "blocked"}, setOutcomes(result.Members))
+			require.Equal(t, account.GetName(), result.Members[1].Ref.Name)
+			require.Contains(t, result.Members[1].Message, why)
+			require.ErrorContains(t, result.Members[1].Into(&corev1.ServiceAccount{}), "turn has not come")
+		}
+		a.finishSet(s.heldSet(config, account))
+		requireBlocked(a.refusesSet(pruning(9, s.heldSet(config, account)), nil).SetResult, "turn has not come")
+
+		s.delete(s.parent)
+		s.parent = s.get(s.parent)
+		result := a.finishSet(s.heldSet(config, account))
+		requireBlocked(result, "the parent is being deleted")
+		require.Equal(t, []string{"deleted gone", "deleted gone"}, setOutcomes(result.Removed))
 	})
 }
 

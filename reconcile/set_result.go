@@ -19,7 +19,8 @@ type SetResult struct {
 	// Message says what the set waits for, or what has failed. Its length is bounded, and it stays the
 	// same while the cause does, so it can go into a status.
 	Message string `json:"message,omitempty"`
-	// Members are in the order of Add. A teardown has none.
+	// Members has one result for each Add, in that order, also beside an error. While the parent is
+	// being deleted, each is [StateBlocked] and Removed says what goes. From DeleteSet it is empty.
 	Members []MemberResult `json:"members,omitempty"`
 	// Removed are the former members.
 	Removed []MemberResult `json:"removed,omitempty"`

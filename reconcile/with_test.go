@@ -77,6 +77,28 @@ func TestWithSetIfAbsent(t *testing.T) {
 	})
 }
 
+func TestAMisspeltPathThatIsSetIfAbsentIsNamed(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *cluster) {
+		a := c.applier(reconcile.Options{})
+		for path, want := range map[string]string{
+			"data.pasword":        "`data.pasword` matches nothing in the desired or the live object",
+			"stringData.pasword":  "`data.pasword` matches nothing in the desired or the live object",
+			"data.tls.key":        `as in data["tls.key"]`,
+			"data.password":       "",
+			"stringData.password": "",
+			`data["tls.key"]`:     "",
+		} {
+			secret := c.manifest("Secret", `stringData: {password: one, tls.key: two}`)
+			warnings := a.must(reconcile.Created, secret, reconcile.WithSetIfAbsent(path)).Warnings
+			if want == "" {
+				assert.Empty(t, warnings, path)
+			} else {
+				assert.Contains(t, strings.Join(warnings, "\n"), want, path)
+			}
+		}
+	})
+}
+
 func TestAPathThatIsSetIfAbsentCanJoinTheManifestLater(t *testing.T) {
 	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 		a, option := c.applier(s.options(reconcile.Options{})), reconcile.WithSetIfAbsent("data.token")

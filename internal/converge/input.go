@@ -2,13 +2,10 @@ package converge
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
-	"github.com/kconverge/kconverge/internal/objpath"
-	"github.com/kconverge/kconverge/internal/shape"
 )
 
 var strategies = map[annotations.Strategy]engine.Strategy{
@@ -41,15 +38,6 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 		return input, err
 	}
 	p.desired = input.Desired
-	p.warnOfImpossiblePaths(input.Type, "ignored", in.Ignore)
-	p.warnOfImpossiblePaths(input.Type, "set-if-absent", in.SetIfAbsent)
+	p.warnOfPaths(input)
 	return input, nil
-}
-
-func (p *pass) warnOfImpossiblePaths(t *shape.Type, role string, paths []objpath.Path) {
-	for _, path := range paths {
-		if t.RulesOut(path.Steps()) {
-			p.outcome.Warn(fmt.Sprintf("the %s path `%s` matches nothing that a %s can have; check its spelling", role, path, p.call.intent.Kind.Kind))
-		}
-	}
 }

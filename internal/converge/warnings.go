@@ -8,6 +8,7 @@ import (
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/printable"
 )
@@ -61,4 +62,27 @@ func (p *pass) warnOfLoop(changes []engine.Change) {
 	}
 	p.outcome.Warn(fmt.Sprintf("this looks like a write loop, as %s changed in each of %d writes within a minute: %s",
 		printable.Paths(paths), observe.LoopWrites, cause))
+}
+
+// warnOfPaths finds misspelt paths. The field that was meant is written in spite of them.
+func (p *pass) warnOfPaths(input engine.Input) {
+	const wayOut = `check its spelling, and write a key that has a dot as in data["tls.key"]`
+	warn := func(role string, path objpath.Path, where string) {
+		p.outcome.Warn(fmt.Sprintf("the %s path `%s` matches nothing %s; %s", role, path, where, wayOut))
+	}
+	inKind := "that a " + input.Kind.Kind + " can have"
+	for _, path := range input.Ignore {
+		if input.Type.RulesOut(path.Steps()) {
+			warn("ignored", path, inKind)
+		}
+	}
+	for _, path := range input.SetIfAbsent {
+		switch {
+		case input.Type.RulesOut(path.Steps()):
+			warn("set-if-absent", path, inKind)
+		case len(path.Get(input.Desired)) == 0 && len(path.Get(input.Live)) == 0:
+			// No schema knows the keys of a Secret, where a typo would change the password in every call.
+			warn("set-if-absent", path, "in the desired or the live object")
+		}
+	}
 }

@@ -23,9 +23,9 @@ var holdsData = map[schema.GroupKind]string{
 func LostOnDelete(kind schema.GroupKind) string { return holdsData[kind] }
 
 // MayOwnData reports whether OwnsData can be true for an object of the kind.
-func MayOwnData(kind schema.GroupKind) bool {
-	return kind == schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-}
+func MayOwnData(kind schema.GroupKind) bool { return kind == statefulSet }
+
+var statefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 
 // OwnsData reports whether an object is a StatefulSet that owns its PersistentVolumeClaims, so that
 // the garbage collector deletes them with it.

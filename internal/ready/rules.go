@@ -63,6 +63,9 @@ func Parse(annotationOf func(key string) string, kind schema.GroupKind, directiv
 		case key == keyDeletionGroup:
 			rules.DeletionGroup, err = parseGroup(value)
 			hasDeletionGroup = true
+		case key != keyReadiness && isGroup(value):
+			// Any misspelling of readiness-group passes for a readiness-NAME.
+			err = fmt.Errorf("a number is no condition; did you mean %s?", annotationOf(KeyReadinessGroup))
 		case strings.EqualFold(value, "true"):
 			rules.optedOut = true
 		default:
@@ -105,6 +108,11 @@ func parseGroup(value string) (int, error) {
 		return 0, errors.New(`the value is no 32-bit integer; write one such as "1" or "-10"`)
 	}
 	return int(group), nil
+}
+
+func isGroup(value string) bool {
+	_, err := parseGroup(value)
+	return err == nil
 }
 
 func compile(source string) (*cel.Program, error) {
@@ -158,7 +166,9 @@ func (e expression) judge(ctx context.Context, vars cel.Vars) Verdict {
 	var evaluation *cel.Error
 	switch {
 	case errors.As(err, &evaluation) && evaluation.MissingKey:
-		return waiting(e.annotation + " reads a field that is not there yet")
+		// The way out that follows the cause is for expressions that must not fail.
+		cause, _, _ := strings.Cut(evaluation.Error(), "; ")
+		return waiting(e.annotation + " reads a field that is not there yet (" + cause + ")")
 	case err != nil && ctx.Err() != nil:
 		return waiting(e.annotation + " was not evaluated: " + ctx.Err().Error())
 	case err != nil:

@@ -79,7 +79,7 @@ func TestJudge(t *testing.T) {
 		{"the kind's rule", job, directives{"readiness": " "}, "", ready.Waiting, "not completed"},
 		{"true", widget, isUp, up, ready.Ready, ""},
 		{"false", widget, isUp, "status: {phase: Down}", ready.Waiting, "eno.azure.io/readiness is not true"},
-		{"a missing key", widget, isUp, "", ready.Waiting, "not there yet"},
+		{"a missing key", widget, isUp, "", ready.Waiting, "no such key: status)"},
 		{"a missing item", widget, directives{"readiness": "self.status.ips[0] != ''"}, "status: {ips: []}", ready.Waiting, "not there yet"},
 		{"an empty optional", widget, directives{"readiness": "self.?status.ok"}, "", ready.Waiting, "not true"},
 		{"it replaces the kind's rule", "Pod", directives{"readiness": "has(self.status)"}, "status: {phase: Failed}", ready.Ready, ""},

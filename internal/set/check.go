@@ -3,13 +3,40 @@ package set
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
+
+// checkSettings checks the fields of a set that have no part in its identity.
+func (s *Spec) checkSettings() error {
+	if s.Prune < PruneWhenReady || s.Prune > PruneNever {
+		return fmt.Errorf("Set.Prune is %d; use PruneWhenReady, PruneWhenApplied, PruneFirst or PruneNever", s.Prune)
+	}
+	if len(s.Labels) > 0 {
+		if faults := validation.ValidateLabels(s.Labels, field.NewPath("Set", "Labels")); len(faults) > 0 {
+			return fmt.Errorf("%w; correct the label", faults[0])
+		}
+	}
+	// A misspelt kind would show only when its members are released, which cannot be taken back.
+	for i, kind := range s.AllowDelete {
+		if kind.Kind == "" {
+			return fmt.Errorf(`Set.AllowDelete[%d] has no kind; write it as in schema.GroupKind{Kind: "PersistentVolumeClaim"}`, i)
+		}
+		if meant, isMisspelt := kinds.MisspeltDataKind(kind); isMisspelt {
+			return fmt.Errorf("Set.AllowDelete[%d] names no kind that holds data; write schema.GroupKind{Group: %q, Kind: %q}", i, meant.Group, meant.Kind)
+		}
+	}
+	return nil
+}
 
 // checkMembers gives each member its entry, and refuses those that cannot be members.
 func (p *pass) checkMembers() {

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilvalidation "k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
@@ -36,14 +34,6 @@ func (p *pass) identify() (err error) {
 	if spec.Options.Owner != nil {
 		if p.owner, err = config.OwnerOf(*spec.Options.Owner); err != nil {
 			return err
-		}
-	}
-	if spec.Prune < PruneWhenReady || spec.Prune > PruneNever {
-		return fmt.Errorf("Set.Prune is %d; use PruneWhenReady, PruneWhenApplied, PruneFirst or PruneNever", spec.Prune)
-	}
-	if len(spec.Labels) > 0 {
-		if faults := validation.ValidateLabels(spec.Labels, field.NewPath("Set", "Labels")); len(faults) > 0 {
-			return fmt.Errorf("%w; correct the label", faults[0])
 		}
 	}
 	return p.nameFinalizer()

@@ -62,6 +62,8 @@ func (p *pass) validMembers(yield func(*member) bool) {
 	}
 }
 
+const notItsTurn = "its turn has not come"
+
 // parseMembers needs no server. Each member starts as Blocked.
 func (p *pass) parseMembers() {
 	var parent intent.Identity
@@ -89,7 +91,10 @@ func (p *pass) parseMembers() {
 		}
 		m.object = given.Object
 		m.draft, err = p.converger.Config.Parse(given.Object, intent.Apply, opts)
-		m.result.Outcome.Identity, m.result.State, m.result.Message = m.draft.Identity(), Blocked, "its turn has not come"
+		m.result.Outcome.Identity, m.result.State, m.result.Message = m.draft.Identity(), Blocked, notItsTurn
+		if err != nil && m.draft.Identity().Name == "" {
+			err = fmt.Errorf("as number %d in the order of Add: %w", i+1, err)
+		}
 		for _, fault := range []error{err, takeOverErr, given.Fault} {
 			if fault != nil {
 				m.result.fail(terminal.Mark(fault))

@@ -54,7 +54,10 @@ type pass struct {
 // newPass checks all of the set but its members. Every error is terminal.
 func (s *Sets) newPass(spec Spec) (*pass, error) {
 	p := &pass{sets: s, converger: s.Converger, spec: spec}
-	return p, terminal.Mark(p.identify())
+	if err := p.identify(); err != nil {
+		return p, terminal.Mark(err)
+	}
+	return p, terminal.Mark(spec.checkSettings())
 }
 
 func (p *pass) options() converge.Options { return converge.Options{DryRun: p.spec.DryRun} }

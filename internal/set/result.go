@@ -133,6 +133,18 @@ func (p *pass) result(err error) Result {
 	return r
 }
 
+// resultWithoutApplying is result for an Apply that never came to its members. Each still has its
+// place in it, since callers pick them by their position.
+func (p *pass) resultWithoutApplying(err error, why string) Result {
+	r := p.result(err)
+	for _, given := range p.spec.Members {
+		// A fault in a member must not hold up a teardown. As much of its name as is known will do.
+		id, _ := intent.Identify(given.Object, "", p.converger.Config.Scheme)
+		r.Members = append(r.Members, MemberResult{Outcome: converge.Outcome{Identity: id}, State: Blocked, Message: why})
+	}
+	return r
+}
+
 // bounded joins the first few causes, so that the message fits into a condition.
 func bounded(causes []string) string {
 	const most, longest = 3, 1000

@@ -78,12 +78,12 @@ func (s *Sets) Apply(ctx context.Context, spec Spec) Result {
 	p, err := s.newPass(spec)
 	switch {
 	case err != nil:
+		return p.resultWithoutApplying(err, notItsTurn)
 	case p.parent != nil && spec.Parent.GetDeletionTimestamp() != nil:
-		err = p.tearDown(ctx, false)
+		return p.resultWithoutApplying(p.tearDown(ctx, false), "it is not applied, because the parent is being deleted")
 	default:
-		err = p.apply(ctx)
+		return p.result(p.apply(ctx))
 	}
-	return p.result(err)
 }
 
 // Delete does all that can be done now to remove the members that the inventory lists.
