@@ -13,6 +13,7 @@ import (
 
 	"github.com/kconverge/kconverge/cel"
 	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
 // largeVars holds an object with 5,000 env entries of 1.5 MiB in all, and 1 MiB of text.
@@ -72,12 +73,17 @@ var (
 		"shared flatten": sharedParts + ".flatten(40)",
 		"shared format":  "'%s'.format(" + sharedParts + ")",
 	}
+	// slowRunaways do much of the work that the limit allows before they are refused.
+	slowRunaways = []string{"nested loops", "swallowed", "map keys", "range", "split", "shared equals", "shared flatten", "shared format"}
 )
 
 func TestRunawayEvaluationsAreRefused(t *testing.T) {
 	vars := largeVars()
 	for name, expression := range runaways {
 		t.Run(name, func(t *testing.T) {
+			if slices.Contains(slowRunaways, name) && !testsize.Full() {
+				t.Skip("it is slow; hack/test.sh runs it")
+			}
 			_, err := compile(t, expression).Value(t.Context(), vars)
 			assert.ErrorContains(t, err, fmt.Sprint("costs more than the limit of ", limits.ExpressionCost))
 		})

@@ -9,10 +9,12 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
-// Metering takes over how cel-go makes calls and runs loops. These tests hold it against the same
-// expressions as plain cel-go evaluates them.
+// Metering takes over how cel-go makes calls and runs loops. These tests compare its results with
+// those that plain cel-go gives for the same expressions.
 
 var meteredSample = Vars{Self: map[string]any{
 	"text": "a,b", "number": int64(2), "ratio": 0.5, "on": true, "unset": nil, "empty": []any{},
@@ -81,17 +83,21 @@ func TestMeteringChangesNoCall(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
 	anyOperand := func() string { return operands[random.Intn(len(operands))] }
 	values := 0
+	compare := func(expression string) {
+		if compareWithPlain(t, expression) {
+			values++
+		}
+	}
 	for _, form := range forms {
 		// Most calls take operands of one type, which chance would seldom bring together.
 		for _, same := range operands {
-			for _, operand := range []func() string{func() string { return same }, anyOperand} {
-				if compareWithPlain(t, fillIn(form, operand)) {
-					values++
-				}
-			}
+			compare(fillIn(form, func() string { return same }))
+		}
+		for range testsize.Of(3, len(operands)) {
+			compare(fillIn(form, anyOperand))
 		}
 	}
-	assert.Greater(t, values, 500, "too few expressions give a value for the comparison to mean much")
+	assert.Greater(t, values, testsize.Of(300, 500), "too few expressions give a value for the comparison to mean much")
 }
 
 func TestMeteringChangesNoNestedExpression(t *testing.T) {
@@ -103,11 +109,11 @@ func TestMeteringChangesNoNestedExpression(t *testing.T) {
 		}
 		return fmt.Sprintf("dyn(%s)", fillIn(forms[random.Intn(len(forms))], func() string { return nested(random.Intn(depth)) }))
 	}
-	values := 0
-	for range 3000 {
+	expressions, values := testsize.Of(300, 3000), 0
+	for range expressions {
 		if compareWithPlain(t, nested(3)) {
 			values++
 		}
 	}
-	assert.Greater(t, values, 100, "too few expressions give a value for the comparison to mean much")
+	assert.Greater(t, values, expressions/30, "too few expressions give a value for the comparison to mean much")
 }

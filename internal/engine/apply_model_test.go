@@ -5,6 +5,7 @@ import (
 	"flag"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,9 +17,10 @@ import (
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
-// The model of server-side apply is held against the server's own code, structured-merge-diff's Updater.
+// The model of server-side apply is compared with the server's own code, structured-merge-diff's Updater.
 
 // smdSchema and modelType describe one type, with every kind of map and list.
 const smdSchema = `types:
@@ -95,7 +97,8 @@ func TestTheModelOfApplyAgreesWithTheUpdater(t *testing.T) {
 	// The seed is fixed unless -rapid.seed and -rapid.checks ask for more.
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
+	checks := strconv.Itoa(testsize.Of(100, 1000))
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": checks, "rapid.nofailfile": "true"} {
 		if !given[name] {
 			require.NoError(t, flag.Set(name, value))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
 const webServer = `{metadata: {labels: {app: web}}, container: {image: "web:%d", ports: [{containerPort: 80}], resources: {requests: {cpu: 100m}},
@@ -87,6 +88,7 @@ func TestMemoryGrowsLinearlyWithKeysAndIgnoredPaths(t *testing.T) {
 			return after.TotalAlloc - before.TotalAlloc
 		}
 		// Quadratic growth would be a hundredfold.
-		require.Less(t, allocated(4000), 25*allocated(400), kind)
+		keys := testsize.Of(100, 400)
+		require.Less(t, allocated(10*keys), 25*allocated(keys), kind)
 	}
 }

@@ -125,10 +125,16 @@ func typeOfCRD(t testing.TB, crd object, gvk schema.GroupVersionKind) *shape.Typ
 
 func wrap(obj object) *unstructured.Unstructured { return &unstructured.Unstructured{Object: obj} }
 
+// parsedFiles saves parsing the same files for every story. No test of this package runs in parallel.
+var parsedFiles = map[string]object{}
+
 func readYAML(t testing.TB, file string) object {
-	text, err := os.ReadFile(file)
-	require.NoError(t, err)
-	return parse(t, string(text))
+	if parsedFiles[file] == nil {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		parsedFiles[file] = parse(t, string(text))
+	}
+	return jsonval.Copy(parsedFiles[file])
 }
 
 func parse(t testing.TB, text string) (obj object) {
@@ -141,9 +147,6 @@ func parse(t testing.TB, text string) (obj object) {
 
 func (s *story) endpoint(obj object) dynamic.ResourceInterface {
 	resource, _ := meta.UnsafeGuessKindToResource(wrap(obj).GroupVersionKind())
-	if resource.Resource == "endpointses" {
-		resource.Resource = "endpoints"
-	}
 	return s.client.Resource(resource).Namespace(wrap(obj).GetNamespace())
 }
 

@@ -1,0 +1,17 @@
+// Package testsize keeps a plain `go test ./...` fast. A slow test runs a sample there, and runs in
+// full under hack/test.sh, which CI uses. The package is apart from testenv, so that a test which needs
+// no server does not link controller-runtime.
+package testsize
+
+import "os"
+
+// Full reports whether slow tests run in full. They do wherever a real API server is installed.
+func Full() bool { return os.Getenv("KUBEBUILDER_ASSETS") != "" }
+
+// Of returns how many cases a test should try.
+func Of(sample, full int) int {
+	if Full() {
+		return full
+	}
+	return sample
+}
