@@ -72,6 +72,25 @@ func TestDynamicClientsFindANewKind(t *testing.T) {
 	assert.EqualValues(t, 3, document.Components.Schemas["example.test.v1.Widget"].Properties["spec"].Properties["size"].Default)
 }
 
+func TestTheOpenAPIOfOneClusterDoesNotShowInAnother(t *testing.T) {
+	document := func(opts fake.Options) string {
+		data, err := discovery.NewDiscoveryClientForConfigOrDie(fake.New(t, opts).Config()).
+			RESTClient().Get().AbsPath("/openapi/v3/apis/node.k8s.io/v1").DoRaw(t.Context())
+		require.NoError(t, err)
+		return string(data)
+	}
+	crd := widgetCRD(t, `{type: object}`)
+	crd.SetName("widgets.node.k8s.io")
+	crd.SetAnnotations(map[string]string{"api-approved.kubernetes.io": "unapproved"})
+	crd.Object["spec"].(map[string]any)["group"] = "node.k8s.io"
+
+	plain := document(fake.Options{})
+	assert.Contains(t, plain, "apply-patch")
+	assert.NotContains(t, document(fake.Options{DisableSSA: true}), "apply-patch")
+	assert.Contains(t, document(fake.Options{Objects: []runtime.Object{crd}}), "Widget")
+	assert.Equal(t, plain, document(fake.Options{}))
+}
+
 func TestInformersSyncByListAndByWatch(t *testing.T) {
 	for _, streaming := range []bool{false, true} {
 		t.Run(fmt.Sprint("sendInitialEvents=", streaming), func(t *testing.T) {

@@ -69,11 +69,11 @@ func operation(k *kind.Kind, action string, mediaTypes []string) map[string]any 
 	}
 }
 
-// Digest changes when the document for the kinds does.
+// Digest changes when the document for the kinds of one group version does.
 func Digest(kinds []*kind.Kind) string {
 	hash := sha256.New()
 	for _, k := range kinds {
-		fmt.Fprint(hash, k.GVK, k.Plural, k.Traits, k.SchemaDigest)
+		fmt.Fprintf(hash, "%s %s %d %x\n", k.GVK.Kind, k.Plural, k.Traits, k.SchemaDigest[:])
 	}
 	return fmt.Sprintf("%X", hash.Sum(nil))
 }

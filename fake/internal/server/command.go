@@ -39,7 +39,7 @@ func (c *call) command(obj kind.Object) (reply, error) {
 		return reply{}, err
 	}
 	done := reply{code: http.StatusCreated, value: metav1.Status{
-		TypeMeta: discoveryType("Status"), Status: metav1.StatusSuccess, Code: http.StatusCreated,
+		TypeMeta: metaType("Status"), Status: metav1.StatusSuccess, Code: http.StatusCreated,
 	}}
 	answered := reply{code: http.StatusCreated, value: obj}
 	switch obj := obj.(type) {

@@ -48,7 +48,7 @@ func (c *call) deleteOne() (reply, error) {
 		return c.show(http.StatusOK, obj)
 	}
 	return reply{code: http.StatusOK, value: metav1.Status{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}, Status: metav1.StatusSuccess,
+		TypeMeta: metaType("Status"), Status: metav1.StatusSuccess,
 		Details: &metav1.StatusDetails{Name: c.Name, Group: c.kind.GVK.Group, Kind: c.kind.Plural, UID: obj.GetUID()},
 	}}, nil
 }

@@ -16,61 +16,62 @@ import (
 // modelled is the release whose behaviour the fake has.
 var modelled = version.Info{Major: "1", Minor: "34", GitVersion: "v1.34.3+fake"}
 
+// discover answers a request that is not for a resource.
 func (c *call) discover() (reply, error) {
 	if c.http.Method != http.MethodGet {
 		return reply{}, errMethodNotAllowed
 	}
-	switch path := strings.Trim(c.Path, "/"); {
-	case path == "healthz", path == "livez", path == "readyz":
+	path := strings.Trim(c.Path, "/")
+	switch path {
+	case "healthz", "livez", "readyz":
 		return raw("text/plain; charset=utf-8", []byte("ok")), nil
-	case path == "openapi/v2":
+	case "version":
+		return ok(modelled), nil
+	case "api":
+		if c.wantsAggregated() {
+			return c.aggregated([]metav1.APIGroup{{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}}), nil
+		}
+		return ok(metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}}), nil
+	case "apis":
+		if c.wantsAggregated() {
+			return c.aggregated(c.groups()), nil
+		}
+		return ok(metav1.APIGroupList{TypeMeta: metaType("APIGroupList"), Groups: c.groups()}), nil
+	case "openapi/v2":
 		return c.openAPIV2()
-	case path == "api" && c.wantsAggregated():
-		return c.aggregated([]metav1.APIGroup{{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}}), nil
-	case path == "apis" && c.wantsAggregated():
-		return c.aggregated(c.groups()), nil
-	default:
-		value, err := c.document(path)
-		return ok(value), err
+	case "openapi/v3":
+		return ok(c.openAPIIndex()), nil
 	}
+	return c.discoverGroup(path)
 }
 
-func (s *Server) document(path string) (any, error) {
-	switch path {
-	case "version":
-		return modelled, nil
-	case "api":
-		return metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}}, nil
-	case "apis":
-		return metav1.APIGroupList{TypeMeta: discoveryType("APIGroupList"), Groups: s.groups()}, nil
-	case "openapi/v3":
-		return s.openAPIIndex(), nil
+// discoverGroup answers a path that names a group or a group version.
+func (s *Server) discoverGroup(path string) (reply, error) {
+	groupPath, wantsOpenAPI := strings.CutPrefix(path, "openapi/v3/")
+	if !strings.HasPrefix(groupPath, "api/") && !strings.HasPrefix(groupPath, "apis/") {
+		return reply{}, kind.NotModelled("the path /%s", path)
+	}
+	for _, gv := range s.kinds.groupVersions {
+		if groupPath != openapi.PathOf(gv) {
+			continue
+		}
+		if wantsOpenAPI {
+			return s.openAPIV3(gv)
+		}
+		return ok(s.resources(gv)), nil
 	}
 	for _, group := range s.groups() {
 		if path == "apis/"+group.Name {
-			group.TypeMeta = discoveryType("APIGroup")
-			return group, nil
+			group.TypeMeta = metaType("APIGroup")
+			return ok(group), nil
 		}
 	}
-	for _, gv := range s.kinds.groupVersions() {
-		switch path {
-		case openapi.PathOf(gv):
-			return s.resources(gv), nil
-		case "openapi/v3/" + openapi.PathOf(gv):
-			return openapi.Document(s.kinds.in(gv), s.patchTypes)
-		}
-	}
-	if rest := strings.TrimPrefix(path, "openapi/v3/"); strings.HasPrefix(rest, "api/") || strings.HasPrefix(rest, "apis/") {
-		return nil, errNoSuchPath
-	}
-	return nil, kind.NotModelled("the path /%s", path)
+	return reply{}, errNoSuchPath
 }
-
-func discoveryType(name string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: name} }
 
 func (s *Server) groups() []metav1.APIGroup {
 	var groups []metav1.APIGroup
-	for _, gv := range s.kinds.groupVersions() {
+	for _, gv := range s.kinds.groupVersions {
 		if gv.Group == "" {
 			continue
 		}
@@ -89,7 +90,7 @@ func (s *Server) groups() []metav1.APIGroup {
 }
 
 func (s *Server) resources(gv schema.GroupVersion) metav1.APIResourceList {
-	list := metav1.APIResourceList{TypeMeta: discoveryType("APIResourceList"), GroupVersion: gv.String()}
+	list := metav1.APIResourceList{TypeMeta: metaType("APIResourceList"), GroupVersion: gv.String()}
 	for _, k := range s.kinds.in(gv) {
 		list.APIResources = append(list.APIResources, metav1.APIResource{
 			Name: k.Plural, SingularName: k.Singular, Kind: k.GVK.Kind, Namespaced: k.Is(kind.Namespaced),
@@ -127,7 +128,8 @@ func subresource(k *kind.Kind, name string) metav1.APIResource {
 	}
 	if extra := k.ExtraNamed(name); extra != nil && extra.Command != nil {
 		gvk := extra.Command.GVK
-		if resource.Kind, resource.Verbs = gvk.Kind, []string{"create"}; gvk.GroupVersion() != k.GVK.GroupVersion() {
+		resource.Kind, resource.Verbs = gvk.Kind, []string{"create"}
+		if gvk.GroupVersion() != k.GVK.GroupVersion() {
 			resource.Group, resource.Version = gvk.Group, gvk.Version
 		}
 	}

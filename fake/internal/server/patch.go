@@ -63,7 +63,12 @@ func (s *Server) patchTypes(k *kind.Kind) []string {
 
 func (c *call) applied(live kind.Object, force bool) (kind.Object, error) {
 	patch := &unstructured.Unstructured{Object: map[string]any{}}
-	data, err := yaml.YAMLToJSON(c.body)
+	// The strict parser differs only in that it refuses duplicate keys, so most bodies are parsed once.
+	data, duplicate := yaml.YAMLToJSONStrict(c.body)
+	var err error
+	if duplicate != nil {
+		data, err = yaml.YAMLToJSON(c.body)
+	}
 	if err == nil {
 		err = kjson.UnmarshalCaseSensitivePreserveInts(data, &patch.Object)
 	}
@@ -81,7 +86,7 @@ func (c *call) applied(live kind.Object, force bool) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, duplicate := yaml.YAMLToJSONStrict(c.body); duplicate != nil && c.checkStrict([]error{duplicate}) != nil {
+	if duplicate != nil && c.checkStrict([]error{duplicate}) != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("error strict decoding YAML: %v", duplicate))
 	}
 	return obj.(kind.Object), nil

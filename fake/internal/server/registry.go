@@ -16,7 +16,9 @@ import (
 type registry struct {
 	fromScheme []*kind.Kind
 	defined    map[string][]*kind.Kind // by the name of the CRD
-	all        []*kind.Kind
+	// all and groupVersions list what is served, the built-in kinds first.
+	all           []*kind.Kind
+	groupVersions []schema.GroupVersion
 }
 
 func newRegistry(scheme *runtime.Scheme) *registry {
@@ -46,6 +48,12 @@ func (r *registry) rebuild() {
 	for _, name := range slices.Sorted(maps.Keys(r.defined)) {
 		r.all = append(r.all, r.defined[name]...)
 	}
+	r.groupVersions = nil
+	for _, k := range r.all {
+		if gv := k.GVK.GroupVersion(); !slices.Contains(r.groupVersions, gv) {
+			r.groupVersions = append(r.groupVersions, gv)
+		}
+	}
 }
 
 func (r *registry) byResource(gvr schema.GroupVersionResource) *kind.Kind {
@@ -65,15 +73,4 @@ func (r *registry) first(match func(*kind.Kind) bool) *kind.Kind {
 
 func (r *registry) in(gv schema.GroupVersion) []*kind.Kind {
 	return slices.DeleteFunc(slices.Clone(r.all), func(k *kind.Kind) bool { return k.GVK.GroupVersion() != gv })
-}
-
-// groupVersions lists what is served, in the order of first appearance.
-func (r *registry) groupVersions() []schema.GroupVersion {
-	var found []schema.GroupVersion
-	for _, k := range r.all {
-		if gv := k.GVK.GroupVersion(); !slices.Contains(found, gv) {
-			found = append(found, gv)
-		}
-	}
-	return found
 }

@@ -34,6 +34,9 @@ func raw(contentType string, data []byte) reply {
 	return reply{code: http.StatusOK, contentType: contentType, stream: io.NopCloser(bytes.NewReader(data))}
 }
 
+// metaType names one of the kinds that belong to no API group, such as Status.
+func metaType(name string) metav1.TypeMeta { return metav1.TypeMeta{APIVersion: "v1", Kind: name} }
+
 func failure(err error) reply {
 	status := kind.Status(err)
 	return reply{code: int(status.Code), value: status}
