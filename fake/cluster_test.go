@@ -50,6 +50,7 @@ func TestNewClosesTheClusterWhenTheTestEnds(t *testing.T) {
 }
 
 func TestPausedWatchesCatchUpInOrder(t *testing.T) {
+	t.Parallel()
 	cluster := fake.New(t, fake.Options{})
 	maps := configMaps(cluster.Config())
 	create := func(name string) {

@@ -42,7 +42,8 @@ func TestTheLogDescribesEachRequest(t *testing.T) {
 	var writes, discoveries []int
 	requests := cluster.Requests()
 	for i, r := range requests {
-		if lines = append(lines, r.String()); r.IsWrite() {
+		lines = append(lines, r.String())
+		if r.IsWrite() {
 			writes = append(writes, i)
 		}
 		if r.IsDiscovery() {

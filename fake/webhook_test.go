@@ -30,6 +30,7 @@ func TestAWebhookIsCalledOnlyIfAnOptionAsks(t *testing.T) {
 }
 
 func TestAWebhookThatHangsMeetsItsTimeout(t *testing.T) {
+	t.Parallel()
 	objects := load("webhook/manifests.yaml")
 	objects[0].(*unstructured.Unstructured).Object["webhooks"].([]any)[0].(map[string]any)["timeoutSeconds"] = int64(1)
 	hangs := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })

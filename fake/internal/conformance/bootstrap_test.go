@@ -11,6 +11,7 @@ import (
 )
 
 func TestEachDefaultRoleAndBindingIsAServers(t *testing.T) {
+	t.Parallel()
 	opts := fake.Options{Envtest: true}
 	probe := fakeSide(t, opts, "")
 	var steps []step

@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -10,6 +11,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -19,10 +21,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 )
@@ -31,25 +31,25 @@ import (
 type side struct {
 	t   *testing.T
 	cfg *rest.Config
+	// isFake is false for a real server.
+	isFake bool
 	// account gives the config of a ServiceAccount in the namespace.
 	account func(name string) *rest.Config
 	// hook gives the clientConfig of the webhook at a path.
 	hook      func(path string) object
 	namespace string
-	bases     object
 	// resources comes from the fake for both sides, so that both get the same requests.
-	resources map[string]metav1.APIResource
+	resources resourceIndex
 	kept      map[string]object
 	symbols   symbols
 }
 
 func newSide(t *testing.T, cfg *rest.Config, namespace string) *side {
 	s := &side{
-		t: t, cfg: cfg, namespace: namespace,
-		resources: map[string]metav1.APIResource{}, kept: map[string]object{}, symbols: symbols{},
+		t: t, cfg: cfg, hook: hookAtURL(t), namespace: namespace,
+		resources: maps.Clone(builtinResources()), kept: map[string]object{}, symbols: symbols{},
 	}
 	s.account = func(name string) *rest.Config { return impersonating(cfg, "system:serviceaccount:"+namespace+":"+name) }
-	require.NoError(t, utiljson.Unmarshal(documents(t, "testdata/objects.yaml")[0], &s.bases))
 	return s
 }
 
@@ -57,25 +57,6 @@ func impersonating(cfg *rest.Config, user string) *rest.Config {
 	cfg = rest.CopyConfig(cfg)
 	cfg.Impersonate.UserName = user
 	return cfg
-}
-
-// learn notes each resource by its name and by VERSION:name.
-func (s *side) learn(cfg *rest.Config) {
-	client := discovery.NewDiscoveryClientForConfigOrDie(cfg)
-	// This lists the preferred version of a group first.
-	client.UseLegacyDiscovery = true
-	_, lists, err := client.ServerGroupsAndResources()
-	require.NoError(s.t, err)
-	for _, list := range lists {
-		for _, r := range list.APIResources {
-			r.Version = list.GroupVersion
-			for _, name := range []string{r.Name, path.Base(r.Version) + ":" + r.Name, path.Dir(r.Version) + ":" + r.Name} {
-				if _, known := s.resources[name]; !known {
-					s.resources[name] = r
-				}
-			}
-		}
-	}
 }
 
 var verbs = map[string]struct{ method, contentType string }{
@@ -162,7 +143,7 @@ func (s *side) locate(verb, target string) (string, object) {
 		head["apiVersion"], head["kind"] = "autoscaling/v1", "Scale"
 	}
 	if parts[2] == "" {
-		head = compose(head, s.bases[r.Name])
+		head = compose(head, bases()[r.Name])
 	}
 	return path.Join(location, r.Name, parts[1], parts[2]), head
 }
@@ -170,6 +151,7 @@ func (s *side) locate(verb, target string) (string, object) {
 var (
 	reference     = regexp.MustCompile(`\$\{(\w+)\.(\w+)\}`)
 	hookReference = regexp.MustCompile(`"\$hook/[\w/]+"`)
+	bigValue      = strings.Repeat("x", 300_000)
 )
 
 func (s *side) expand(text string) string {
@@ -184,19 +166,25 @@ func (s *side) expand(text string) string {
 		require.NoError(s.t, err)
 		return string(data)
 	})
-	return strings.NewReplacer("$ns", s.namespace, "$csr", certificateRequest(), "$big", strings.Repeat("x", 300_000)).Replace(text)
+	return strings.NewReplacer("$ns", s.namespace, "$csr", certificateRequest(), "$big", bigValue).Replace(text)
 }
 
 func (s *side) roundTrip(cfg *rest.Config, verb, location, accept, body string) reply {
 	client, err := rest.HTTPClientFor(cfg)
 	require.NoError(s.t, err)
-	request, err := http.NewRequestWithContext(s.t.Context(), verbs[verb].method, strings.TrimSuffix(cfg.Host, "/")+location, strings.NewReader(body))
+	ctx, hangUp := context.WithCancel(s.t.Context())
+	defer hangUp()
+	request, err := http.NewRequestWithContext(ctx, verbs[verb].method, strings.TrimSuffix(cfg.Host, "/")+location, strings.NewReader(body))
 	require.NoError(s.t, err)
 	request.Header.Set("Content-Type", verbs[verb].contentType)
 	request.Header.Set("Accept", cmp.Or(accept, "application/json"))
 	response, err := client.Do(request)
 	require.NoError(s.t, err)
 	defer response.Body.Close()
+	if s.isFake {
+		// The fake ends a watch only after it has sent every change so far, so the timeout need not run out.
+		hangUp()
+	}
 	data, err := io.ReadAll(response.Body)
 	require.NoError(s.t, err)
 	if verb == "watch" {

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"maps"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -19,33 +18,38 @@ import (
 const patience = 2 * time.Minute
 
 func TestStories(t *testing.T) {
+	t.Parallel()
 	for _, s := range stories(t) {
-		if s.Controllers || s.Webhooks {
+		if s.Controllers {
 			continue
+		}
+		// The real server has no controllers, so it judges the fake with and without Envtest.
+		server, modes := testenv.Real, []fake.Options{{Envtest: true}, {}}
+		switch {
+		case s.Webhooks:
+			// The fake calls the same webhooks over loopback, as the real server does, and in process.
+			server, modes = testenv.WithWebhooks, []fake.Options{{Envtest: true}, {Webhooks: hooks()}}
+		case s.Envtest:
+			modes = []fake.Options{{Envtest: true}}
 		}
 		t.Run(s.Name, func(t *testing.T) {
 			t.Parallel()
-			// The real server has no controllers, so it judges both modes.
-			modes := []fake.Options{{Envtest: true}}
-			if !s.Envtest {
-				modes = append(modes, fake.Options{})
-			}
-			play(t, s.steps(), testenv.Real, modes...)
+			play(t, s.steps(), server, modes...)
 		})
 	}
 }
 
-// playOnOwnServer plays the chosen stories against one server that start sets up for them.
-func playOnOwnServer(t *testing.T, chosen func(story) bool, start func() *rest.Config, modes ...fake.Options) {
+func TestStoriesWithControllers(t *testing.T) {
 	// Without the binaries, this skips only the real part of each story.
 	server := testenv.Real
-	if os.Getenv("KUBEBUILDER_ASSETS") != "" {
-		cfg := start()
-		server = func(testing.TB) *rest.Config { return cfg }
+	if hasRealServer() {
+		own := testenv.Start(t)
+		own.RunControllers(t, "garbagecollector", "namespace", "pvc-protection")
+		server = func(testing.TB) *rest.Config { return own.Config() }
 	}
 	for _, s := range stories(t) {
-		if chosen(s) {
-			t.Run(s.Name, func(t *testing.T) { play(t, s.steps(), server, modes...) })
+		if s.Controllers {
+			t.Run(s.Name, func(t *testing.T) { play(t, s.steps(), server, fake.Options{}) })
 		}
 	}
 }
@@ -53,25 +57,26 @@ func playOnOwnServer(t *testing.T, chosen func(story) bool, start func() *rest.C
 // play runs steps on a fake for each of the options, and then expects the same of a real server.
 func play(t *testing.T, steps []step, server func(testing.TB) *rest.Config, modes ...fake.Options) {
 	namespace := "story-" + rand.String(8)
-	var ours *side
-	var first []string
+	var fakes []*side
 	for _, opts := range modes {
-		ours = fakeSide(t, opts, namespace)
-		transcript := ours.record(steps)
-		if first == nil {
-			first = transcript
-		}
-		for i, st := range steps {
-			if diff := difference(first[i], transcript[i]); diff != "" {
+		fakes = append(fakes, fakeSide(t, opts, namespace))
+	}
+	// The fakes take each step together, so that they share its pause.
+	transcript := make([]string, len(steps))
+	for i, st := range steps {
+		st.pause()
+		transcript[i] = fakes[0].record(i, st)
+		for _, other := range fakes[1:] {
+			if diff := difference(transcript[i], other.record(i, st)); diff != "" {
 				t.Errorf("step %d, %s, differs between the fake's options:\n%s", i, st.Do, diff)
 			}
 		}
 	}
 	t.Run("real", func(t *testing.T) {
 		theirs := newSide(t, server(t), namespace)
-		theirs.resources, theirs.hook = ours.resources, hookAtURL(t)
+		theirs.resources = fakes[0].resources
 		for i, st := range steps {
-			if diff := theirs.compare(st, first[i]); diff != "" {
+			if diff := theirs.compare(st, transcript[i]); diff != "" {
 				t.Errorf("step %d, %s (-real +fake):\n%s", i, st.Do, diff)
 			}
 		}
@@ -82,32 +87,29 @@ func fakeSide(t *testing.T, opts fake.Options, namespace string) *side {
 	cluster := fake.New(t, opts)
 	s := newSide(t, cluster.Config(), namespace)
 	s.account = func(name string) *rest.Config { return cluster.ConfigForServiceAccount(namespace, name) }
-	if s.hook = hookAtURL(t); opts.Webhooks != nil {
+	s.isFake = true
+	if opts.Webhooks != nil {
 		s.hook = hookAtService
 	}
-	s.learn(s.cfg)
 	return s
 }
 
-// record runs steps on the fake, checks their status codes, and returns the replies.
-func (s *side) record(steps []step) (transcript []string) {
-	for i, st := range steps {
-		r := s.run(st)
-		text := s.symbols.text(st, r)
-		if succeeds := st.Code == 0 && r.Code < 300; st.Code != r.Code && !succeeds {
-			s.t.Errorf("step %d, %s: the fake's status code is not %d:\n%s", i, st.Do, st.Code, text)
-		}
-		if transcript = append(transcript, text); strings.Contains(st.Do, "customresourcedefinitions") {
-			s.learn(s.cfg)
-		}
+// record runs a step on the fake, checks its status code, and returns the reply.
+func (s *side) record(i int, st step) string {
+	r := s.run(st)
+	text, succeeded := s.symbols.text(st, r), r.Code < 300
+	// A step that names no code takes any success.
+	expected := r.Code == st.Code || (st.Code == 0 && succeeded)
+	if !expected {
+		s.t.Errorf("step %d, %s: the fake's status code is not %d:\n%s", i, st.Do, st.Code, text)
 	}
-	return transcript
+	if succeeded && strings.Contains(st.Do, "customresourcedefinitions") {
+		require.NoError(s.t, s.resources.discover(s.cfg))
+	}
+	return text
 }
 
 func (s *side) run(st step) reply {
-	if st.Pause {
-		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1050 * time.Millisecond)))
-	}
 	r := s.send(st)
 	if st.As != "" {
 		meta, ok := at(r.Body, "metadata").(object)
@@ -118,6 +120,7 @@ func (s *side) run(st step) reply {
 }
 
 func (s *side) compare(st step, want string) string {
+	st.pause()
 	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		attempt := maps.Clone(s.symbols)
 		got := attempt.text(st, s.run(st))

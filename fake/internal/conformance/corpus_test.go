@@ -25,34 +25,32 @@ func TestCorpus(t *testing.T) {
 	if len(paths) == 0 {
 		t.Skip("there is no ../shared/corpus")
 	}
-	cfg := fake.New(t, fake.Options{}).Config()
-	ours := newSide(t, cfg, "")
-	var steps []step
-	var transcript []string
+	theirs := newSide(t, testenv.Start(t).Config(), "")
+	ours := fakeSide(t, fake.Options{}, "")
+	compared := 0
 	for _, path := range paths {
 		for _, obj := range manifests(t, path) {
-			for _, st := range install(t, cfg, obj) {
-				r := ours.run(st)
+			for _, st := range install(t, ours.cfg, obj) {
+				got := ours.run(st)
 				// An upgrade may meet an immutable field. The real server judges that below.
-				require.True(t, r.Code < 300 || r.Code == 422, "%s: %s: %v", path, st.Do, r.Body)
-				steps, transcript = append(steps, st), append(transcript, corpusText(st, r))
+				require.True(t, got.Code < 300 || got.Code == 422, "%s: %s: %v", path, st.Do, got.Body)
+				if diff := difference(corpusText(st, theirs.runOnceServed(st)), corpusText(st, got)); diff != "" {
+					t.Errorf("%s: %s (-real +fake):\n%s", path, st.Do, diff)
+				}
+				compared++
 			}
 		}
 	}
-	t.Run("real", func(t *testing.T) {
-		theirs := newSide(t, testenv.Start(t).Config(), "")
-		for i, st := range steps {
-			r := theirs.run(st)
-			// A new kind takes a moment to be served.
-			for deadline := time.Now().Add(patience); r.Code == 404 && time.Now().Before(deadline); r = theirs.run(st) {
-				time.Sleep(100 * time.Millisecond)
-			}
-			if diff := difference(corpusText(st, r), transcript[i]); diff != "" {
-				t.Errorf("%s (-real +fake):\n%s", st.Do, diff)
-			}
+	t.Logf("compared %d replies", compared)
+}
+
+// runOnceServed repeats a step that gets a 404, since a real server takes a moment to serve a new kind.
+func (s *side) runOnceServed(st step) reply {
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		if r := s.run(st); r.Code != 404 || time.Now().After(deadline) {
+			return r
 		}
-		t.Logf("compared %d replies", len(steps))
-	})
+	}
 }
 
 // corpusText leaves out warnings, of which the fake sends fewer, and takes each reply on its own.

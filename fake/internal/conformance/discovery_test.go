@@ -85,7 +85,6 @@ func TestDiscoveryAndOpenAPIOfACustomKind(t *testing.T) {
 	name := "story-" + rand.String(8)
 	describe := func(cfg *rest.Config) (model any, served []metav1.APIResource) {
 		s := newSide(t, cfg, name)
-		s.learn(cfg)
 		require.Equal(t, 201, s.send(step{Do: "create customresourcedefinitions/widgets.$ns.example"}).Code)
 		for deadline := time.Now().Add(patience); model == nil; time.Sleep(50 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "the schema was not published")

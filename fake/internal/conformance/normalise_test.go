@@ -68,7 +68,8 @@ func failure(status object, loose bool) object {
 	for _, key := range []string{"name", "group", "kind"} {
 		result[key] = at(status, "details."+key)
 	}
-	if message := status["message"].(string); !loose && (len(causes) < 2 || status["reason"] != "Invalid") {
+	onlyListsCauses := status["reason"] == "Invalid" && len(causes) > 1
+	if message := status["message"].(string); !loose && !onlyListsCauses {
 		if strings.Contains(message, "ResourceVersion in") {
 			message = number.ReplaceAllString(message, "N")
 		}

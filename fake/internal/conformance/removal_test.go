@@ -16,15 +16,14 @@ import (
 // TestRemovingEachField finds out, for every field of a live object, whether it is required,
 // immutable, defaulted again or free to go.
 func TestRemovingEachField(t *testing.T) {
+	t.Parallel()
 	for _, resource := range []string{
 		"deployments", "statefulsets", "daemonsets", "replicasets", "pods", "jobs", "cronjobs",
 		"services", "persistentvolumeclaims", "rolebindings", "horizontalpodautoscalers",
 	} {
 		t.Run(resource, func(t *testing.T) {
 			steps := story{Steps: []step{{Do: "create " + resource + "/a"}}}.steps()
-			cfg := fake.New(t, fake.Options{}).Config()
-			probe := newSide(t, cfg, "probe")
-			probe.learn(cfg)
+			probe := fakeSide(t, fake.Options{}, "probe")
 			probe.send(steps[0])
 			live := probe.send(steps[1]).Body.(object)
 			delete(live, "metadata")

@@ -22,7 +22,6 @@ var outcomes = map[string]func(*fake.Cluster, runtime.Object) error{"ready": (*f
 func finished(t *testing.T, namespace, target string, body any, outcome string) any {
 	cluster := fake.New(t, fake.Options{Envtest: true})
 	s := newSide(t, cluster.Config(), namespace)
-	s.learn(s.cfg)
 	s.send(step{Do: "create namespaces/$ns"})
 	created := s.send(step{Do: "create " + target, Body: body}).Body.(object)
 	require.NoError(t, outcomes[outcome](cluster, &unstructured.Unstructured{Object: created}))
@@ -30,6 +29,7 @@ func finished(t *testing.T, namespace, target string, body any, outcome string) 
 }
 
 func TestAServerTakesEachStatusOfARollout(t *testing.T) {
+	t.Parallel()
 	for resource, body := range map[string]any{
 		"deployments": nil, "statefulsets": nil, "daemonsets": nil, "replicasets": nil, "replicationcontrollers": nil,
 		"jobs": object{"spec": object{"completionMode": "Indexed", "completions": 3}}, "pods": nil, "persistentvolumeclaims": nil,
@@ -39,6 +39,7 @@ func TestAServerTakesEachStatusOfARollout(t *testing.T) {
 	} {
 		for outcome := range outcomes {
 			t.Run(resource+"/"+outcome, func(t *testing.T) {
+				t.Parallel()
 				target := resource + "/$ns"
 				status := finished(t, "probe", target, body, outcome)
 				play(t, story{Steps: []step{
@@ -56,7 +57,6 @@ func TestControllersWriteTheSameStatus(t *testing.T) {
 	server := testenv.Start(t)
 	server.RunControllers(t, "deployment", "replicaset", "statefulset", "daemonset", "replicationcontroller", "job")
 	theirs := newSide(t, server.Config(), "")
-	theirs.learn(theirs.cfg)
 	require.Equal(t, 201, theirs.send(step{Do: "create nodes/one"}).Code)
 	require.Equal(t, 200, theirs.send(step{Do: "merge nodes/one", Body: object{"spec": nil}}).Code)
 

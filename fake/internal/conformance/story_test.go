@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,6 +41,13 @@ type step struct {
 	Only       []string `json:"only"`
 	Eventually bool     `json:"eventually"`
 	Pause      bool     `json:"pause"`
+}
+
+// pause waits for a new second, if the step asks for that.
+func (st step) pause() {
+	if st.Pause {
+		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(1050 * time.Millisecond)))
+	}
 }
 
 func documents(t *testing.T, path string) (found [][]byte) {

@@ -43,9 +43,7 @@ func TestATokenStandsForItsServiceAccount(t *testing.T) {
 		}
 		return transcript
 	}
-	ours := fakeSide(t, fake.Options{}, namespace)
-	got := use(ours)
-	theirs := newSide(t, testenv.Real(t), namespace)
-	theirs.resources = ours.resources
-	assert.Empty(t, difference(use(theirs), got))
+	ours := use(fakeSide(t, fake.Options{}, namespace))
+	theirs := use(newSide(t, testenv.Real(t), namespace))
+	assert.Empty(t, difference(theirs, ours))
 }

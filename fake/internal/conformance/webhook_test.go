@@ -10,37 +10,13 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
-
-	"github.com/kconverge/kconverge/fake"
 )
-
-// TestStoriesWithWebhooks calls the same webhooks in three ways: from the fake in process, and from
-// the fake and a real server over loopback.
-func TestStoriesWithWebhooks(t *testing.T) {
-	playOnOwnServer(t, func(s story) bool { return s.Webhooks }, func() *rest.Config { return serverWithWebhooks(t) },
-		fake.Options{Envtest: true}, fake.Options{Webhooks: hooks()})
-}
-
-// serverWithWebhooks is envtest's control plane with its admission plugins as they come.
-func serverWithWebhooks(t *testing.T) *rest.Config {
-	env := &envtest.Environment{UseExistingCluster: ptr.To(false), ControlPlaneStartTimeout: patience, ControlPlaneStopTimeout: patience}
-	api := env.ControlPlane.GetAPIServer()
-	api.Address = "127.0.0.1"
-	api.Configure().Set("advertise-address", api.Address).Set("endpoint-reconciler-type", "none")
-	cfg, err := env.Start()
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, env.Stop()) })
-	return cfg
-}
 
 func hookAtService(path string) object {
 	return object{"service": object{"namespace": "system", "name": "hooks", "path": path}}

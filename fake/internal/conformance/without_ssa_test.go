@@ -14,8 +14,6 @@ func TestDisableSSA(t *testing.T) {
 	cfg := fake.New(t, fake.Options{DisableSSA: true}).Config()
 	name := "story-" + rand.String(8)
 	ours, theirs := newSide(t, cfg, name), newSide(t, testenv.WithoutSSA(t), name)
-	ours.learn(cfg)
-	theirs.learn(cfg)
 	for _, st := range []step{
 		{Do: "create namespaces/$ns", Only: []string{"spec"}, Code: 201},
 		{Do: "apply configmaps/a", Code: 415, Loose: true},
