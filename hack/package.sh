@@ -26,6 +26,16 @@ forbid() {
 	done
 }
 
+# check_library fails if the list in hack/tools.sh lacks a public package, which every check here and
+# hack/api.sh would then pass over. The root package has only documentation.
+check_library() {
+	local public
+	public=$(go list -f '{{if ne .Name "main"}}{{.ImportPath}}{{end}}' ./... | grep -Ev "^$module\$|/internal(/|\$)")
+	diff <(printf '%s\n' "${library[@]/#./$module}" | sort) <(sort <<<"$public") >&2 ||
+		fail "the list 'library' in hack/tools.sh must name exactly the packages that users can import"
+	echo "ok: the checks cover all ${#library[@]} public packages"
+}
+
 check_dependencies() {
 	if grep -E '^\s*replace\b' go.mod >&2; then
 		fail "go.mod has a replace, which does not hold for the module's users"
@@ -103,6 +113,7 @@ consume() (
 	go run . | diff -u "$fetched/testdata/output.txt" -
 )
 
+check_library
 check_dependencies
 
 make_scratch

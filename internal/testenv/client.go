@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -16,9 +16,7 @@ import (
 // Namespace creates a namespace that no other test uses.
 func Namespace(t testing.TB, cfg *rest.Config) string {
 	t.Helper()
-	client, err := corev1client.NewForConfig(cfg)
-	require.NoError(t, err)
-	ns, err := client.Namespaces().Create(t.Context(),
+	ns, err := clientset(t, cfg).CoreV1().Namespaces().Create(t.Context(),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	return ns.Name
@@ -37,4 +35,11 @@ func Kubeconfig(t testing.TB, cfg *rest.Config) string {
 		CurrentContext: "test",
 	}, path))
 	return path
+}
+
+func clientset(t testing.TB, cfg *rest.Config) kubernetes.Interface {
+	t.Helper()
+	client, err := kubernetes.NewForConfig(cfg)
+	require.NoError(t, err)
+	return client
 }

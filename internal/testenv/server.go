@@ -22,7 +22,18 @@ type Server struct {
 // Start runs a server of the test's own, for work that would disturb the shared one.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s, err := start(assets(t, assetsVar), nil)
+	return startOwn(t, nil)
+}
+
+// StartEnforcingOwners is like Start, for a server that checks who may set owner references.
+func StartEnforcingOwners(t testing.TB) *Server {
+	t.Helper()
+	return startOwn(t, map[string]string{"enable-admission-plugins": "OwnerReferencesPermissionEnforcement"})
+}
+
+func startOwn(t testing.TB, flags map[string]string) *Server {
+	t.Helper()
+	s, err := start(assets(t, assetsVar), flags)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.stop()) })
 	return s

@@ -4,11 +4,7 @@ package testenv
 
 import (
 	"fmt"
-	"io"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -21,7 +17,6 @@ import (
 const (
 	assetsVar      = "KUBEBUILDER_ASSETS"
 	noSSAAssetsVar = "KCONVERGE_NO_SSA_ASSETS"
-	requireVar     = "KCONVERGE_REQUIRE_SERVERS"
 )
 
 var (
@@ -29,9 +24,6 @@ var (
 	noSSA   = shared{assetsVar: noSSAAssetsVar, flags: map[string]string{"feature-gates": "ServerSideApply=false"}}
 	// As in envtest, a pod needs no ServiceAccount.
 	withWebhooks = shared{assetsVar: assetsVar, flags: map[string]string{"disable-admission-plugins": "ServiceAccount"}}
-
-	skippedMu sync.Mutex
-	skipped   = map[string]bool{}
 )
 
 // shared is a server that the tests of one package use together, started on first need.
@@ -88,40 +80,4 @@ func Main(m *testing.M) {
 	}
 	reportSkipped()
 	os.Exit(code)
-}
-
-// Missing skips a test for want of a binary, or fails it where every server is required.
-func Missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv(requireVar) != "" {
-		t.Fatalf("%s, and %s forbids skipping", what, requireVar)
-	}
-	top, _, _ := strings.Cut(t.Name(), "/")
-	skippedMu.Lock()
-	skipped[top] = true
-	skippedMu.Unlock()
-	t.Skipf("%s; hack/test.sh installs the servers", what)
-}
-
-func assets(t testing.TB, variable string) string {
-	t.Helper()
-	dir := os.Getenv(variable)
-	if dir == "" {
-		Missing(t, "no real API server: "+variable+" is not set")
-	}
-	return dir
-}
-
-func reportSkipped() {
-	if len(skipped) == 0 {
-		return
-	}
-	// `go test ./...` hides the output of a package that passes, so prefer the terminal.
-	var out io.Writer = os.Stdout
-	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		defer tty.Close()
-		out = tty
-	}
-	fmt.Fprintf(out, "skipped the real-server part of %s; hack/test.sh runs it\n",
-		strings.Join(slices.Sorted(maps.Keys(skipped)), ", "))
 }
