@@ -26,6 +26,16 @@ upgrade() {
 	go list -m k8s.io/client-go sigs.k8s.io/controller-runtime
 }
 
+# port_fake_client makes controller-runtime's fake client, which our tests link, compile with client-go v0.38.
+# That has moved to structured-merge-diff/v7, and no release of controller-runtime has followed yet.
+port_fake_client() {
+	local copy=$scratch/controller-runtime
+	cp -R "$(go list -m -f '{{.Dir}}' sigs.k8s.io/controller-runtime)" "$copy"
+	chmod -R u+w "$copy"
+	sed -i.original 's|structured-merge-diff/v6|structured-merge-diff/v7|' "$copy/pkg/client/fake/typeconverter.go"
+	go mod edit -replace "sigs.k8s.io/controller-runtime=$copy"
+}
+
 case ${1:-} in
 client)
 	upgrade v0.37.2 v0.25.3
@@ -50,6 +60,8 @@ next)
 	go build "${library[@]}"
 	echo "the library builds with $(go env GOVERSION)"
 	go test -timeout 30m ./merge ./fake ./fake/internal/{server,webhook}
+	port_fake_client
+	go test -timeout 30m ./reconcile/{ctrlruntime,manifest}
 	go test -timeout 30m ./reconcile -run TestScenarios/fake
 	;;
 server)
