@@ -103,6 +103,12 @@ func TestCreateRepeatAndChange(t *testing.T) {
 	}, got)
 }
 
+func TestWithoutASetOnlyPrerequisitesLeaveTheOrderOfTheFiles(t *testing.T) {
+	p, _ := onFake(t)
+	input := migrationJob + configMap("name: a", "") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"
+	assert.Equal(t, []string{"Namespace shop created", "Job default/migrate created", "ConfigMap default/a created"}, summaries(p.lines(input)))
+}
+
 func TestAFailedObjectStopsNoOther(t *testing.T) {
 	p, _ := onFake(t)
 	input := configMap("name: a, annotations: {eno.azure.io/replace: maybe}", "") +
@@ -150,13 +156,17 @@ func TestFlags(t *testing.T) {
 
 func TestBadFlags(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                           "no input",
-		"-f a.yaml b.yaml":           "put -f before each file",
-		"-f - --prune first":         "--prune works on a set",
-		"-f - --wait 1m":             "--wait works on a set",
-		"-f - --delete":              "--delete works on a set",
+		"":                                      "no input",
+		"-f a.yaml b.yaml":                      "put -f before each file",
+		"-f - --prune first":                    "--prune works on a set",
+		"-f - --wait 1m":                        "--wait works on a set",
+		"-f - --delete":                         "--delete works on a set",
+		"-f - --allow-delete Namespace":         "--allow-delete works on a set",
+		"--set app --delete --allow-delete pvc": "name a kind that holds data, with its API group",
+		"--set app --delete --allow-delete CustomResourceDefinition": "CustomResourceDefinition.apiextensions.k8s.io",
 		"-f - --set=":                "give the set a name",
 		"--set app":                  "no input",
+		"-f - --set app --wait 300":  "give a time with its unit",
 		"-f - --set app --wait -1s":  "give a time",
 		"-f - --set app --prune all": "choose first or never or when-applied or when-ready",
 		"-f - -o yaml":               "choose json or text",
@@ -170,6 +180,7 @@ func TestBadFlags(t *testing.T) {
 	}
 	help := program{t: t}.run("", "-h")
 	assert.Zero(t, help.code)
+	assert.Contains(t, help.stdout, "The exit code")
 	assert.Contains(t, help.stdout, "-on-conflict force|fail|yield")
 }
 

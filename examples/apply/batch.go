@@ -18,7 +18,7 @@ const (
 	servedPoll    = 200 * time.Millisecond
 )
 
-// batch applies the objects of a run without --set, one by one. It cannot leave their order to a set,
+// batch applies the objects of a run without --set, one by one. It cannot leave that to a set,
 // which would mark them, write an inventory, and hold later objects back after a failure.
 type batch struct {
 	applier *reconcile.Applier
@@ -38,7 +38,7 @@ func newBatch(applier *reconcile.Applier, opts options) *batch {
 }
 
 func (b *batch) run(ctx context.Context, objects []input, report func(reconcile.Result, error) error) error {
-	slices.SortStableFunc(objects, func(x, y input) int { return rank(x.Unstructured) - rank(y.Unstructured) })
+	slices.SortStableFunc(objects, func(x, y input) int { return rank(x) - rank(y) })
 	do := b.apply
 	if b.opts.plan {
 		do = b.plan
@@ -66,10 +66,11 @@ func (b *batch) run(ctx context.Context, objects []input, report func(reconcile.
 
 // apply waits for a kind that a CRD of this run defines. Any other unknown kind fails at once.
 func (b *batch) apply(ctx context.Context, obj *unstructured.Unstructured) (reconcile.Result, error) {
-	_, expected := b.made.kinds[obj.GroupVersionKind()]
+	_, isDefinedHere := b.made.kinds[obj.GroupVersionKind()]
 	for {
 		result, err := b.applier.Apply(ctx, obj, b.each...)
-		if !expected || !meta.IsNoMatchError(err) || b.waited >= servedTimeout {
+		isNotServedYet := isDefinedHere && meta.IsNoMatchError(err)
+		if !isNotServedYet || b.waited >= servedTimeout {
 			return result, err
 		}
 		select {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	_ "embed"
 	"errors"
 	"flag"
 	"fmt"
@@ -10,16 +11,15 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-const usage = `Make a cluster match manifest files.
-
-Usage: apply -f FILE|DIR|- [-f ...] [flags]
-       apply --set NAME --delete [flags]
-
-`
+//go:embed usage.txt
+var usage string
 
 type options struct {
 	files, adopt          []string
@@ -28,10 +28,11 @@ type options struct {
 	library               reconcile.Options
 
 	// set is empty without --set, and then so is the rest.
-	set    string
-	prune  reconcile.PrunePolicy
-	wait   time.Duration
-	delete bool
+	set         string
+	prune       reconcile.PrunePolicy
+	wait        time.Duration
+	delete      bool
+	allowDelete []schema.GroupKind
 }
 
 // parseFlags returns flag.ErrHelp once it has written the help.
@@ -51,8 +52,6 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 		return opts, fmt.Errorf("unexpected argument %q: put -f before each file", flags.Arg(0))
 	case opts.set == "" && needsSet(flags) != "":
 		return opts, fmt.Errorf("--%s works on a set: name one with --set", needsSet(flags))
-	case opts.wait < 0:
-		return opts, fmt.Errorf("--wait is %s: give a time such as 5m", opts.wait)
 	case len(opts.files) == 0 && !opts.delete:
 		return opts, errors.New("no input: name a file or directory with -f, or standard input with -f -")
 	}
@@ -62,7 +61,7 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 // needsSet returns a flag that was given and means nothing without --set, or "".
 func needsSet(flags *flag.FlagSet) (name string) {
 	flags.Visit(func(given *flag.Flag) {
-		if slices.Contains([]string{"prune", "wait", "delete"}, given.Name) {
+		if slices.Contains([]string{"prune", "wait", "delete", "allow-delete"}, given.Name) {
 			name = given.Name
 		}
 	})
@@ -79,9 +78,9 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.BoolVar(&lib.DisableSSA, "disable-ssa", false, "use a three-way merge instead of server-side apply")
 	flags.Func("on-both", "when replace and replace-when both have a value: `fail|precedence` (default fail)",
 		oneOf(&lib.OnBothReplace, map[string]annotations.OnBothReplace{"fail": annotations.FailClosed, "precedence": annotations.Precedence}))
-	flags.Func("on-conflict", "when another manager holds a field: `force|fail|yield` (default force)",
+	flags.Func("on-conflict", "when another manager owns a field: `force|fail|yield` (default force)",
 		oneOf(&lib.Conflicts.Default, map[string]reconcile.OnConflict{"force": reconcile.Force, "fail": reconcile.Fail, "yield": reconcile.Yield}))
-	flags.Func("yield-to", "leave the fields that this `manager` holds; repeatable", o.yieldTo)
+	flags.Func("yield-to", "leave the fields that this `manager` owns; repeatable", o.yieldTo)
 	flags.Func("adopt", "take over the fields of this `manager`, and prune its leftovers; repeatable", appendTo(&o.adopt))
 	flags.BoolVar(&o.plan, "plan", false, "show what would change, and write nothing")
 	flags.Func("o", "print `text|json`, where json is one line per object (default text)",
@@ -93,8 +92,10 @@ func (o *options) flagSet() *flag.FlagSet {
 			"when-ready": reconcile.PruneWhenReady, "when-applied": reconcile.PruneWhenApplied,
 			"first": reconcile.PruneFirst, "never": reconcile.PruneNever,
 		}))
-	flags.DurationVar(&o.wait, "wait", 0, "with --set, wait up to this `duration`, such as 5m, until all is ready or gone, and fail if it is not")
+	flags.Func("wait", "with --set, wait up to this `duration`, such as 5m, until all is ready or gone, and fail if it is not", o.limitWait)
 	flags.BoolVar(&o.delete, "delete", false, "with --set, delete the set's members instead; no file is read")
+	flags.Func("allow-delete", "with --set, prune or delete objects of this `kind` even though they hold data; repeatable.\n"+
+		"Write it "+kindSyntax, o.allowDeleting)
 	return flags
 }
 
@@ -104,6 +105,26 @@ func (o *options) nameSet(name string) error {
 		return errors.New("give the set a name")
 	}
 	o.set = name
+	return nil
+}
+
+func (o *options) limitWait(text string) (err error) {
+	if o.wait, err = time.ParseDuration(text); err != nil || o.wait < 0 {
+		return errors.New("give a time with its unit, such as 90s or 5m")
+	}
+	return nil
+}
+
+const kindSyntax = "with its API group, as in Namespace, PersistentVolumeClaim or CustomResourceDefinition.apiextensions.k8s.io"
+
+// allowDeleting refuses a kind that no set protects. It is most likely misspelt, and the set would then
+// release the objects that were to be deleted.
+func (o *options) allowDeleting(text string) error {
+	kind := schema.ParseGroupKind(text)
+	if mayHoldData := kinds.LostOnDelete(kind) != "" || kinds.MayOwnData(kind); !mayHoldData {
+		return errors.New("name a kind that holds data, " + kindSyntax)
+	}
+	o.allowDelete = append(o.allowDelete, kind)
 	return nil
 }
 

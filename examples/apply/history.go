@@ -12,7 +12,8 @@ import (
 // and the state that it was last seen in.
 type history struct {
 	members []reconcile.MemberResult
-	index   map[identity]int
+	// index has the place of each former member in members.
+	index map[identity]int
 }
 
 func (h *history) add(result reconcile.SetResult) {
@@ -34,6 +35,7 @@ func (h *history) add(result reconcile.SetResult) {
 	}
 }
 
+// combine has the later call's state, the warnings of both, and the write that says most.
 func combine(earlier, later reconcile.MemberResult) reconcile.MemberResult {
 	warnings := slices.Clone(earlier.Warnings)
 	for _, warning := range later.Warnings {
@@ -41,10 +43,12 @@ func combine(earlier, later reconcile.MemberResult) reconcile.MemberResult {
 			warnings = append(warnings, warning)
 		}
 	}
+	// An object that was created and then updated still counts as created.
+	laterSaysLess := !isWrite(later.Action) || later.Action == reconcile.Updated
 	switch {
 	case earlier.Action == reconcile.Deleted && later.Action == reconcile.Created:
 		later.Action, later.Changes = reconcile.Recreated, earlier.Changes
-	case isWrite(earlier.Action) && (!isWrite(later.Action) || later.Action == reconcile.Updated):
+	case isWrite(earlier.Action) && laterSaysLess:
 		later.Result = earlier.Result
 	}
 	later.Warnings = warnings

@@ -1,20 +1,9 @@
-// Apply makes a cluster match manifest files. It is a small, complete program on the library's public
-// API, for trying manifests and directives:
+// Apply makes a cluster match manifest files. It is a small, complete program for trying manifests,
+// directives and sets:
 //
 //	go run ./examples/apply -f app.yaml --plan
 //
-// It reads every file before it writes anything, applies Namespaces and CRDs first, and goes on after
-// an object fails. It exits 1 if a file or an object failed, and 2 on a bad flag. -h lists the flags.
-//
-// With --set the objects are one set, whose inventory is a ConfigMap in the namespace of -n. Each
-// readiness group is applied once those before it are ready, and what the files no longer have is pruned:
-//
-//	go run ./examples/apply -f app.yaml --set app --wait 5m
-//	go run ./examples/apply --set app --delete --wait 5m
-//
-// Each object then gets one line at the end, with its state. With --wait, the exit code is 0 only if
-// all is ready, or gone. Without it, a run waits only for its own CRDs, and warns of what it has left
-// for the next run. Namespaces, CRDs and other kinds that hold data are released instead of deleted.
+// Its manual is usage.txt, which -h prints along with the flags.
 package main
 
 import (
@@ -154,5 +143,6 @@ func applyFiles(ctx context.Context, opts options, sys system) (err error) {
 	if opts.set != "" {
 		return setRun{applier, opts, out, sys}.run(ctx, members)
 	}
+	// Without a set, a manifest that stands twice is applied and reported twice.
 	return newBatch(applier, opts).run(ctx, objects, out.report)
 }

@@ -24,7 +24,8 @@ func (b *batch) plan(ctx context.Context, obj *unstructured.Unstructured) (recon
 	case b.made.namespaces[missingNamespace(err)]:
 		return b.foresee(ctx, obj, result.Ref, "Namespace")
 	case meta.IsNoMatchError(err) && crd.action == reconcile.Created:
-		if result.Ref.Namespace = ""; crd.namespaced {
+		result.Ref.Namespace = ""
+		if crd.namespaced {
 			result.Ref.Namespace = cmp.Or(obj.GetNamespace(), b.opts.namespace)
 		}
 		return b.foresee(ctx, obj, result.Ref, "CRD")

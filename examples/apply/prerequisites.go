@@ -4,20 +4,18 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-var (
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-)
+var namespaceKind = schema.GroupKind{Kind: "Namespace"}
 
-// rank puts first the objects that others need.
-func rank(obj *unstructured.Unstructured) int {
-	if kind := obj.GroupVersionKind().GroupKind(); kind == namespaceKind || kind == crdKind {
-		return 0
-	}
-	return 1
+// rank puts first the objects without which the server refuses others, which are those of a set's first
+// stage. All later stages share one rank, so that they keep the order of the files.
+func rank(obj input) int {
+	return min(ready.Stage(obj.GroupVersionKind().GroupKind()), 1)
 }
 
 // prerequisites are the Namespaces that a run has created and the kinds that its CRDs define, or in a
@@ -40,25 +38,21 @@ func (p prerequisites) note(obj *unstructured.Unstructured, action reconcile.Act
 	switch kind := obj.GroupVersionKind().GroupKind(); {
 	case kind == namespaceKind && action == reconcile.Created:
 		p.namespaces[obj.GetName()] = true
-	case kind == crdKind && action != reconcile.Skipped:
-		scope, _, _ := unstructured.NestedString(obj.Object, "spec", "scope")
+	case kind == kinds.CRD && action != reconcile.Skipped:
+		scope := jsonval.String(obj.Object, "spec", "scope")
 		for _, served := range servedKinds(obj.Object) {
 			p.kinds[served] = definition{namespaced: scope == "Namespaced", action: action}
 		}
 	}
 }
 
-func servedKinds(crd map[string]any) []schema.GroupVersionKind {
-	group, _, _ := unstructured.NestedString(crd, "spec", "group")
-	kind, _, _ := unstructured.NestedString(crd, "spec", "names", "kind")
-	field, _, _ := unstructured.NestedFieldNoCopy(crd, "spec", "versions")
-	versions, _ := field.([]any)
-	var kinds []schema.GroupVersionKind
+func servedKinds(crd map[string]any) (served []schema.GroupVersionKind) {
+	kind := schema.GroupKind{Group: jsonval.String(crd, "spec", "group"), Kind: jsonval.String(crd, "spec", "names", "kind")}
+	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
 	for _, item := range versions {
-		version, _ := item.(map[string]any)
-		if name, _ := version["name"].(string); version["served"] == true {
-			kinds = append(kinds, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+		if version, _ := item.(map[string]any); version["served"] == true {
+			served = append(served, kind.WithVersion(jsonval.String(version, "name")))
 		}
 	}
-	return kinds
+	return served
 }

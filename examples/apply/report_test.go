@@ -60,7 +60,7 @@ func TestColourIsForTerminalsThatWantIt(t *testing.T) {
 	assert.False(t, wantsColour(true, env("TERM", "dumb")))
 
 	text := textReporter{system{colour: true}, true, "us"}.describe(reconcile.Result{Changes: []merge.Change{{Path: "a", From: 1, To: 2, Manager: "hpa"}}})
-	for _, want := range []string{"\x1b[33m~ a (held by hpa)\x1b[0m\n", "\x1b[31m- 1\x1b[0m\n", "\x1b[32m+ 2\x1b[0m\n"} {
+	for _, want := range []string{"\x1b[33m~ a (owned by hpa)\x1b[0m\n", "\x1b[31m- 1\x1b[0m\n", "\x1b[32m+ 2\x1b[0m\n"} {
 		assert.Contains(t, text, want)
 	}
 }

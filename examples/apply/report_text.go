@@ -82,11 +82,13 @@ func (t textReporter) memberOutcome(m reconcile.MemberResult) string {
 		mood = "would be "
 	}
 	isRemoved := m.State == reconcile.StateGone || m.State == reconcile.StateDeleting
+	// A plan has no deletion to wait for.
+	deletionIsOver := m.State == reconcile.StateGone || (t.plan && m.State == reconcile.StateDeleting)
 	switch {
 	case m.State == reconcile.StateReleased:
-		// The library's messages mostly start by saying this again.
+		// The library's message starts by saying "released" again.
 		return mood + strings.Replace(state, ": it is released instead", " instead", 1)
-	case m.Action == reconcile.Deleted && isRemoved && (t.plan || m.State == reconcile.StateGone):
+	case m.Action == reconcile.Deleted && deletionIsOver:
 		return mood + "deleted"
 	case m.Action == "", isRemoved:
 		return state
@@ -109,7 +111,7 @@ func (t textReporter) writeChange(b *strings.Builder, change merge.Change) {
 		heading = "- " + change.Path
 	}
 	if change.Manager != "" && change.Manager != t.manager {
-		heading += " (held by " + change.Manager + ")"
+		heading += " (owned by " + change.Manager + ")"
 	}
 	b.WriteString("  " + t.paint(heading) + "\n")
 	for _, text := range diff(change.From, change.To) {

@@ -23,7 +23,11 @@ const bundle = `
 {apiVersion: v1, kind: ConfigMap, metadata: {name: paused, annotations: {eno.azure.io/disable-reconciliation: "true"}}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: NAME, namespace: default}}
----
+` + widgetCRD + `---
+{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}
+`
+
+const widgetCRD = `---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.NAME.example}
@@ -33,8 +37,6 @@ spec:
   names: {kind: Widget, plural: widgets}
   versions:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
----
-{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}
 `
 
 func TestNamespacesAndCRDsComeFirst(t *testing.T) {

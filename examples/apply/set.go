@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -19,7 +21,7 @@ type setRun struct {
 }
 
 func (s setRun) run(ctx context.Context, objects []input) error {
-	set := reconcile.Set{Name: s.opts.set, Namespace: s.opts.namespace, Prune: s.opts.prune}
+	set := reconcile.Set{Name: s.opts.set, Namespace: s.opts.namespace, Prune: s.opts.prune, AllowDelete: s.opts.allowDelete}
 	for _, obj := range objects {
 		set.Add(obj.Unstructured)
 	}
@@ -37,15 +39,32 @@ func (s setRun) run(ctx context.Context, objects []input) error {
 		seen.add(result)
 		return result, err
 	})
-	for _, member := range seen.members {
-		if err := s.reporter.reportMember(member); err != nil {
-			return fmt.Errorf("writing the output: %w", err)
-		}
+	if err := s.report(seen.members); err != nil {
+		return fmt.Errorf("writing the output: %w", err)
 	}
 	if ctx.Err() != nil && !last.Done {
 		return fmt.Errorf("interrupted; run again to go on with the set %q", s.opts.set)
 	}
 	return s.conclude(last, err, seen.members)
+}
+
+func (s setRun) report(members []reconcile.MemberResult) error {
+	// The library's message names a Go field, which is a flag here.
+	const field = "Set.AllowDelete"
+	asFlag := strings.NewReplacer(field, "--allow-delete").Replace
+	releasedData := false
+	for _, member := range members {
+		releasedData = releasedData || strings.Contains(member.Message, field)
+		member.Message, member.Reason = asFlag(member.Message), asFlag(member.Reason)
+		if err := s.reporter.reportMember(member); err != nil {
+			return err
+		}
+	}
+	if releasedData && !s.opts.plan {
+		s.warn("a released object is no longer a member, so another run with --allow-delete does not find it; " +
+			"delete it with kubectl, or first apply it to the set again")
+	}
+	return nil
 }
 
 // repeat makes a call until there is no reason or no time for another, and returns the last outcome.
@@ -87,11 +106,11 @@ func (s setRun) isWorthRepeating(result reconcile.SetResult, err error) bool {
 
 // waitsForDefinitions reports whether a member is not applied yet because a CRD is not served yet.
 func waitsForDefinitions(members []reconcile.MemberResult) bool {
-	isHeldBack := func(m reconcile.MemberResult) bool { return m.State == reconcile.StateBlocked }
+	anyIsBlocked := count(members, reconcile.StateBlocked) > 0
 	return slices.ContainsFunc(members, func(m reconcile.MemberResult) bool {
 		// A member waits without having been applied only until discovery has its kind.
 		awaitsDiscovery := m.Action == ""
-		isWantedDefinition := m.Ref.Kind == crdKind.Kind && m.Action != reconcile.Skipped && slices.ContainsFunc(members, isHeldBack)
+		isWantedDefinition := m.Ref.Kind == kinds.CRD.Kind && m.Action != reconcile.Skipped && anyIsBlocked
 		return m.State == reconcile.StateWaiting && (awaitsDiscovery || isWantedDefinition)
 	})
 }

@@ -80,7 +80,10 @@ func TestAKindThatHoldsDataIsReleased(t *testing.T) {
 	p.one("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", "--set", "app")
 
 	assert.Regexp(t, "^Namespace shop would be released instead of deleted, because ", p.run("", "--set", "app", "--delete", "--plan").stdout)
-	assert.Regexp(t, "^Namespace shop released instead of deleted, because ", p.run("", "--set", "app", "--delete").stdout)
+	assert.NotContains(t, p.run("", "--set", "app", "--delete", "--plan", "-o", "json").stdout, "AllowDelete")
+	out := p.run("", "--set", "app", "--delete")
+	assert.Regexp(t, "^Namespace shop released instead of deleted, because .* --allow-delete", out.stdout)
+	assert.Contains(t, out.stderr, "first apply it to the set again")
 	assert.Equal(t, reconcile.Unchanged, p.one("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}").Action)
 }
 
@@ -261,4 +264,23 @@ func TestASetBringsItsOwnNamespaceAndCRD(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{"w gone", "c gone", "paused gone", name + " gone", "widgets." + name + ".example released", name + " released"},
 		states(p.lines("", append(args, "--delete", "--wait", "2m")...)))
+}
+
+func TestAllowDeleteHoldsForPruningAndForDeleting(t *testing.T) {
+	const volumeClaim = `---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+`
+	cfg := testenv.Real(t)
+	p, namespace := onServer(t, cfg), testenv.Namespace(t, cfg)
+	definition := strings.ReplaceAll(widgetCRD, "NAME", namespace)
+	args := []string{"-n", namespace, "--set", "app", "--allow-delete", "CustomResourceDefinition.apiextensions.k8s.io"}
+	p.lines(volumeClaim+definition, args...)
+
+	assert.Equal(t, []string{"data ready", "widgets." + namespace + ".example gone"}, states(p.lines(volumeClaim, append(args, "--wait", "2m")...)))
+	assert.Equal(t, reconcile.StateReleased, p.one("", append(args, "--delete", "--plan")...).State, "only the kinds that are named")
+
+	p.one("", append(args, "--delete", "--allow-delete", "PersistentVolumeClaim")...)
+	live, err := corev1client.NewForConfigOrDie(cfg).PersistentVolumeClaims(namespace).Get(t.Context(), "data", metav1.GetOptions{})
+	require.NoError(t, err, "no controller removes its protection here")
+	assert.NotNil(t, live.DeletionTimestamp)
 }
