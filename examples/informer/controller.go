@@ -50,7 +50,7 @@ func newController(cfg *rest.Config, observe func(context.Context, reconcile.Res
 	return c, err
 }
 
-// getCached is asked only for the kinds in Cache.Kinds. A lister's NotFound is the one that it must give.
+// getCached is asked only for the kinds in Cache.Kinds. For an absent object it must return NotFound, as a lister does.
 func (c *controller) getCached(_ context.Context, key types.NamespacedName, into reconcile.Object) error {
 	cached, err := c.configMaps.ConfigMaps(key.Namespace).Get(key.Name)
 	if err == nil {
@@ -109,7 +109,9 @@ func (c *controller) process(ctx context.Context, namespace string) {
 
 func (c *controller) sync(ctx context.Context, name string) (reconcile.Result, error) {
 	namespace, err := c.namespaces.Get(name)
-	if apierrors.IsNotFound(err) || err == nil && namespace.DeletionTimestamp != nil {
+	isTerminating := err == nil && namespace.DeletionTimestamp != nil
+	if apierrors.IsNotFound(err) || isTerminating {
+		// The ConfigMap goes with its namespace.
 		return reconcile.Result{}, nil
 	}
 	if err != nil {

@@ -60,7 +60,8 @@ func deployment(app *App) *appsv1.Deployment {
 		directives["eno.azure.io/ignore-fields"] = "spec.replicas"
 	}
 	template := podTemplate(app, "web")
-	// A port that someone renumbers counts as theirs and stays, so a name would then stand twice.
+	// The port has no name. If someone changed its number, that port would be theirs and stay beside
+	// ours, and the server refuses two ports of one name.
 	template.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: app.Spec.Port}}
 	return &appsv1.Deployment{
 		ObjectMeta: memberMeta(app, directives),
@@ -87,7 +88,8 @@ func autoscaler(app *App) *autoscalingv2.HorizontalPodAutoscaler {
 	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: autoscalerMeta(app), Spec: spec}
 }
 
-// autoscalerMeta hides, with a blank, a deletion-strategy that the App lends: an orphaned autoscaler would go on scaling.
+// autoscalerMeta has an empty deletion-strategy, which overrides one that the App lends. An orphaned
+// autoscaler would go on scaling.
 func autoscalerMeta(app *App) metav1.ObjectMeta {
 	return memberMeta(app, map[string]string{"eno.azure.io/deletion-strategy": ""})
 }

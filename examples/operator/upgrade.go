@@ -20,10 +20,11 @@ type upgrader struct{ *reconciler }
 
 // Reconcile deletes such an autoscaler, and then converges the App.
 func (u upgrader) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	if err := u.deleteUnlistedAutoscaler(ctx, request.NamespacedName); client.IgnoreNotFound(err) != nil && !kreconcile.IsTerminal(err) {
+	err := client.IgnoreNotFound(u.deleteUnlistedAutoscaler(ctx, request.NamespacedName))
+	// A terminal error comes from the App's directives, and the reconciler reports those.
+	if needsRetry := err != nil && !kreconcile.IsTerminal(err); needsRetry {
 		return ctrl.Result{}, err
 	}
-	// A terminal error comes from the App's directives, and the reconciler reports those.
 	return u.reconciler.Reconcile(ctx, request)
 }
 

@@ -51,7 +51,7 @@ func (n *narrator) apply(ctx context.Context, applier *reconcile.Applier) {
 	}
 	n.line("result", "%s: %s", result, result.Reason)
 	for _, c := range result.Changes {
-		n.line("change", "%s: %s -> %s, held by %s", c.Path, show(c.From), show(c.To), cmp.Or(c.Manager, "no one"))
+		n.line("change", "%s: %s -> %s, owned by %s", c.Path, show(c.From), show(c.To), cmp.Or(c.Manager, "no one"))
 	}
 	for _, warning := range result.Warnings {
 		n.line("warning", "%s", warning)
