@@ -14,10 +14,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -38,14 +35,6 @@ const (
 	patience = time.Minute
 	tick     = 20 * time.Millisecond
 )
-
-func newScheme(t *testing.T) *runtime.Scheme {
-	scheme, version := runtime.NewScheme(), schema.GroupVersion{Group: "scaling.example", Version: "v1"}
-	require.NoError(t, clientgoscheme.AddToScheme(scheme))
-	scheme.AddKnownTypes(version, &ScaledObject{}, &ScaledObjectList{})
-	metav1.AddToGroupVersion(scheme, version)
-	return scheme
-}
 
 func watchedKinds() []kreconcile.Object {
 	return []kreconcile.Object{&ScaledObject{}, &appsv1.Deployment{}, &autoscalingv2.HorizontalPodAutoscaler{}, &corev1.ConfigMap{}}
@@ -68,7 +57,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 func startManager(t *testing.T, cfg *rest.Config) *server {
 	s := &server{t: t, namespace: testenv.Namespace(t, cfg)}
 	var err error
-	s.direct, err = client.New(cfg, client.Options{Scheme: newScheme(t)})
+	s.direct, err = client.New(cfg, client.Options{Scheme: newScheme()})
 	require.NoError(t, err)
 	crds, err := manifest.ReadFS(os.DirFS("testdata"), "scaledobjects.yaml")
 	require.NoError(t, err)

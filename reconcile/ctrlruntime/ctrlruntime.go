@@ -1,8 +1,9 @@
 // Package ctrlruntime fits kconverge into a controller-runtime operator. It is the only package of
 // the library that imports controller-runtime.
 //
-// Make the Applier with [ForManager] in your operator, and with [ForClient] wherever a client is all
-// that you have, as in unit tests on controller-runtime's fake. End Reconcile with [Result].
+// In your operator, make the Applier with [ForManager]. Where you have only a client, as in a unit test
+// on controller-runtime's fake, make it with [ForClient]. End your Reconcile method with [Result], which
+// decides whether and when it runs again.
 package ctrlruntime
 
 import (
@@ -25,9 +26,15 @@ import (
 
 // ForManager returns an Applier with the manager's config, scheme and cache.
 //
-// List the kinds that your controller watches in opts.Cache.Kinds, or give opts.Cache.Lookup, and
-// leave opts.Cache.Get nil. The Applier then reads those kinds from the informer cache, unstructured
-// ones too, and all others from the server.
+// To make no request when nothing has changed, list the kinds that your controller watches:
+//
+//	applier, err := ctrlruntime.ForManager(mgr, reconcile.Options{
+//		FieldManager: "site-operator",
+//		Cache:        reconcile.Cache{Kinds: []reconcile.Object{&appsv1.Deployment{}, &corev1.ConfigMap{}}},
+//	})
+//
+// The Applier reads those kinds from the manager's cache, even unstructured ones, and all other kinds
+// from the server. If you learn the kinds only at run time, set Cache.Lookup instead. Leave Cache.Get nil.
 func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(mgr) {
 		return nil, errors.New("kconverge: the manager is nil; pass the one that ctrl.NewManager returned")
@@ -38,18 +45,24 @@ func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier
 }
 
 // ForClient returns an Applier that sends every request through c, so that wrappers and interceptors
-// see it. c may be a real client, a manager's client or controller-runtime's fake. Kinds in
-// opts.Cache.Kinds are first read through c in their Go types, which a manager's client has cached.
+// see it. c may be a real client, a manager's client or controller-runtime's fake.
 //
-// It has no discovery client, which sets these limits:
+// The Applier first reads the kinds in opts.Cache.Kinds through c as typed objects, which a manager's
+// client takes from its cache.
+//
+// A controller-runtime client has no discovery client, so this Applier has limits that one from
+// [ForManager] does not have:
 //
 //   - It knows the schemas of custom resources only from opts.OpenAPI.
 //   - The server's warnings go to c's handler, and not into the Result.
 //   - Deleting an object whose kind is not installed is an error.
 //
-// A client that reads unstructured objects from a cache is not supported, and neither is
-// client.NewDryRunClient: use [reconcile.WithDryRun]. On the fake, writes are three-way merges, nothing
-// is validated, and no workload becomes ready by itself.
+// Do not pass a client that reads unstructured objects from a cache, because the Applier reads those
+// when it needs the server's own answer. Do not pass client.NewDryRunClient either: use
+// [reconcile.WithDryRun].
+//
+// On controller-runtime's fake, every patch is a three-way merge, nothing is validated, and no workload
+// becomes ready by itself.
 func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(c) {
 		return nil, errors.New("kconverge: the client is nil; pass a client.Client, such as mgr.GetClient()")
@@ -57,8 +70,9 @@ func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, err
 	opts.Scheme = cmp.Or(opts.Scheme, c.Scheme())
 	opts.Cache = readingFrom(c, opts.Cache)
 	mapper := c.RESTMapper()
-	// Nothing is assured, because a wrapper may hide the fake.
-	behind := cluster.New(requester{c}, catalog.FromDirectory(directory{catalog.Mapper{RESTMapper: mapper}}), 0)
+	// A wrapper may hide the fake, so only the client's answers can show what it is able to do.
+	const noneAssured cluster.Capabilities = 0
+	behind := cluster.New(requester{c}, catalog.FromDirectory(directory{catalog.Mapper{RESTMapper: mapper}}), noneAssured)
 	return reconcile.New(cluster.Carrier{Cluster: behind}, mapper, opts)
 }
 
@@ -74,11 +88,17 @@ func readingFrom(reader client.Reader, cache reconcile.Cache) reconcile.Cache {
 	return cache
 }
 
-// Result turns the outcome of a reconcile into what Reconcile returns.
+// Result returns what your Reconcile method should return. Pass it the errors of your calls, joined,
+// and the RequeueAfter of each:
 //
-// An error for which [reconcile.IsTerminal] is true becomes a TerminalError, which is logged and not
-// retried. Any other is retried with back-off. Without an error, the object is requeued after the
-// shortest delay that is not zero.
+//	return ctrlruntime.Result(errors.Join(err, statusErr), result.RequeueAfter, status.RequeueAfter)
+//
+// The first rule that matches decides what controller-runtime does:
+//
+//  1. If [reconcile.IsTerminal] is true of err, it logs the error and does not retry.
+//  2. After any other error, it retries with back-off.
+//  3. If a delay is above zero, it calls Reconcile again after the shortest such delay.
+//  4. Otherwise it waits for the next event.
 func Result(err error, requeueAfter ...time.Duration) (ctrl.Result, error) {
 	// controller-runtime ignores a delay beside an error, and logs a complaint about it.
 	switch {

@@ -11,8 +11,8 @@ import (
 	"github.com/kconverge/kconverge/internal/ready"
 )
 
-// directory is the client's RESTMapper. That of the fake knows no kind unless a test has given it
-// some, and the fake itself takes every kind.
+// directory looks kinds up in the client's RESTMapper. controller-runtime's fake accepts every kind,
+// but its RESTMapper knows only those that a test has given it. So there, an unknown kind is guessed.
 type directory struct{ catalog.Mapper }
 
 func (d directory) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (catalog.Resource, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,42 +26,6 @@ const (
 	scaledBy       = "scaling.example/scaled-by"
 	finalizer      = "scaling.example/unlabel"
 )
-
-type ScaledObject struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-
-	Spec struct {
-		Target      string `json:"target"`
-		MaxReplicas int32  `json:"maxReplicas"`
-	} `json:"spec"`
-	Status struct {
-		HPAName    string             `json:"hpaName,omitempty"`
-		Conditions []metav1.Condition `json:"conditions,omitempty"`
-	} `json:"status"`
-}
-
-func (s *ScaledObject) DeepCopyObject() runtime.Object {
-	out := *s
-	s.DeepCopyInto(&out.ObjectMeta)
-	out.Status.Conditions = slices.Clone(s.Status.Conditions)
-	return &out
-}
-
-type ScaledObjectList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata"`
-
-	Items []ScaledObject `json:"items"`
-}
-
-func (l *ScaledObjectList) DeepCopyObject() runtime.Object {
-	out := &ScaledObjectList{TypeMeta: l.TypeMeta, ListMeta: l.ListMeta}
-	for _, item := range l.Items {
-		out.Items = append(out.Items, *item.DeepCopyObject().(*ScaledObject))
-	}
-	return out
-}
 
 type scaler struct {
 	client  client.Reader

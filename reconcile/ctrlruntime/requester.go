@@ -31,7 +31,7 @@ func replyOf(obj *unstructured.Unstructured, at cluster.Address, err error) (map
 	if err != nil {
 		return nil, err
 	}
-	// The fake clears these for a kind that has a Go type.
+	// The fake clears apiVersion and kind for a kind that has a Go type.
 	if obj.GetKind() == "" {
 		obj.SetGroupVersionKind(at.Kind)
 	}
@@ -85,8 +85,8 @@ func (r requester) Update(ctx context.Context, at cluster.Address, body map[stri
 	return replyOf(obj, at, r.subresource(at).Update(ctx, obj, &client.SubResourceUpdateOptions{UpdateOptions: options}))
 }
 
-func (r requester) Patch(ctx context.Context, at cluster.Address, kind types.PatchType, body []byte, opts metav1.PatchOptions) (map[string]any, error) {
-	obj, patch := named(at), client.RawPatch(kind, body)
+func (r requester) Patch(ctx context.Context, at cluster.Address, patchType types.PatchType, body []byte, opts metav1.PatchOptions) (map[string]any, error) {
+	obj, patch := named(at), client.RawPatch(patchType, body)
 	options := client.PatchOptions{DryRun: opts.DryRun, Force: opts.Force, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}
 	if at.Subresource == "" {
 		return replyOf(obj, at, r.client.Patch(ctx, obj, patch, &options))

@@ -52,7 +52,7 @@ func TestTheSameControllerRunsEverywhere(t *testing.T) {
 		},
 	} {
 		t.Run("controller-runtime's fake/"+name, func(t *testing.T) {
-			c := build(crfake.NewClientBuilder().WithScheme(newScheme(t)))
+			c := build(crfake.NewClientBuilder().WithScheme(newScheme()))
 			applier, err := ctrlruntime.ForClient(c, kreconcile.Options{FieldManager: "scaler"})
 			require.NoError(t, err)
 			(&scaling{t: t, client: c, namespace: "shop", controller: &scaler{c, applier}}).run()

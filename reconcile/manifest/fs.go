@@ -18,7 +18,8 @@ import (
 // match is read once. A directory stands for the .yaml, .yml and .json files directly in it, and "."
 // for those at the top. As in a shell, a hidden file matches only if the pattern spells its dot.
 //
-// A pattern that gives no file is an error, because objects that go missing from a set are pruned.
+// A pattern that matches no file is an error, and [errors.Is] finds [fs.ErrNotExist] in it. Otherwise a
+// misspelt pattern would leave objects out of a set, which would then prune them.
 func ReadFS(fsys fs.FS, patterns ...string) ([]*unstructured.Unstructured, error) {
 	switch {
 	case fsys == nil:
@@ -89,7 +90,8 @@ func filesAt(fsys fs.FS, name string) ([]string, error) {
 	return files, err
 }
 
-// isHidden holds for the files that editors and archivers leave beside the real ones.
+// isHidden reports whether a name starts with a dot, as do those of the files that editors and
+// archivers leave beside the real ones.
 func isHidden(name string) bool { return strings.HasPrefix(path.Base(name), ".") }
 
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }

@@ -1,14 +1,17 @@
-// Package manifest reads Kubernetes objects from YAML and JSON: a file, a stream, or the files that
-// a program embeds. The objects are ready for an Applier.
+// Package manifest reads Kubernetes objects from YAML and JSON, so that you can pass them to an Applier
+// or add them to a set. Use [Read] for one file or stream, and [ReadFS] for the files that your program
+// embeds:
 //
-// It takes what kubectl takes: documents separated by ---, a stream of JSON values, and Lists, which
+//	objects, err := manifest.ReadFS(embedded, "manifests/*.yaml")
+//
+// It accepts what kubectl accepts: documents separated by ---, a stream of JSON values, and Lists, which
 // are unpacked. Empty documents are skipped. The text is UTF-8, or UTF-16 with a byte-order mark.
 //
-// A value means what it does to kubectl, so an unquoted yes is true and 0644 is 420. Where kubectl
-// would lose data in silence, this package differs:
+// It reads a value as kubectl does, so an unquoted yes is true and 0644 is 420. It differs only where
+// kubectl would lose data without telling you:
 //
-//   - A key is its text. kubectl turns the keys on and y into "true", and 1.10 into "1.1".
-//   - A key that stands twice is an error. It often means that a --- is missing.
+//   - A key stays as you wrote it. kubectl turns the keys on and y into "true", and 1.10 into "1.1".
+//   - A key that appears twice in one map is an error. It often means that a --- is missing.
 //   - An unknown tag is an error. It is usually an unquoted value that starts with "!".
 //   - A map's own key wins over one from a merge (<<), whichever comes first.
 //
@@ -28,13 +31,13 @@ import (
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
-// Read returns the objects in r, in their order. Each has an apiVersion, a kind and a name. Input
-// that holds no object gives none and no error, as when a template renders nothing.
+// Read returns the objects in r, in their order. Each has an apiVersion, a kind and a name. If r
+// has no object, as when a template renders nothing, Read returns none and no error.
 //
-// name stands for r in errors. If it ends in .json, r must be JSON.
+// Errors call the input by name, which is usually its file name. If name ends in .json, r must be JSON.
 //
-// After an error there are no objects, so that half of a file is never applied. More than 64 MiB of
-// input is an error.
+// With an error, Read returns no objects, so that you never apply half of a file. More than
+// 64 MiB of input is an error.
 func Read(name string, r io.Reader) ([]*unstructured.Unstructured, error) {
 	text, err := readText(r)
 	if err != nil {

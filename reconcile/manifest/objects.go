@@ -64,7 +64,8 @@ func listItems(list *unstructured.Unstructured) any {
 	return list.Object["items"]
 }
 
-// checkIdentity refuses an object that only its place in the file could name.
+// checkIdentity refuses an object without an apiVersion, a kind or a name. An Applier would refuse it
+// too, but could not say where in the file it is.
 func checkIdentity(obj map[string]any) error {
 	for _, field := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"} {
 		value, _, err := unstructured.NestedFieldNoCopy(obj, strings.Split(field, ".")...)

@@ -113,9 +113,10 @@ var booleans = map[string]string{
 	"n": "false", "N": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
 }
 
-// retag makes a value mean what it does to kubectl.
+// retag sets a node's tag, so that the parser reads its value as kubectl does.
 func retag(node *yaml.Node) error {
-	hasOwnTag, isPlain := node.Style&yaml.TaggedStyle != 0, node.Kind == yaml.ScalarNode && node.Style == 0
+	hasOwnTag := node.Style&yaml.TaggedStyle != 0
+	isPlain := node.Kind == yaml.ScalarNode && node.Style == 0
 	switch {
 	case hasOwnTag && !slices.Contains(knownTags, node.Tag):
 		// The parser would drop the tag, and with it the start of a value such as !password.
