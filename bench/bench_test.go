@@ -24,9 +24,6 @@ func BenchmarkObjects(b *testing.B) { singleObjects.compare(b, *appCount) }
 func BenchmarkSets(b *testing.B)    { wholeSets.compare(b, *setAppCount) }
 
 func (s suite) compare(b *testing.B, apps int) {
-	if apps < 1 || *roundCount < 1 {
-		b.Fatal("-apps, -set-apps and -rounds must be at least 1")
-	}
 	c := startCluster(b)
 	server, err := discovery.NewDiscoveryClientForConfigOrDie(c.cfg).ServerVersion()
 	require.NoError(b, err)

@@ -94,7 +94,7 @@ var claims = map[string]claim{
 	},
 	"a PersistentVolumeClaim shrinks": {
 		first: volumeClaimOf("2Gi"), second: volumeClaimOf("1Gi"), recreates: true,
-		// Without its protection, the claim goes at once. A cluster's controller lifts that when no pod uses it.
+		// Without its finalizer, it goes at once. A cluster's controller removes that when no pod uses it.
 		patch: `{"metadata": {"finalizers": null}}`,
 		want:  outcomes{byCreateOrUpdate: "refused", byBareSSA: "refused", byFlux: "recreated", byKconverge: "refused"},
 	},
@@ -166,7 +166,7 @@ func (c claim) write(ctx context.Context, t *testing.T, cfg *rest.Config, way st
 		require.NoError(t, normalize.Unstructured(desired))
 		opts := ssa.DefaultApplyOptions()
 		opts.Force = c.recreates
-		_, err = ssa.NewResourceManager(direct, nil, ssa.Owner{Field: fieldManager, Group: "example.com"}).Apply(ctx, desired, opts)
+		_, err = newFlux(direct).Apply(ctx, desired, opts)
 	case byKconverge:
 		applier, failed := reconcile.NewForConfig(cfg, reconcile.Options{FieldManager: fieldManager})
 		require.NoError(t, failed)

@@ -39,6 +39,7 @@ type cluster struct {
 }
 
 func startCluster(tb testing.TB) *cluster {
+	require.Positive(tb, min(*appCount, *setAppCount, *roundCount), "-apps, -set-apps and -rounds must be at least 1")
 	log.SetLogger(logr.Discard())
 	cfg := testenv.Start(tb).Config()
 	mgr, err := manager.New(cfg, manager.Options{Metrics: metrics.Options{BindAddress: "0"}})

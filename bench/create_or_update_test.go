@@ -39,7 +39,8 @@ func createOrUpdateAny(ctx context.Context, c client.Client, owner, desired clie
 func createOrUpdate[T client.Object](ctx context.Context, c client.Client, owner client.Object, live, desired T, mutate func(live, desired T)) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, c, live, func() error {
 		live.SetLabels(desired.GetLabels())
-		if mutate(live, desired); owner == nil {
+		mutate(live, desired)
+		if owner == nil {
 			return nil
 		}
 		return controllerutil.SetControllerReference(owner, live, c.Scheme())

@@ -2,9 +2,8 @@
 // It is a module of its own, so that the library does not depend on the others. hack/bench.sh runs it.
 //
 // In each round every contender gets a new namespace and takes the same objects through each phase.
-// They take turns in batches, in shuffled order, so that a server that slows down slows them all.
-// A set is one batch.
-// All namespaces are watched by one informer cache, so every write causes the same background work.
+// They take turns in batches, in shuffled order, so that a server that slows down slows them all. A set
+// is one batch. One informer cache watches all namespaces, so every write causes the same background work.
 //
 // Only the converging call is timed, one at a time. Building its input, connecting, discovery and
 // waiting for the cache are not. A figure is the median, over the rounds, of the mean per object.

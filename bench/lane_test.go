@@ -49,6 +49,14 @@ func (l *lane) restart() {
 
 func (l *lane) refresh() { l.live = l.read(l.namespace) }
 
+func firstApps(n int) []int {
+	apps := make([]int, n)
+	for i := range apps {
+		apps[i] = i
+	}
+	return apps
+}
+
 // desired builds the objects of some apps anew, as each pass of a reconciler does.
 func (l *lane) desired(apps []int, p *phase) (objects []client.Object) {
 	for _, i := range apps {

@@ -59,7 +59,7 @@ func BenchmarkStatus(b *testing.B) {
 		return cost{objects: len(apps), time: total}.milliseconds()
 	}
 	changes, noOps := make([]sample, len(ways)), make([]sample, len(ways))
-	for round := range int32(*roundCount) { //nolint:gosec // A handful.
+	for round := range int32(*roundCount) {
 		for way := range ways {
 			changes[way] = changes[way].with(pass(way, round+1))
 			noOps[way] = noOps[way].with(pass(way, round+1))
@@ -70,12 +70,4 @@ func BenchmarkStatus(b *testing.B) {
 		printRow(os.Stdout, way.name, duration(changes[i].median()), duration(noOps[i].median()))
 	}
 	fmt.Println()
-}
-
-func firstApps(n int) []int {
-	apps := make([]int, n)
-	for i := range apps {
-		apps[i] = i
-	}
-	return apps
 }
