@@ -19,13 +19,14 @@ import (
 // map's key must be owned itself. What is removed takes along all that is inside it.
 type applyModel struct {
 	path fieldpath.Path
-	// emptied is the first map or list that loses its last child and stays. The server leaves null
-	// there, which a custom resource's validation refuses.
+	// emptied is the first map or list that loses its last child but is not removed itself. The server
+	// leaves null there, which a custom resource's validation refuses.
 	emptied fieldpath.Path
 }
 
 // applyScope is what managedFields say of one place in the object.
 type applyScope struct {
+	// last is the manager's Apply entry before the request, and owned is all that has an owner after it.
 	last, owned fields.Cursor
 	// inUnowned is true inside a field that nobody owns. The server forgets who owns its parts.
 	inUnowned bool
@@ -37,6 +38,7 @@ func (s applyScope) child(child *shape.Node) applyScope {
 	return next
 }
 
+// covers reports whether a set owns a node: by its own path or, for a struct's field, by a path inside it.
 func covers(set fields.Cursor, n *shape.Node) bool { return set.Member || (n.Declared && set.Below()) }
 
 // predictApply returns the content after the apply. last is the manager's Apply entry, and owned is
@@ -47,7 +49,7 @@ func predictApply(body, live *shape.Node, last, owned *fieldpath.Set) (after *sh
 	return live.With(value), model.emptied
 }
 
-// node returns what a place that stays becomes.
+// node returns the value after the apply, of a field that the apply does not remove.
 func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
 	switch {
 	case have == nil:
@@ -57,7 +59,7 @@ func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
 	}
 	wants, wantOpens := want.Open()
 	haves, haveOpens := have.Open()
-	// To an apply, null over a map or list says nothing of what is in it.
+	// The server merges null into a map or list as it would merge an empty one.
 	mergesChildren := haveOpens && (valueOf(want) == nil || (wantOpens && wants.IsList == haves.IsList))
 	if !mergesChildren || len(haves.Children) == 0 {
 		return either(want, have).Value
@@ -67,7 +69,8 @@ func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
 	for wantChild, haveChild := range interleave(wants, haves) {
 		child := either(wantChild, haveChild)
 		at := s.child(child)
-		if covers(at.last, child) && hasFields(wantChild, haveChild) && !isStillOwned(wantChild, haveChild, at) {
+		wasApplied := covers(at.last, child) && hasFields(wantChild, haveChild)
+		if wasApplied && !isStillOwned(wantChild, haveChild, at) {
 			out.remove(child)
 			continue
 		}
@@ -76,14 +79,15 @@ func (a *applyModel) node(want, have *shape.Node, s applyScope) any {
 		a.path = a.path[:len(a.path)-1]
 	}
 	merged := out.value()
-	if isEmptied := len(a.path) > 0 && jsonval.IsZero(merged) && !have.Type.Unset(merged); isEmptied && a.emptied == nil {
+	isEmptied := len(a.path) > 0 && jsonval.IsZero(merged) && !have.Type.Unset(merged)
+	if isEmptied && a.emptied == nil {
 		a.emptied = a.path.Copy()
 	}
 	return merged
 }
 
-// hasFields is false of an empty list, and of a struct that holds nothing else. The server sees no
-// field there, and so none to remove.
+// hasFields is false for an empty list, and for a struct that contains only empty lists. The server
+// sees no field there, and so none to remove.
 func hasFields(want, have *shape.Node) bool {
 	wants, haves, isStructure := openDeclared(want, have)
 	if !isStructure {
@@ -119,7 +123,8 @@ func isStillOwned(want, have *shape.Node, s applyScope) bool {
 	return !leavesEmptyLists
 }
 
-// openDeclared opens a struct's field that is no leaf. Such a field is owned only through its parts.
+// openDeclared returns the children of a struct's field. ok is false for a leaf, a map's key and a list
+// item. The other fields have no owner themselves, and are owned only through their children.
 func openDeclared(want, have *shape.Node) (wants, haves shape.Branch, ok bool) {
 	wants, wantOpens := want.Open()
 	haves, haveOpens := have.Open()

@@ -25,7 +25,8 @@ func (m *objectMerge) bookkeepingIsStale() bool {
 	case m.owners.record != nil:
 		return !m.recordIsCurrent()
 	default:
-		// An apply may turn out to leave our entry as it is, but a merge would add a record.
+		// Only our Apply entry says what we applied. If it is out of date, a merge must add a record.
+		// Whether an apply would change the entry shows in a dry run; see [objectMerge.verdict].
 		return m.in.Strategy != SSA && !m.applyIsCurrent()
 	}
 }
@@ -33,8 +34,9 @@ func (m *objectMerge) bookkeepingIsStale() bool {
 // recordIsCurrent reports whether the record names just what we apply. It may have been written with
 // less knowledge of the kind than we have now, which is no reason for a write:
 //
-//   - Without a schema, a map counts beside its keys until managedFields show its structure.
-//   - A list that is named as one value will do, where managedFields protect others' items.
+//   - Without a schema, a record may name a map as well as its keys. So only the leaves are compared.
+//   - A record may name a keyed list as one value. That is enough if the object has managedFields,
+//     because those protect other managers' items.
 func (m *objectMerge) recordIsCurrent() bool {
 	record, applied := m.owners.record, m.applied
 	if record.Equals(applied) {
@@ -46,7 +48,8 @@ func (m *objectMerge) recordIsCurrent() bool {
 	var paths []fieldpath.Path
 	record.Difference(applied).Iterate(func(path fieldpath.Path) {
 		items, _ := m.sent.At(path).Open()
-		if items.IsList && m.owners.hasManagedFields() && !fields.At(record, path).Below() {
+		isRecordedAsOneValue := items.IsList && !fields.At(record, path).Below()
+		if isRecordedAsOneValue && m.owners.hasManagedFields() {
 			paths = append(paths, path.Copy())
 		}
 	})
@@ -65,11 +68,12 @@ func (m *objectMerge) applyIsCurrent() bool {
 	return o.apply.Equals(m.applied) || o.apply.Leaves().Equals(m.applied.Leaves())
 }
 
+// withRecord adds the record of the fields that we apply, unless the write is to leave none.
 func (m *objectMerge) withRecord(obj map[string]any) (_ map[string]any, err error) {
 	if m.applied == nil || m.leavesObject() {
 		return obj, nil
 	}
-	// The same set may compress to other bytes under another Go release.
+	// An unchanged record keeps its text, because another Go release may compress it to other bytes.
 	record := jsonval.String(m.in.Live, "metadata", "annotations", m.recordKey)
 	if m.owners.record == nil || !m.owners.record.Equals(m.applied) {
 		if record, err = fields.EncodeRecord(m.applied); err != nil {
@@ -97,4 +101,19 @@ func (m *objectMerge) withMarker(obj map[string]any) map[string]any {
 		return obj
 	}
 	return jsonval.With(obj, marker, "metadata", "annotations", fields.MarkerKey)
+}
+
+func annotationPath(key string) fieldpath.Path { return fieldPath("metadata", "annotations", key) }
+
+var annotationsPath = fieldPath("metadata", "annotations")
+
+var markerPath = annotationPath(fields.MarkerKey)
+
+// withoutBookkeeping removes a record and the set's marker from a set, because they are not content.
+func withoutBookkeeping(set *fieldpath.Set, recordKey string) *fieldpath.Set {
+	annotations := fields.Top(set).Field("metadata").Field("annotations")
+	if !annotations.Field(recordKey).Member && !annotations.Field(fields.MarkerKey).Member {
+		return set
+	}
+	return set.Difference(fieldpath.NewSet(annotationPath(recordKey), markerPath))
 }

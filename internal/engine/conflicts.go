@@ -13,7 +13,8 @@ type Conflict struct {
 	path          fieldpath.Path
 }
 
-// conflicts lists the changes that take a field from a manager who passes the test, which may be nil.
+// conflicts lists the changes that take a field from a manager for which test is true. A nil test is
+// true for none. Removing an owner reference that Input.DropOwner selects is never a conflict.
 func (m *objectMerge) conflicts(changes []change, test func(manager string) bool) (found []Conflict) {
 	if test == nil {
 		return nil
@@ -22,7 +23,7 @@ func (m *objectMerge) conflicts(changes []change, test func(manager string) bool
 		if fields.Touches(m.droppedOwners, c.path) {
 			continue
 		}
-		for _, manager := range m.owners.losers(c) {
+		for _, manager := range m.owners.takenFrom(c) {
 			if test(manager) {
 				found = append(found, Conflict{Path: objpath.Of(c.path).String(), Manager: manager, path: c.path})
 			}
@@ -31,17 +32,17 @@ func (m *objectMerge) conflicts(changes []change, test func(manager string) bool
 	return found
 }
 
-// isRespectedInOtherVersion is true of the entry of a manager that we fail on or yield to, if that
-// wrote in another API version, where a field may have another path.
+// isRespectedInOtherVersion reports whether an entry belongs to a manager that we fail on or yield to,
+// and is in another API version. A field may have another path there, so the diff can miss a conflict.
 func (m *objectMerge) isRespectedInOtherVersion(e fields.Entry) bool {
-	isInOurPart := (e.Subresource == "status") == m.in.goesToStatusSubresource()
-	isAnothers := !m.owners.isOurs(e) && !isAnonymous(e)
-	return isAnothers && isInOurPart && e.APIVersion != m.in.apiVersion() && m.in.respects(e.Manager)
+	isAnotherManagers := !m.owners.isOurs(e) && !isAnonymous(e)
+	return isAnotherManagers && m.in.isSamePartInOtherVersion(e) && m.in.respects(e.Manager)
 }
 
-// conflictsAcrossVersions lists the fields, by their paths there, that such managers lose in a reply.
+// conflictsAcrossVersions lists the fields that those entries have lost in the server's reply. The
+// paths are those of each entry's own API version.
 func (m *objectMerge) conflictsAcrossVersions(reply map[string]any) (found []Conflict) {
-	// The server has just written these entries.
+	// The server has just written these entries, so they are valid.
 	after, _ := fields.Entries(reply)
 	for _, e := range m.owners.entries {
 		if m.isRespectedInOtherVersion(e) {

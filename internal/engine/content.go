@@ -19,7 +19,7 @@ func (m *objectMerge) content(obj map[string]any) *shape.Node {
 	return content(m.in.Type, obj, m.recordKey)
 }
 
-// content shares obj's values.
+// content returns the content of an object, or nil if there is no object. It shares obj's values.
 func content(t *shape.Type, obj map[string]any, recordKey string) *shape.Node {
 	if obj == nil {
 		return nil
@@ -52,7 +52,8 @@ func (m *objectMerge) desiredContent() *shape.Node {
 	}
 }
 
-// withIdentity makes an object of a content. It takes the identity and the named metadata from another.
+// withIdentity turns a content back into an object. It takes apiVersion, kind, name, namespace and the
+// named fields of metadata from another object.
 func withIdentity(content *shape.Node, from map[string]any, moreMetadata ...string) map[string]any {
 	out := jsonval.Without(fieldsOf(content))
 	out["apiVersion"], out["kind"] = from["apiVersion"], from["kind"]

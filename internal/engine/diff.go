@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
@@ -12,15 +13,16 @@ import (
 
 // change is a value that is added, altered or removed, or a list whose items are reordered.
 type change struct {
-	path     fieldpath.Path
+	path fieldpath.Path
+	// from is nil for an addition, and to for a removal.
 	from, to *shape.Node
-	// inside is true within a struct that comes or goes as a whole.
+	// inside is true within a struct that is added or removed as a whole.
 	inside    bool
 	reordered bool
 }
 
-// diff lists what differs between two objects, leaving out what the server stores alike. A list
-// item that comes or goes is one change; a map is followed to its leaves.
+// diff lists what differs between two objects. Two spellings that the server stores as one value do
+// not differ. An added or removed list item is one change, while a map gives one for each of its leaves.
 func diff(from, to *shape.Node) []change {
 	var d differ
 	d.node(from, to, false)
@@ -42,7 +44,7 @@ func (d *differ) node(from, to *shape.Node, inside bool) {
 		d.oneSided(from, to, inside)
 		return
 	}
-	if isSameValue(from.Value, to.Value) || jsonval.Equal(from.Value, to.Value) {
+	if isIdentical(from.Value, to.Value) || jsonval.Equal(from.Value, to.Value) {
 		return
 	}
 	froms, fromOpens := from.Open()
@@ -56,9 +58,11 @@ func (d *differ) node(from, to *shape.Node, inside bool) {
 	}
 }
 
+// oneSided reports a value that only one of the two objects has.
 func (d *differ) oneSided(from, to *shape.Node, inside bool) {
 	n := either(from, to)
-	// A value that equals its default counts when it is added: a typed copy may have lost a zero there.
+	// Adding a value that equals its default counts as a change. The stored object may have a zero
+	// there, which a cache's Go type has dropped.
 	addsDefault := from == nil && !jsonval.IsZero(n.Value) && !n.Type.Implied
 	if n.Declared && !addsDefault && n.Type.Unset(n.Value) {
 		return
@@ -91,17 +95,18 @@ func (d *differ) children(froms, tos shape.Branch, inside bool) {
 	}
 }
 
-// order reports the items of both lists, by name, if they stand in another order.
+// order reports a change if the items that both lists have are in a different order.
 func (d *differ) order(froms, tos shape.Branch) {
 	if !froms.IsList {
 		return
 	}
 	before, after := alsoIn(froms, tos), alsoIn(tos, froms)
 	if !slices.EqualFunc(before, after, func(a, b *shape.Node) bool { return a.ID == b.ID }) {
-		d.add(change{from: names(before), to: names(after), reordered: true})
+		d.add(change{from: itemKeys(before), to: itemKeys(after), reordered: true})
 	}
 }
 
+// alsoIn returns, in their order, those of these items that the other list has too.
 func alsoIn(these, others shape.Branch) []*shape.Node {
 	var both []*shape.Node
 	for i := range these.Children {
@@ -112,12 +117,22 @@ func alsoIn(these, others shape.Branch) []*shape.Node {
 	return both
 }
 
-func names(items []*shape.Node) *shape.Node {
+// itemKeys returns a list that names each item by its key, or by its value if it is a member of a set.
+func itemKeys(items []*shape.Node) *shape.Node {
 	list := make([]any, len(items))
 	for i, item := range items {
-		if list[i] = item.Value; item.Step.Key != nil {
+		list[i] = item.Value
+		if item.Step.Key != nil {
 			list[i] = objpath.Of(fieldpath.Path{item.Step}).String()
 		}
 	}
 	return &shape.Node{Value: list}
+}
+
+func changedPaths(changes []change) *fieldpath.Set {
+	paths := make([]fieldpath.Path, len(changes))
+	for i, c := range changes {
+		paths[i] = c.path
+	}
+	return fields.FromPaths(paths)
 }

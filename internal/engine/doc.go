@@ -3,12 +3,14 @@
 // Every strategy goes the same way, in [Compute]:
 //
 //  1. Reduce the desired and the live object to their content (content.go).
-//  2. Read who owns which live field (owners.go).
-//  3. Pin the fields that keep their live value, such as ignored ones (pins.go).
+//  2. Read who owns which live field (owners_read.go).
+//  3. Pin the fields that keep their live value, such as ignored ones (ignore.go, cluster_fields.go).
 //  4. Merge what we applied before, the desired object and the live one into the target (threeway.go).
 //  5. Compare the target with the live object, which gives the verdict (diff.go, verdict.go).
 //  6. Only now, let the strategy choose the form of the request (request.go). A server-side apply
 //     is sent only if our model of it gives the target (apply_model.go).
 //
-// "We" are the field manager of the [Input].
+// "We" are the field manager of the [Input]. A field is "dropped" if we applied it before and the
+// desired object lacks it now. In a walk over two objects, want is the desired value and have is the
+// live one, and wants and haves are their children.
 package engine

@@ -28,13 +28,13 @@ func editOf(live *shape.Node) edit {
 	return e
 }
 
-// put sets a field, or appends an item. have is the live child that it stands for, if there is one.
+// put sets a field, or appends an item. have is the live child with the same ID, if there is one.
 func (e *edit) put(child, have *shape.Node, value any) {
 	if items, isList := e.live.Value.([]any); isList {
 		position := len(e.items)
-		e.isLiveSoFar = e.isLiveSoFar && position < len(items) && isSameValue(items[position], value)
+		e.isLiveSoFar = e.isLiveSoFar && position < len(items) && isIdentical(items[position], value)
 		e.items = append(e.items, value)
-	} else if have == nil || !isSameValue(have.Value, value) {
+	} else if have == nil || !isIdentical(have.Value, value) {
 		e.ownFields()[child.ID] = value
 	}
 }
@@ -53,6 +53,7 @@ func (e *edit) removeField(name string) {
 	}
 }
 
+// ownFields returns the map to write to. The first call copies the live one.
 func (e *edit) ownFields() map[string]any {
 	if e.copied == nil {
 		e.copied = maps.Clone(fieldsOf(e.live))
@@ -60,7 +61,7 @@ func (e *edit) ownFields() map[string]any {
 	return e.copied
 }
 
-// fields returns a map as it stands. The caller must not change it.
+// fields returns the map with the edits so far. The caller must not change it.
 func (e *edit) fields() map[string]any {
 	if e.copied != nil {
 		return e.copied
@@ -80,8 +81,9 @@ func (e *edit) value() any {
 	}
 }
 
-// isSameValue reports whether two values are one scalar, or the very same map or list in memory.
-func isSameValue(a, b any) bool {
+// isIdentical reports whether two values are equal scalars, or the same map or list in memory. Unlike
+// jsonval.Equal, it takes constant time.
+func isIdentical(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		b, isMap := b.(map[string]any)

@@ -15,10 +15,11 @@ import (
 // This file is about mutually exclusive fields, such as a probe's handlers. When the manifest names
 // one, the others go whoever owns them, because the server would refuse the object otherwise.
 //
-// That holds only for an object that is ours. In someone else's, nothing goes but what we alone own,
-// which is pruned in any case. If another's field is in the way, the server's refusal is the answer.
+// That applies only to an object that is ours. In someone else's, we remove only what we alone own,
+// which is pruned in any case. If another manager's field is in the way, the server refuses the write.
 
-// ties are groups of fields that change together or not at all.
+// ties are groups of fields that change together or not at all. If we yield a probe's httpGet to
+// another manager, our tcpSocket cannot be applied either.
 type ties [][]fieldpath.Path
 
 // tiedTo returns the fields that must stay as they are if those at the paths do.
@@ -32,7 +33,7 @@ func (t ties) tiedTo(paths []fieldpath.Path) (tied []fieldpath.Path) {
 	return tied
 }
 
-// tie makes a group of fields of the struct that is being merged.
+// tie records that these fields of the current struct change together.
 func (w *merger) tie(names ...string) {
 	group := make([]fieldpath.Path, len(names))
 	for i, name := range names {
@@ -51,11 +52,11 @@ type structMerge struct {
 func (s structMerge) isDesired(field string) bool { return s.want[field] != nil }
 func (s structMerge) isSet(field string) bool     { return s.out.fields()[field] != nil }
 
-func (s structMerge) appearsOrGoes(field string) bool {
+func (s structMerge) isAddedOrRemoved(field string) bool {
 	return (s.have[field] != nil) != s.isSet(field)
 }
 
-// exclude removes the fields, but for those that are desired or pinned.
+// exclude removes the named fields, except those that are desired or pinned.
 func (s structMerge) exclude(names ...string) {
 	for _, name := range names {
 		if s.isSet(name) && !s.isDesired(name) && !s.pinned.Field(name).Any() {
@@ -64,23 +65,24 @@ func (s structMerge) exclude(names ...string) {
 	}
 }
 
-// settleExclusive removes from a merged struct the fields that the manifest's exclude. It is false
-// if the struct cannot stay.
-func (w *merger) settleExclusive(want, have *shape.Node, out *edit, at scope) bool {
+// resolveExclusive removes from a merged struct the fields that cannot be set together with the
+// desired ones. It reports whether the struct itself can stay.
+func (w *merger) resolveExclusive(want, have *shape.Node, out *edit, at scope) (stays bool) {
 	rules := kinds.RulesOf(have.Type.Name)
 	s := structMerge{want: fieldsOf(want), have: fieldsOf(have), out: out, pinned: at.pinned, others: at.others}
 	switch {
 	case rules.Union != nil:
-		return w.settleUnion(*rules.Union, have.Type, s)
+		return w.resolveUnion(*rules.Union, have.Type, s)
 	case rules.Switch != nil:
-		w.settleSwitch(*rules.Switch, s)
+		w.resolveSwitch(*rules.Switch, s)
 	case rules.Alias != nil:
-		w.settleAlias(*rules.Alias, s)
+		w.resolveAlias(*rules.Alias, s)
 	}
 	return true
 }
 
-func (w *merger) settleUnion(union kinds.Union, t *shape.Type, s structMerge) bool {
+// resolveUnion handles fields of which at most one may be set, such as a volume's sources.
+func (w *merger) resolveUnion(union kinds.Union, t *shape.Type, s structMerge) (stays bool) {
 	members := union.Members
 	if members == nil {
 		for name := range t.Fields {
@@ -92,11 +94,12 @@ func (w *merger) settleUnion(union kinds.Union, t *shape.Type, s structMerge) bo
 	if slices.ContainsFunc(members, s.isDesired) && !w.partial {
 		s.exclude(members...)
 	}
-	if !slices.ContainsFunc(members, s.appearsOrGoes) {
+	if !slices.ContainsFunc(members, s.isAddedOrRemoved) {
 		return true
 	}
 	isDropped := s.want == nil && !s.pinned.Below()
-	if union.Required && isDropped && !slices.ContainsFunc(members, s.isSet) && !w.partial {
+	lacksRequiredMember := union.Required && !slices.ContainsFunc(members, s.isSet)
+	if isDropped && lacksRequiredMember && !w.partial {
 		// What others own in a probe is invalid without the handler that we dropped.
 		w.ties = append(w.ties, []fieldpath.Path{w.path.Copy()})
 		return false
@@ -105,7 +108,9 @@ func (w *merger) settleUnion(union kinds.Union, t *shape.Type, s structMerge) bo
 	return true
 }
 
-func (w *merger) settleSwitch(rule kinds.Switch, s structMerge) {
+// resolveSwitch handles fields that only one value of another field allows, such as a strategy's
+// rollingUpdate.
+func (w *merger) resolveSwitch(rule kinds.Switch, s structMerge) {
 	setting := func(values map[string]any) string { return cmp.Or(jsonval.String(values, rule.Field), rule.Default) }
 	// A manifest that names rollingUpdate and no type means the default type.
 	impliesDefault := rule.Default == rule.Allows && slices.ContainsFunc(rule.Members, s.isDesired)
@@ -122,9 +127,10 @@ func (w *merger) settleSwitch(rule kinds.Switch, s structMerge) {
 	w.tie(append([]string{rule.Field}, rule.Members...)...)
 }
 
-// settleAlias removes whichever name would bring the old value back. Where both are set, the
-// server believes the field. The two names are one value, so this holds in someone else's object too.
-func (w *merger) settleAlias(alias kinds.Alias, s structMerge) {
+// resolveAlias handles a field with a deprecated second name, such as serviceAccountName. The server
+// copies each to the other, and prefers the current name if both are set. So this removes whichever name
+// would bring the old value back. The two names are one value, so it does that in someone else's object too.
+func (w *merger) resolveAlias(alias kinds.Alias, s structMerge) {
 	merged := func(name string) string { return jsonval.String(s.out.fields(), name) }
 	live := jsonval.String(s.have, alias.Field)
 	switch {
@@ -136,7 +142,7 @@ func (w *merger) settleAlias(alias kinds.Alias, s structMerge) {
 		if live != "" {
 			s.exclude(alias.Deprecated)
 		}
-	case s.appearsOrGoes(alias.Deprecated) && !s.others.Field(alias.Field).Any():
+	case s.isAddedOrRemoved(alias.Deprecated) && !s.others.Field(alias.Field).Any():
 		s.exclude(alias.Field)
 	}
 	if merged(alias.Field) != live {
@@ -144,8 +150,8 @@ func (w *merger) settleAlias(alias kinds.Alias, s structMerge) {
 	}
 }
 
-// excludedItems finds, by ID, the live items that cannot stand beside the manifest's, such as a port
-// that someone renumbered.
+// excludedItems returns the IDs of the live items that cannot be in one list with the desired items,
+// such as a port that has the name of ours and another number.
 func (w *merger) excludedItems(list *shape.Type, wants, haves shape.Branch, s scope) map[string]bool {
 	if !haves.IsList || len(wants.Children) == 0 || w.partial {
 		return nil
@@ -171,7 +177,11 @@ func (w *merger) excludedItems(list *shape.Type, wants, haves shape.Branch, s sc
 		if ours == nil && unique.OrAlone && nameOf(have) == "" {
 			ours = &wants.Children[0]
 		}
-		if ours != nil && wants.Child(have.Key()) == nil && !s.pinned.Child(have.Step).Member {
+		if ours == nil {
+			continue
+		}
+		isDesired, isPinned := wants.Child(have.Key()) != nil, s.pinned.Child(have.Step).Member
+		if !isDesired && !isPinned {
 			excluded[have.ID] = true
 			w.ties = append(w.ties, []fieldpath.Path{childPath(w.path, have.Step), childPath(w.path, ours.Step)})
 		}

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
@@ -21,7 +22,7 @@ const (
 	Replace
 )
 
-// Part says how much of the live object the desired one speaks for.
+// Part says which part of the live object the desired one describes.
 type Part int
 
 const (
@@ -61,7 +62,8 @@ type Input struct {
 	Fails, Yields func(manager string) bool
 	// Replicas is the path of the scale subresource's replica count, if a custom kind has one.
 	Replicas []string
-	// Admitted are paths to leave alone, from [Plan.AlreadyAdmitted].
+	// Admitted are fields that admission has rewritten, and that keep their live value. They come from
+	// [Plan.AlreadyAdmitted].
 	Admitted []fieldpath.Path
 	// Unremovable are those of [Plan.Edits] that the server refuses. NoFields leaves them as they are,
 	// and gives up only their ownership.
@@ -86,11 +88,15 @@ func (in Input) apiVersion() string {
 
 func (in Input) goesToStatusSubresource() bool { return in.Part == StatusOnly && in.StatusSubresource }
 
-// fails reports whether changing a manager's field is a conflict.
-func (in Input) fails(manager string) bool { return in.Fails != nil && in.Fails(manager) }
-
-// yields reports whether a manager keeps its fields.
-func (in Input) yields(manager string) bool { return in.Yields != nil && in.Yields(manager) }
+// isSamePartInOtherVersion reports whether a managedFields entry is for the part that we write, which is
+// /status or the object itself, but in another API version.
+func (in Input) isSamePartInOtherVersion(e fields.Entry) bool {
+	isSamePart := (e.Subresource == "status") == in.goesToStatusSubresource()
+	return isSamePart && e.APIVersion != in.apiVersion()
+}
 
 // respects reports whether a manager's fields must not be taken.
-func (in Input) respects(manager string) bool { return in.fails(manager) || in.yields(manager) }
+func (in Input) respects(manager string) bool {
+	fails, yields := in.Fails != nil && in.Fails(manager), in.Yields != nil && in.Yields(manager)
+	return fails || yields
+}

@@ -13,18 +13,20 @@ import (
 
 // managedFields returns the managedFields that the write must carry, or nil if they can stay.
 func (m *objectMerge) managedFields() ([]any, error) {
-	gifts, released := m.gifts(), m.releasedFromApply()
-	editsOurEntries := len(gifts) > 0 || !released.Empty() || m.leavesObject()
-	if len(m.owners.adopted) == 0 && len(m.in.GoneVersions) == 0 && !editsOurEntries {
+	transfers, released := m.transfers(), m.releasedFromApply()
+	editsOurEntries := len(transfers) > 0 || !released.Empty() || m.leavesObject()
+	adoptsOrRepairs := len(m.owners.adopted) > 0 || len(m.in.GoneVersions) > 0
+	if !editsOurEntries && !adoptsOrRepairs {
 		return nil, nil
 	}
 	var entries []fields.Entry
 	for _, e := range withServedVersions(m.owners.entries, m.in) {
 		switch {
 		case m.owners.isAdopted(e) && m.owners.forStatus:
-			entries = append(entries, moveFields(e, statusRoot, m.in.Manager)...)
+			moved, rest := moveFields(e, statusRoot, m.in.Manager)
+			entries = append(entries, moved, rest)
 		case m.owners.isOurs(e) && e.Subresource != "status":
-			entries = append(entries, m.ourEntryAfterWrite(e, gifts, released)...)
+			entries = append(entries, m.ourEntryAfterWrite(e, transfers, released)...)
 		default:
 			entries = append(entries, e)
 		}
@@ -33,14 +35,15 @@ func (m *objectMerge) managedFields() ([]any, error) {
 }
 
 // ourEntryAfterWrite returns what becomes of an entry that is ours or adopted.
-func (m *objectMerge) ourEntryAfterWrite(e fields.Entry, gifts []claim, released *fieldpath.Set) (entries []fields.Entry) {
+func (m *objectMerge) ourEntryAfterWrite(e fields.Entry, transfers []ownedFields, released *fieldpath.Set) (entries []fields.Entry) {
 	if m.owners.isAdopted(e) {
-		// It is renamed rather than dropped, since with no entry left the server stops tracking.
+		// The entry is renamed and not removed, because the server stops tracking the managers of an
+		// object that has no entry left.
 		e.Manager, e.Operation = m.in.Manager, metav1.ManagedFieldsOperationUpdate
 	}
-	for _, gift := range gifts {
-		split := moveFields(e, gift.set, gift.manager)
-		entries, e = append(entries, split[0]), split[1]
+	for _, transfer := range transfers {
+		moved, rest := moveFields(e, transfer.set, transfer.manager)
+		entries, e = append(entries, moved), rest
 	}
 	if m.owners.isOurApply(e) {
 		e.Set = e.Set.Difference(released)
@@ -61,12 +64,12 @@ func (m *objectMerge) releasedFromApply() *fieldpath.Set {
 	return m.owners.apply.Intersection(m.owners.others).Difference(m.applied)
 }
 
-// moveFields splits an entry in two: another manager's, with the fields at or under roots, and the rest.
-func moveFields(from fields.Entry, roots *fieldpath.Set, toManager string) []fields.Entry {
-	moved := from
+// moveFields splits an entry in two. The fields at or under roots move to an Update entry of toManager.
+func moveFields(from fields.Entry, roots *fieldpath.Set, toManager string) (moved, rest fields.Entry) {
+	moved, rest = from, from
 	moved.Manager, moved.Operation = toManager, metav1.ManagedFieldsOperationUpdate
-	moved.Set, from.Set = fields.Within(from.Set, roots), fields.Outside(from.Set, roots)
-	return []fields.Entry{moved, from}
+	moved.Set, rest.Set = fields.Within(from.Set, roots), fields.Outside(from.Set, roots)
+	return moved, rest
 }
 
 // withServedVersions moves the entries of API versions that are gone to the live object's version.
@@ -81,10 +84,10 @@ func withServedVersions(entries []fields.Entry, in Input) []fields.Entry {
 	return repaired
 }
 
-// gifts returns the fields that we drop and that stay for the sake of another manager's record, where
-// our entries own them. They are handed to that manager. If they stayed in our entries, it would take
-// us for an owner, and never prune them.
-func (m *objectMerge) gifts() (gifts []claim) {
+// transfers returns, by manager, the fields whose ownership the write hands to another manager: those that
+// we drop, that our entries own, and that stay because that manager's record names them. If they stayed
+// in our entries, that manager would see us as an owner, and never prune them.
+func (m *objectMerge) transfers() (transfers []ownedFields) {
 	if len(m.owners.otherRecords) == 0 || m.applied == nil || m.dropped.Empty() {
 		return nil
 	}
@@ -99,15 +102,29 @@ func (m *objectMerge) gifts() (gifts []claim) {
 			}
 			roots = append(roots, path.Copy())
 		})
-		if gift := fields.Within(ours, fields.FromPaths(roots)); !gift.Empty() {
-			gifts = append(gifts, claim{record.manager, gift})
+		if transfer := fields.Within(ours, fields.FromPaths(roots)); !transfer.Empty() {
+			transfers = append(transfers, ownedFields{record.manager, transfer})
 		}
 	}
-	return gifts
+	return transfers
 }
 
-// dropsWhole reports whether we apply nothing in a place any more. Our record keeps us in metadata.
+// dropsWhole reports whether we no longer apply anything at or under a path. That is never true of
+// metadata and its annotations, because our record is there.
 func (m *objectMerge) dropsWhole(path fieldpath.Path) bool {
-	holdsRecord := len(path) <= 2 && path.Equals(markerPath[:len(path)])
-	return !holdsRecord && !fields.At(m.applied, path).Any()
+	containsRecord := len(path) <= len(annotationsPath) && path.Equals(annotationsPath[:len(path)])
+	return !containsRecord && !fields.At(m.applied, path).Any()
+}
+
+// handOver returns the patch that adopts or repairs managedFields entries for a write to /status.
+func (m *objectMerge) handOver() (*Request, error) {
+	if !m.in.goesToStatusSubresource() {
+		return nil, nil
+	}
+	managed, err := m.managedFields()
+	if managed == nil {
+		return nil, err
+	}
+	metadata := withPreconditions(map[string]any{"managedFields": managed}, m.in.Live)
+	return &Request{Method: Patch, Body: map[string]any{"metadata": metadata}}, nil
 }

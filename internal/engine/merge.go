@@ -11,7 +11,8 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// objectMerge is one object's merge: what went into it and what came out. Its nodes are contents.
+// objectMerge is one object's merge: what went into it and what came out. Its nodes are not whole
+// objects, but their content as content.go defines it.
 type objectMerge struct {
 	in        Input
 	recordKey string
@@ -32,7 +33,7 @@ type objectMerge struct {
 	target  *shape.Node
 	changes []change
 	yielded []Conflict
-	// hasResets is true if the target has a value that neither the manifest nor the live object has.
+	// hasResets is true if the target sets a field back to its default; see resets.go.
 	hasResets bool
 	// dropped are the fields that we applied before and no longer send.
 	dropped *fieldpath.Set
@@ -40,7 +41,7 @@ type objectMerge struct {
 	applied *fieldpath.Set
 }
 
-// mergeObject merges one object.
+// mergeObject computes the target, and the changes that lead to it.
 func mergeObject(in Input) (*objectMerge, error) {
 	if in.Part != WholeObject {
 		if in.Live == nil {
@@ -71,8 +72,8 @@ func mergeObject(in Input) (*objectMerge, error) {
 	if m.owners, err = readOwners(in, entries, m.kept); err != nil {
 		return nil, err
 	}
-	m.claimEmptyLists()
-	m.claimMovedFields()
+	m.countEmptyListsAsApplied()
+	m.countMovedFieldsAsApplied()
 
 	var ignored []fieldpath.Path
 	m.desired, ignored = m.leaveIgnored()
@@ -89,8 +90,8 @@ func mergeObject(in Input) (*objectMerge, error) {
 // mergeYielding merges until the target changes nothing that is owned by a manager we yield to.
 func (m *objectMerge) mergeYielding(pins []fieldpath.Path) error {
 	// One round pins every conflict that it sees. Only mutually exclusive fields bring new ones.
-	const rounds = 8
-	for range rounds {
+	const maxRounds = 8
+	for range maxRounds {
 		ties := m.mergeAround(fields.FromPaths(pins))
 		yielded := m.conflicts(m.changes, m.in.Yields)
 		if len(yielded) == 0 {
@@ -111,15 +112,15 @@ func (m *objectMerge) mergeAround(pinned *fieldpath.Set) ties {
 	unowned := m.unownedAmongOurs()
 	m.pinned, m.sent = pinned, m.keepingOthersOrder(without(m.desired, pinned), unowned)
 	// With neither managedFields nor a record, nothing says which fields of a status are ours.
-	isUntrackedStatus := m.in.Part == StatusOnly && !m.owners.hasManagedFields()
+	isStatusWithoutOwners := m.in.Part == StatusOnly && !m.owners.hasManagedFields()
 	top := scope{
 		before: fields.Top(m.owners.before), others: fields.Top(m.owners.others),
 		pinned: fields.Top(m.pinned), kept: fields.Top(m.kept),
-		replace: m.in.Strategy == Replace || isUntrackedStatus,
+		replace: m.in.Strategy == Replace || isStatusWithoutOwners,
 	}
 	walker := merger{
-		untracked: !m.owners.hasManagedFields(), hiddenOwners: m.othersOwnMovedFields(), partial: m.in.isPartial(), unowned: unowned,
-		knowsDefaults: kinds.IsStable(m.in.apiVersion()),
+		hasManagedFields: m.owners.hasManagedFields(), hiddenOwners: m.othersOwnMovedFields(),
+		partial: m.in.isPartial(), unowned: unowned, knowsDefaults: kinds.IsStable(m.in.apiVersion()),
 	}
 	merged := without(walker.object(m.sent, m.live, top), m.droppedOwners)
 	m.target = m.withResets(merged)
@@ -128,8 +129,8 @@ func (m *objectMerge) mergeAround(pinned *fieldpath.Set) ties {
 	return walker.ties
 }
 
-// appliedAfterWrite returns the fields that a later call may prune: those that we send, and those of
-// ours that are only left alone for now.
+// appliedAfterWrite returns the fields that a later call may prune: those that we send, and those that
+// we applied before and cannot prune yet, because they are pinned or shared.
 func (m *objectMerge) appliedAfterWrite() *fieldpath.Set {
 	if m.in.Part == NoFields {
 		return &fieldpath.Set{}

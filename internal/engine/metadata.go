@@ -17,11 +17,22 @@ func EditMetadata(in Input, edit func(metadata map[string]any)) (request Request
 		return Request{}, false
 	}
 	patch.Body = withPreconditions(patch.Body, in.Live)
-	// The server has stored these entries, so it can read them even if we cannot.
-	if entries, err := fields.Entries(in.Live); err == nil && len(in.GoneVersions) > 0 {
-		if managed, err := fields.Encode(withServedVersions(entries, in)); err == nil && managed != nil {
-			patch.Body["managedFields"] = managed
-		}
+	if managed := repairedManagedFields(in); managed != nil {
+		patch.Body["managedFields"] = managed
 	}
 	return Request{Method: Patch, Body: map[string]any{"metadata": patch.Body}, Rebuilds: patch.Rebuilds}, true
+}
+
+// repairedManagedFields returns the live managedFields without the API versions that are gone, or nil
+// if they can stay. Entries that we cannot read stay too. The server has stored them, so it can read them.
+func repairedManagedFields(in Input) []any {
+	if len(in.GoneVersions) == 0 {
+		return nil
+	}
+	entries, err := fields.Entries(in.Live)
+	if err != nil {
+		return nil
+	}
+	managed, _ := fields.Encode(withServedVersions(entries, in))
+	return managed
 }

@@ -36,7 +36,7 @@ func isEmptyList(v any) bool {
 	return isList && len(items) == 0
 }
 
-// fieldPath returns the path that is nothing but the named fields.
+// fieldPath returns the path through the named fields, such as metadata.labels.
 func fieldPath(names ...string) fieldpath.Path {
 	path := make(fieldpath.Path, len(names))
 	for i := range names {
@@ -61,7 +61,7 @@ func walk(n *shape.Node, path fieldpath.Path, visit func(fieldpath.Path, *shape.
 	}
 }
 
-// without returns a node without the members of a set, and without the fields which that empties.
+// without returns a node without the members of a set. A struct's field that becomes empty goes too.
 func without(n *shape.Node, set *fieldpath.Set) *shape.Node { return withoutAt(n, fields.Top(set)) }
 
 func withoutAt(n *shape.Node, at fields.Cursor) *shape.Node {
@@ -80,7 +80,8 @@ func withoutAt(n *shape.Node, at fields.Cursor) *shape.Node {
 			continue
 		}
 		rest := withoutAt(child, below).Value
-		if emptied := jsonval.IsZero(rest) && !jsonval.IsZero(child.Value); !emptied || !child.Declared {
+		isEmptiedField := child.Declared && jsonval.IsZero(rest) && !jsonval.IsZero(child.Value)
+		if !isEmptiedField {
 			out.Add(child, rest)
 		}
 	}

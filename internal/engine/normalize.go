@@ -16,7 +16,8 @@ import (
 )
 
 // Normalize removes from a desired object, in place, what a manifest cannot ask for: status,
-// server-set metadata, records and what else an export brings along. It needs no schema.
+// server-set metadata, records, and the other values that `kubectl get -o yaml` exports. It also moves
+// a Secret's stringData into data. It needs no schema.
 func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	delete(obj, "status")
 	meta := jsonval.Map(obj, "metadata")
@@ -61,6 +62,7 @@ func storedFields(kind schema.GroupKind, set *fieldpath.Set) *fieldpath.Set {
 	return fields.Outside(set, fieldpath.NewSet(stringData)).Union(stored)
 }
 
+// dropGenerated removes the values that the server generated from the uid, such as a Job's selector.
 func dropGenerated(kind schema.GroupKind, exported map[string]any) {
 	for _, rule := range kinds.Keeps(kind, nil, exported, nil) {
 		if rule.Generated {
@@ -71,8 +73,8 @@ func dropGenerated(kind schema.GroupKind, exported map[string]any) {
 	}
 }
 
-// foldStringData does what the server would. Left to the server, the keys would be owned as
-// stringData but stored as data, and neither pruned nor repaired.
+// foldStringData moves stringData into data, as the server would. If we left that to the server, the
+// keys would be owned as stringData but stored as data, and neither pruned nor repaired.
 func foldStringData(secret map[string]any) error {
 	for _, name := range []string{"stringData", "data"} {
 		if _, isMap := secret[name].(map[string]any); !isMap && secret[name] != nil {

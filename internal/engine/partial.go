@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"slices"
-
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -16,8 +14,8 @@ import (
 // isPartial reports whether the rest of the object is someone else's.
 func (in Input) isPartial() bool { return in.Part == SomeFields || in.Part == NoFields }
 
-// leavesObject reports whether the write ends our part in the object, so that no record and no
-// managedFields entry of ours is to stay.
+// leavesObject reports whether we apply no field of someone else's object any more. The write then
+// removes our record and our managedFields entries.
 func (m *objectMerge) leavesObject() bool {
 	return m.in.isPartial() && m.applied != nil && m.applied.Empty()
 }
@@ -26,8 +24,8 @@ func (m *objectMerge) leavesObject() bool {
 // or changed. Nothing else would show later that the container to which we added a variable was
 // there before us, and must stay after us.
 func (m *objectMerge) contributed() *fieldpath.Set {
-	found := fields.Everything(m.live).Difference(m.owners.before).Difference(changedPaths(m.changes))
-	return fields.Everything(m.sent).Difference(found)
+	thereBeforeUs := fields.Everything(m.live).Difference(m.owners.before).Difference(changedPaths(m.changes))
+	return fields.Everything(m.sent).Difference(thereBeforeUs)
 }
 
 var finalizersRoot = fieldpath.NewSet(fieldPath("metadata", "finalizers"))
@@ -41,9 +39,10 @@ func (in Input) leftByAdoption(kept *fieldpath.Set) *fieldpath.Set {
 	return fields.Outside(kept, finalizersRoot)
 }
 
-// unownedAmongOurs returns the live fields that stand beside ours, that nobody owns, and that the
-// server has not filled in by itself. They are all that shows of a container that admission injected:
-// once we set a variable in it, managedFields say that the container is ours alone.
+// unownedAmongOurs returns the live fields that are next to ours, have no owner, and are not defaults.
+//
+// Nobody owns a container that admission injected. Once we set a variable in it, managedFields say that
+// the container is ours alone. Only these fields show that it must stay when we drop the variable.
 func (m *objectMerge) unownedAmongOurs() *fieldpath.Set {
 	if !m.in.isPartial() || !m.owners.hasManagedFields() {
 		return nil
@@ -62,7 +61,8 @@ func (m *objectMerge) unownedAmongOurs() *fieldpath.Set {
 		parent := m.live.At(path[:len(path)-1])
 		// A list that we applied as one value is ours with all its items.
 		inOurList := n.IsItem() && !fields.At(m.owners.before, path[:len(path)-1]).Below()
-		if !inOurList && !fields.At(accountedFor, path).Any() && !parent.IsKey(n) && !mayBeDefault(parent, n) {
+		isExplained := inOurList || fields.At(accountedFor, path).Any() || parent.IsKey(n) || mayBeDefault(parent, n)
+		if !isExplained {
 			unowned = append(unowned, path)
 		}
 		return false
@@ -85,11 +85,11 @@ func (m *objectMerge) warnOfTakenWhole() []string {
 	}
 	var taken []fieldpath.Path
 	for _, c := range m.changes {
-		if c.to == nil || c.reordered || !holdsItems(valueOf(c.from)) {
+		if c.to == nil || c.reordered || !jsonval.HasChildren(valueOf(c.from)) {
 			continue
 		}
-		mayHaveKeys := c.from.Type.Guessed && m.mayHoldOthersItems(c)
-		isOursAlone := m.owners.owns(c.path) && len(m.owners.losers(c)) == 0
+		mayHaveKeys := c.from.Type.Guessed && m.mayContainOthersItems(c)
+		isOursAlone := m.owners.owns(c.path) && len(m.owners.takenFrom(c)) == 0
 		if !mayHaveKeys && !isOursAlone {
 			taken = append(taken, c.path)
 		}
@@ -99,42 +99,4 @@ func (m *objectMerge) warnOfTakenWhole() []string {
 	}
 	return []string{listPaths(taken) + ": this is atomic, so the write replaces all that others have put in it, and ReleaseFields " +
 		"will remove it whole; leave it to its owner, or use the conflict policy Fail or Yield"}
-}
-
-func holdsItems(value any) bool {
-	switch value.(type) {
-	case []any, map[string]any:
-		return !jsonval.IsZero(value)
-	default:
-		return false
-	}
-}
-
-// Edits returns the places that the request changes, for a caller that must find out which of them
-// the server refuses. A struct that goes whole is one place, since a part of it may be invalid.
-func (p *Plan) Edits() []fieldpath.Path {
-	var edits []fieldpath.Path
-	for _, c := range p.merge.changes {
-		edits = append(edits, p.merge.removedStructAround(c.path))
-	}
-	return slices.CompactFunc(edits, fieldpath.Path.Equals)
-}
-
-// removedStructAround returns the outermost struct on a path that the target lacks, or else the path.
-// Metadata and spec do not count, so that a finalizer is tied to nothing else.
-func (m *objectMerge) removedStructAround(path fieldpath.Path) fieldpath.Path {
-	for depth := 2; depth < len(path); depth++ {
-		if n := m.live.At(path[:depth]); n != nil && n.Type.HasFields() && m.target.At(path[:depth]) == nil {
-			return path[:depth]
-		}
-	}
-	return path
-}
-
-func (m *objectMerge) warnOfUnremovable() []string {
-	if len(m.in.Unremovable) == 0 {
-		return nil
-	}
-	return []string{listPaths(m.in.Unremovable) + ": released but not removed, because the server refuses the object without it; " +
-		"the value stays until someone sets another"}
 }

@@ -9,8 +9,9 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// keepingOthersOrder returns what we send, such that no item of another changes places with another
-// such item. The object's owner would put them back, and a workload would roll on each turn.
+// keepingOthersOrder reorders the lists that we send to someone else's object, so that the items of
+// other managers keep their order. Otherwise the object's owner would put them back, we would move them
+// again, and a workload would roll out each time.
 func (m *objectMerge) keepingOthersOrder(sent *shape.Node, unowned *fieldpath.Set) *shape.Node {
 	if m.in.Part != SomeFields {
 		return sent
@@ -39,7 +40,7 @@ func (m *objectMerge) keepingOthersOrder(sent *shape.Node, unowned *fieldpath.Se
 	return sent.With(visit(nil, sent, m.live))
 }
 
-// reorders reports whether a merge changes the order among the live items that count.
+// reorders reports whether a merge changes the order among the live items for which counts is true.
 func reorders(wants, haves shape.Branch, counts func(item *shape.Node) bool) bool {
 	var positions []int
 	for _, have := range interleave(wants, haves) {
@@ -51,7 +52,7 @@ func reorders(wants, haves shape.Branch, counts func(item *shape.Node) bool) boo
 	return !slices.IsSorted(positions)
 }
 
-// inLiveOrder sorts the desired items that are live as they stand there. New items keep their places.
+// inLiveOrder puts the desired items that already exist into their live order. New items keep their places.
 func inLiveOrder(wants []shape.Node, haves shape.Branch) []shape.Node {
 	position := func(item shape.Node) int {
 		i, _ := haves.Position(item.ID)

@@ -8,7 +8,7 @@ import (
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// place is where a path leads in the desired and the live object. Either node may be absent.
+// place is what a user's path leads to in the desired and the live object. Either node may be absent.
 type place struct {
 	path       fieldpath.Path
 	want, have *shape.Node
@@ -38,6 +38,7 @@ func pick(path objpath.Path, want, have *shape.Node) []place {
 	return start.follow(nil)
 }
 
+// follow appends to found the places that the remaining steps lead to.
 func (p place) follow(found []place) []place {
 	wants, wantOpens := p.want.Open()
 	haves, haveOpens := p.have.Open()

@@ -1,8 +1,6 @@
 package engine
 
-import (
-	"slices"
-)
+import "slices"
 
 // Plan is what an object should become, and the request that gets it there. It shares values with the
 // Input, and its methods are for one goroutine.
@@ -12,20 +10,20 @@ type Plan struct {
 	Request Request
 	// HandOver, if not nil, is a patch of managedFields to send to the object itself first, whatever
 	// the verdict, because /status cannot change them. Plan again on its reply. If it cannot be sent,
-	// Request still holds, but an adoption does not outlast the call.
+	// Request is still right, but the adoption lasts only for this call.
 	HandOver *Request
 	// EarlierVersions are API versions in which we applied fields that the live object does not show.
 	// Read it in each, pass the results in Input.LiveIn, and plan again, whatever the verdict.
 	// Otherwise such a field may not be pruned, and the plan warns of that.
 	EarlierVersions []string
-	// Immutable are dropped fields that only a new object can be without, such as `clusterIP: None`.
+	// Immutable are dropped fields that no update can remove, such as `clusterIP: None`.
 	// The server would accept the request and keep them, so do not send it: treat it as refused for
 	// changing these immutable fields.
 	Immutable []string
 
 	// Changes are those that the request is sure to make. A create has none.
 	Changes []Change
-	// Conflicts are the fields that the request would take from a manager for which Input.Fails holds.
+	// Conflicts are the fields that the request would take from a manager for which Input.Fails is true.
 	Conflicts []Conflict
 	// Yielded are the fields that were left to their managers.
 	Yielded  []Conflict
@@ -43,14 +41,14 @@ type Plan struct {
 	Removes bool
 	// RemovedIntegers are the integers under spec that the request removes. One may be a replica count.
 	RemovedIntegers []string
-	// UnknownLists are the lists that the request overwrites though they may hold another manager's
+	// UnknownLists are the lists that the request overwrites though they may contain another manager's
 	// items, because neither a schema nor managedFields say whether they have keys.
 	UnknownLists []string
 	// OnlyOwnValuesDiffer is true if all that surely differs is values that our manager owns.
 	// Admission may have rewritten those, so a dry run can tell whether a write changes anything.
 	OnlyOwnValuesDiffer bool
-	// AwaitsOthers is true if a field that we dropped stays only because another manager owns it.
-	// A change of managedFields alone can then make a prune due.
+	// AwaitsOthers is true if a field that we dropped stays only because another manager owns it. A
+	// write may then become necessary when nothing but managedFields changes.
 	AwaitsOthers bool
 
 	merge *objectMerge
@@ -67,16 +65,21 @@ func Compute(in Input) (*Plan, error) {
 		return p, err
 	}
 	p.EarlierVersions, p.Immutable = m.versions.unread, m.needsRecreate()
-	p.Warnings = slices.Concat(m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost(), m.warnOfTakenWhole(), m.warnOfUnremovable())
+	p.Warnings = slices.Concat(
+		m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost(), m.warnOfTakenWhole(), m.warnOfUnremovable())
 	return p, nil
 }
 
 func (m *objectMerge) plan(verdict Verdict) (*Plan, error) {
 	request, err := m.request()
+	// A record that is too large to store is no error while there is nothing to write.
 	if err != nil && verdict != Same {
 		return nil, err
 	}
-	p := &Plan{Verdict: verdict, Request: request, Yielded: m.yielded, HasManagedFields: m.owners.hasManagedFields(), HasRecord: m.owners.record != nil, merge: m}
+	p := &Plan{
+		Verdict: verdict, Request: request, Yielded: m.yielded,
+		HasManagedFields: m.owners.hasManagedFields(), HasRecord: m.owners.record != nil, merge: m,
+	}
 	if m.live == nil {
 		return p, nil
 	}
@@ -90,14 +93,14 @@ func (m *objectMerge) plan(verdict Verdict) (*Plan, error) {
 	p.Removes, p.RemovedIntegers, p.UnknownLists = m.removes(), m.removedIntegers(), m.unknownLists()
 	p.AwaitsOthers = !m.dropped.Intersection(m.owners.others).Empty()
 
-	isNoValueOfOurs := func(c change) bool { return c.to == nil || !m.owners.owns(c.path) }
-	p.OnlyOwnValuesDiffer = len(p.Changes) > 0 && !slices.ContainsFunc(certain, isNoValueOfOurs) && !m.bookkeepingIsStale()
+	removesOrIsNotOurs := func(c change) bool { return c.to == nil || !m.owners.owns(c.path) }
+	p.OnlyOwnValuesDiffer = len(p.Changes) > 0 && !slices.ContainsFunc(certain, removesOrIsNotOurs) && !m.bookkeepingIsStale()
 	return p, nil
 }
 
 // Target returns the object as the request is predicted to leave it.
 func (p *Plan) Target() map[string]any {
-	// A record that cannot be encoded has failed Compute, if the request needs one.
+	// The only error is a record that is too large, and Compute has returned it if the request needs one.
 	target, _ := p.merge.targetObject()
 	return target
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
@@ -37,4 +39,17 @@ func Managers(t *shape.Type, live map[string]any, path objpath.Path) ([]string, 
 	}
 	slices.Sort(names)
 	return slices.Compact(names), err
+}
+
+// Diff lists the differences between two versions of an object, with the managers of the first.
+func Diff(t *shape.Type, kind schema.GroupKind, from, to map[string]any) ([]Change, error) {
+	entries, err := fields.Entries(from)
+	if err != nil {
+		return nil, err
+	}
+	everyone := &owners{entries: entries, others: fields.OwnedByAny(entries)}
+	for _, e := range entries {
+		everyone.otherEntries = append(everyone.otherEntries, ownedFields{e.Manager, e.Set})
+	}
+	return report(kind, everyone, diff(content(t, from, ""), content(t, to, ""))), nil
 }

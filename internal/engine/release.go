@@ -13,6 +13,7 @@ import (
 // nothing else. drop is told whether merging in.Desired would prune the item. The verdict is Same
 // if no item goes.
 func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Plan, error) {
+	// The merge only shows which items would be pruned. Its target is then replaced.
 	in.Strategy, in.Marker = Merge, ""
 	m, err := mergeObject(in)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// This file finds the changes that are right only if what the caller knows of the kind is.
+// This file finds the changes that are safe only if the caller's schema of the kind is up to date.
 
 // removes reports whether a change removes something, or overwrites a list or map as one value.
 func (m *objectMerge) removes() bool {
@@ -24,7 +24,9 @@ func (m *objectMerge) removes() bool {
 
 func (m *objectMerge) removedIntegers() (paths []string) {
 	for _, c := range m.changes {
-		if _, isInteger := valueOf(c.from).(int64); !isInteger || c.to != nil || c.from.IsItem() {
+		_, isInteger := valueOf(c.from).(int64)
+		removesIntegerField := isInteger && c.to == nil && !c.from.IsItem()
+		if !removesIntegerField {
 			continue
 		}
 		path := objpath.Of(c.path)
@@ -41,16 +43,20 @@ func (m *objectMerge) unknownLists() (paths []string) {
 	}
 	for _, c := range m.changes {
 		items, _ := valueOf(c.from).([]any)
-		if len(items) > 0 && !c.reordered && c.from.Type.Guessed && m.mayHoldOthersItems(c) && !keepsEveryItem(items, c) {
+		overwritesListWithoutSchema := len(items) > 0 && !c.reordered && c.from.Type.Guessed
+		if overwritesListWithoutSchema && m.mayContainOthersItems(c) && !keepsEveryItem(items, c) {
 			paths = append(paths, objpath.Of(c.path).String())
 		}
 	}
 	return paths
 }
 
-func (m *objectMerge) mayHoldOthersItems(list change) bool {
+// mayContainOthersItems reports whether a list that has no schema may be keyed, and shared with another
+// manager.
+func (m *objectMerge) mayContainOthersItems(list change) bool {
 	if _, showsKeys := list.from.Open(); showsKeys {
-		// It is overwritten all the same, because a desired item leaves a key to its unknown default.
+		// The keys are known. The list is overwritten because a desired item leaves one of them out, and
+		// we do not know its default.
 		return fields.At(m.owners.others, list.path).Below()
 	}
 	// An entry that owns the list as one value shows that it is atomic.

@@ -20,38 +20,29 @@ type Change struct {
 	Manager  string
 }
 
-// Diff lists the differences between two versions of an object, with the managers of the first.
-func Diff(t *shape.Type, kind schema.GroupKind, from, to map[string]any) ([]Change, error) {
-	entries, err := fields.Entries(from)
-	if err != nil {
-		return nil, err
-	}
-	everyone := &owners{entries: entries, others: fields.OwnedByAny(entries)}
-	for _, e := range entries {
-		everyone.otherEntries = append(everyone.otherEntries, claim{e.Manager, e.Set})
-	}
-	return report(kind, everyone, diff(content(t, from, ""), content(t, to, ""))), nil
-}
-
 // report sorts changes by path, masks a Secret's values, and leaves out records and counters.
 func report(kind schema.GroupKind, owners *owners, changes []change) []Change {
 	var out []Change
 	for _, c := range changes {
 		path := objpath.Of(c.path)
 		key, isAnnotation := annotationKey(path)
-		if key != "" && (key == kinds.Counter(kind) || fields.IsRecordKey(key)) {
+		isCounter := key != "" && key == kinds.Counter(kind)
+		if isCounter || fields.IsRecordKey(key) {
 			continue
 		}
 		isData := !slices.Contains([]string{"metadata", "type", "immutable"}, path.Steps()[0].Name)
 		// Tools copy whole manifests into annotations, kubectl's last-applied among them.
 		masked := kind == kinds.Secret && (isData || isAnnotation)
-		out = append(out, Change{Path: path.String(), From: shown(c.from, masked), To: shown(c.to, masked), Manager: owners.ownerToReport(c)})
+		out = append(out, Change{
+			Path: path.String(), From: shown(c.from, masked), To: shown(c.to, masked), Manager: owners.ownerToReport(c),
+		})
 	}
 	slices.SortStableFunc(out, func(a, b Change) int { return strings.Compare(a.Path, b.Path) })
 	return out
 }
 
-// annotationKey is true for the annotations, and for one of them, which it names.
+// annotationKey reports whether a path is metadata.annotations or lies under it. In the second case
+// it also returns the annotation's key.
 func annotationKey(path objpath.Path) (key string, isAnnotation bool) {
 	steps := path.Steps()
 	if len(steps) < 2 || steps[0].Name != "metadata" || steps[1].Name != "annotations" {

@@ -28,8 +28,8 @@ func (m *objectMerge) withResets(merged *shape.Node) *shape.Node {
 		}
 	}
 	for _, field := range rules.Derived {
-		// A value that did not follow before is left, because someone may rely on it: for a
-		// NetworkPolicy, putting it right could block traffic with no change of the manifest.
+		// A value that already disagreed with its source fields stays, because someone may rely on it.
+		// Correcting a NetworkPolicy's policyTypes could block traffic with no change of the manifest.
 		followedSoFar := jsonval.Equal(jsonval.Get(fieldsOf(merged), field.Path...), field.Value(live))
 		if followedSoFar && m.isLeftToServer(field.Path) && !m.isOwnedByOthers(field.Path) {
 			reset(field.Path, field.Value(fieldsOf(merged)))
@@ -56,7 +56,7 @@ func (m *objectMerge) isOwnedByOthers(path []string) bool {
 	return fields.At(m.owners.others, fieldPath(path...)).Any()
 }
 
-// warnOfMismatches names the derived fields that do not follow the fields they come from.
+// warnOfMismatches names the derived fields that disagree with the fields that they are derived from.
 func (m *objectMerge) warnOfMismatches() (warnings []string) {
 	if m.in.Part == StatusOnly {
 		return nil
@@ -65,17 +65,19 @@ func (m *objectMerge) warnOfMismatches() (warnings []string) {
 	for _, field := range kinds.UpdatesOf(m.in.Kind).Derived {
 		sourceChanges := !jsonval.Equal(field.Value(fieldsOf(m.live)), field.Value(target))
 		isOurConcern := sourceChanges || !m.in.isPartial()
-		if !isOurConcern || !m.isLeftToServer(field.Path) || jsonval.Get(target, field.Path...) == nil {
+		isDerived := m.isLeftToServer(field.Path) && jsonval.Get(target, field.Path...) != nil
+		if !isOurConcern || !isDerived {
 			continue
 		}
-		if mismatch := field.Mismatch(target, m.isOwnedByOthers(field.Path) && !sourceChanges); mismatch != "" {
+		mayBeIntended := m.isOwnedByOthers(field.Path) && !sourceChanges
+		if mismatch := field.Mismatch(target, mayBeIntended); mismatch != "" {
 			warnings = append(warnings, fmt.Sprintf("the live `%s` %s; set it in the manifest", objpath.OfFields(field.Path...), mismatch))
 		}
 	}
 	return warnings
 }
 
-// needsRecreate returns the dropped fields that only a new object can be without.
+// needsRecreate returns the dropped fields that no update can remove.
 func (m *objectMerge) needsRecreate() (paths []string) {
 	if m.in.Part != WholeObject {
 		return nil

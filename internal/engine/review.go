@@ -3,10 +3,7 @@ package engine
 import (
 	"slices"
 
-	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
-
 	"github.com/kconverge/kconverge/internal/fields"
-	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -16,8 +13,8 @@ type Review struct {
 	Alters    bool
 	Changes   []Change
 	Conflicts []Conflict
-	// Warnings name the changes that the server accepted and did not make. They hold only for a whole
-	// reply, not for one that has passed through a Go type.
+	// Warnings name the changes that the server accepted and did not make. They are right only for a
+	// complete reply, and not for one that a Go type may have dropped fields from.
 	Warnings []string
 }
 
@@ -41,28 +38,7 @@ func (p *Plan) Review(reply map[string]any) Review {
 	return review
 }
 
-func (m *objectMerge) changesValues(made []change) bool {
-	// An added field that the reply lacks may have been turned into the very annotation that changed.
-	madePaths := changedPaths(made)
-	isConsumed := func(c change) bool { return c.from == nil && isPresent(c.to) && !fields.Touches(madePaths, c.path) }
-	if len(made) > 0 && slices.ContainsFunc(m.changes, isConsumed) {
-		return true
-	}
-	return slices.ContainsFunc(made, func(c change) bool { return !m.isStamp(c) })
-}
-
-// isStamp reports whether a change is a new value for a label or an annotation that is none of ours.
-// Only admission makes those. A webhook that stamps every write would make every dry run differ.
-func (m *objectMerge) isStamp(c change) bool {
-	steps := objpath.Of(c.path).Steps()
-	if c.from == nil || c.to == nil || len(steps) < 3 {
-		return false
-	}
-	holder, parent := steps[len(steps)-3].Name, steps[len(steps)-2].Name
-	isLabelOrAnnotation := holder == "metadata" && (parent == "annotations" || parent == "labels")
-	return isLabelOrAnnotation && !m.sentFields.Has(c.path) && !m.owners.before.Has(c.path)
-}
-
+// changesBookkeeping reports whether the request changes our record, our Apply entry or the set's marker.
 func (m *objectMerge) changesBookkeeping(request Request, reply map[string]any) bool {
 	switch {
 	case m.bookkeepingIsStale():
@@ -72,14 +48,17 @@ func (m *objectMerge) changesBookkeeping(request Request, reply map[string]any) 
 	case request.Method != Apply:
 		return !m.applyIsCurrent()
 	}
-	before := fields.Union(m.owners.entries, m.owners.isOurApply)
 	entries, err := fields.Entries(reply)
+	if err != nil {
+		return true
+	}
+	before, after := fields.Union(m.owners.entries, m.owners.isOurApply), fields.Union(entries, m.owners.isOurApply)
 	changesVersion := func(e fields.Entry) bool { return m.owners.isOurApply(e) && e.APIVersion != m.owners.applyVersion }
-	return err != nil || !before.Equals(fields.Union(entries, m.owners.isOurApply)) || slices.ContainsFunc(entries, changesVersion)
+	return !before.Equals(after) || slices.ContainsFunc(entries, changesVersion)
 }
 
-// withoutDefaults leaves out what comes with a new struct or item, or goes with an old one, and that
-// nobody asked for.
+// withoutDefaults leaves out the defaults that the server adds to a new struct or item, and those that
+// go with a removed one. Users want to see only what somebody asked for.
 func (m *objectMerge) withoutDefaults(made []change) (changes []change) {
 	added := map[string]*shape.Node{}
 	for _, c := range m.changes {
@@ -104,12 +83,4 @@ func (m *objectMerge) withoutDefaults(made []change) (changes []change) {
 		}
 	}
 	return changes
-}
-
-func changedPaths(changes []change) *fieldpath.Set {
-	paths := make([]fieldpath.Path, len(changes))
-	for i, c := range changes {
-		paths[i] = c.path
-	}
-	return fields.FromPaths(paths)
 }

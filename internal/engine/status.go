@@ -5,15 +5,14 @@ import (
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// This file has the rules that hold for a status only.
+// This file has the rules that apply only to a status.
 
 var statusRoot = fieldpath.NewSet(fieldPath("status"))
 
-// statusContent returns an object's status, under its name.
+// statusContent returns an object with no field but its status.
 func statusContent(t *shape.Type, obj map[string]any) *shape.Node {
 	if obj["status"] == nil {
 		return shape.Root(t, map[string]any{})
@@ -38,7 +37,7 @@ func readStatusOwners(in Input, entries []fields.Entry) *owners {
 	o.before = inStatus(o.isOurs)
 	for _, e := range entries {
 		if !o.isOurs(e) {
-			o.otherEntries = append(o.otherEntries, claim{e.Manager, fields.Within(e.Set, statusRoot)})
+			o.otherEntries = append(o.otherEntries, ownedFields{e.Manager, fields.Within(e.Set, statusRoot)})
 		}
 	}
 	o.others = unionOf(o.otherEntries)
@@ -48,7 +47,7 @@ func readStatusOwners(in Input, entries []fields.Entry) *owners {
 // statusPins returns the parts of the live status to leave as they are.
 //
 //  1. A status that was read from the cluster carries other managers' values. One that is unchanged
-//     is not claimed, or we would prune it later, and keep it alive when its owner drops it.
+//     is not sent. Otherwise we would own it too, and it would stay when its manager drops it.
 //  2. A dropped list item that another manager also owns stays whole. Without our part of it, a
 //     condition would lack fields that it must have.
 func (m *objectMerge) statusPins() []fieldpath.Path {
@@ -85,7 +84,8 @@ func isCarriedAlong(want, have *shape.Node) bool {
 }
 
 // addsNothing reports whether each desired field equals the live one, or is a zero that the live value
-// lacks. A Go type does that to an item: it drops the fields that it does not know, and adds its own.
+// lacks. That is how an item looks after it has passed through a Go type, which drops the fields that it
+// does not know and adds zeros for its own.
 func addsNothing(want, have *shape.Node) bool {
 	wants, wantOpens := want.Open()
 	haves, haveOpens := have.Open()
@@ -101,67 +101,4 @@ func addsNothing(want, have *shape.Node) bool {
 		}
 	}
 	return true
-}
-
-// keepTransitionTimes returns a desired value in which each condition whose status has not changed
-// has its live lastTransitionTime. A caller that stamps the time on every pass would loop otherwise.
-// Conditions may stand at any depth, as in a Gateway's listeners.
-func keepTransitionTimes(t *shape.Type, want, have any) any {
-	switch want := want.(type) {
-	case map[string]any:
-		haveFields, _ := have.(map[string]any)
-		out := make(map[string]any, len(want))
-		for name, v := range want {
-			out[name] = keepTransitionTimes(t.Field(name), v, haveFields[name])
-		}
-		if isSameCondition(want, haveFields) && haveFields["lastTransitionTime"] != nil {
-			out["lastTransitionTime"] = haveFields["lastTransitionTime"]
-		}
-		return out
-	case []any:
-		haveItems, _ := have.([]any)
-		out := make([]any, len(want))
-		for i, counterpart := range liveCounterparts(t, want, haveItems) {
-			out[i] = keepTransitionTimes(t.Item(), want[i], counterpart)
-		}
-		return out
-	default:
-		return want
-	}
-}
-
-func isSameCondition(want, have map[string]any) bool {
-	same := func(name string) bool { return want[name] != nil && jsonval.Equal(want[name], have[name]) }
-	return same("type") && same("status")
-}
-
-// liveCounterparts returns, for each desired item, the live item that it stands for, or nil. In a
-// list without keys, items pair by their type and name, and else in order.
-func liveCounterparts(t *shape.Type, want, have []any) []any {
-	counterparts := make([]any, len(want))
-	wants, wantIsKeyed := (&shape.Node{Type: t, Value: want}).Open()
-	haves, haveIsKeyed := (&shape.Node{Type: t, Value: have}).Open()
-	if wantIsKeyed && haveIsKeyed {
-		for i := range wants.Children {
-			counterparts[i] = valueOf(haves.Child(wants.Children[i].ID))
-		}
-		return counterparts
-	}
-	for i, j := range pairItems(objpath.Step{Kind: objpath.All}, want, have, "type", "name") {
-		counterparts[i] = have[j]
-	}
-	return counterparts
-}
-
-// handOver returns the patch that adopts or repairs managedFields entries for a write to /status.
-func (m *objectMerge) handOver() (*Request, error) {
-	if !m.in.goesToStatusSubresource() {
-		return nil, nil
-	}
-	managed, err := m.managedFields()
-	if managed == nil {
-		return nil, err
-	}
-	metadata := withPreconditions(map[string]any{"managedFields": managed}, m.in.Live)
-	return &Request{Method: Patch, Body: map[string]any{"metadata": metadata}}, nil
 }

@@ -3,13 +3,12 @@ package engine
 import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
-	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// Successor returns the desired object for creating it anew. Replicas that the manifest lacks, ignores
-// or yields stay as they are, and so do the values that are set only if absent.
+// Successor returns the object to create in a recreate. It is the desired object, with the live replica
+// count if the manifest lacks, ignores or yields that, and with the live values at the SetIfAbsent paths.
 func (p *Plan) Successor() map[string]any {
 	successor := jsonval.Copy(p.merge.withValuesSetBefore())
 	for _, rule := range p.merge.keepRules() {
@@ -34,8 +33,8 @@ func (m *objectMerge) withValuesSetBefore() map[string]any {
 			value := p.have.Value
 			if p.isInsideAtomic() {
 				// copyInto edits the desired value, and makes it share parts with the live one.
-				copies := jsonval.Copy(map[string]any{"want": valueOf(p.want), "have": value})
-				value = atomicPart{steps: p.rest, onlyIfPresent: true}.copyInto(copies["want"], copies["have"])
+				want, have := jsonval.CopyValue(valueOf(p.want)), jsonval.CopyValue(value)
+				value = atomicPart{steps: p.rest, onlyIfPresent: true}.copyInto(want, have)
 				if p.want == nil && jsonval.IsZero(value) {
 					continue
 				}
@@ -46,7 +45,8 @@ func (m *objectMerge) withValuesSetBefore() map[string]any {
 	return fieldsOf(desired)
 }
 
-// withValueAt returns want, which may be absent, with a value at a path that have has.
+// withValueAt returns want with a value at a path. The path must exist in have, which gives the maps and
+// lists on the way where want lacks them.
 func withValueAt(want, have *shape.Node, path fieldpath.Path, value any) any {
 	if len(path) == 0 {
 		return value
@@ -63,18 +63,4 @@ func withValueAt(want, have *shape.Node, path fieldpath.Path, value any) any {
 		}
 	}
 	return out.Value()
-}
-
-// AlreadyAdmitted returns the changes that would be none in effect, because the live object has there
-// what a new one is admitted with. It is nil if there are none.
-func (p *Plan) AlreadyAdmitted(admitted map[string]any) (same []fieldpath.Path) {
-	m := p.merge
-	differing := changedPaths(diff(m.live, m.content(admitted)))
-	for _, c := range m.changes {
-		isDropped := c.to == nil && fields.At(m.owners.before, c.path).Any()
-		if !isDropped && !fields.Touches(differing, c.path) {
-			same = append(same, c.path)
-		}
-	}
-	return same
 }

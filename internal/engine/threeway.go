@@ -12,7 +12,7 @@ import (
 // scope is what the sets of an objectMerge say of one place in the object.
 type scope struct {
 	before, others, pinned, kept fields.Cursor
-	// replace is true while whatever the manifest lacks is to go.
+	// replace is true where every live field that the manifest lacks is removed.
 	replace bool
 	// inWholeList is true inside a list that we applied as atomic, before its keys were known.
 	inWholeList bool
@@ -37,30 +37,31 @@ func (s scope) child(child *shape.Node) scope {
 // A live field that the manifest lacks goes if we applied it before and no other manager owns it.
 // Under replace it goes in any case, unless it is the cluster's own.
 type merger struct {
-	// untracked is true where the server keeps no managedFields.
-	untracked bool
-	// hiddenOwners is true if a field that seems to be nobody's may be owned in another API version.
+	hasManagedFields bool
+	// hiddenOwners is true if a field that seems to have no owner may be owned in another API version.
 	hiddenOwners bool
 	// partial is true if the rest of the object is someone else's.
 	partial bool
 	// unowned is what [objectMerge.unownedAmongOurs] returns.
 	unowned *fieldpath.Set
-	// knowsDefaults is true if kinds.DefaultOnReplace holds for the object's API version.
+	// knowsDefaults is true if kinds.DefaultOnReplace is valid for the object's API version.
 	knowsDefaults bool
 
+	// path leads to the value that is being merged, and ties collects the mutually exclusive fields.
 	path fieldpath.Path
 	ties ties
 }
 
+// object returns the merged object. That is have itself if nothing changes.
 func (w *merger) object(want, have *shape.Node, s scope) *shape.Node {
 	merged, _ := w.node(want, have, s)
-	if isSameValue(merged, have.Value) {
+	if isIdentical(merged, have.Value) {
 		return have
 	}
 	return have.With(merged)
 }
 
-// node returns what a place becomes, and false if it goes.
+// node returns the merged value of one field or list item, and false if that is removed.
 func (w *merger) node(want, have *shape.Node, s scope) (value any, stays bool) {
 	switch {
 	case have == nil:
@@ -92,6 +93,7 @@ func (w *merger) branch(want, have *shape.Node, s scope) (value any, stays bool)
 		case excluded[child.ID]:
 			out.remove(child)
 		case wantChild == nil && have.IsKey(haveChild):
+			// A list item keeps its key for as long as it exists.
 			out.put(child, haveChild, haveChild.Value)
 		default:
 			w.path = append(w.path, child.Step)
@@ -104,7 +106,7 @@ func (w *merger) branch(want, have *shape.Node, s scope) (value any, stays bool)
 		}
 	}
 	if !haves.IsList {
-		if !w.settleExclusive(want, have, &out, s) {
+		if !w.resolveExclusive(want, have, &out, s) {
 			return nil, false
 		}
 		if s.replace && want != nil && w.knowsDefaults {
@@ -119,7 +121,7 @@ func (w *merger) branch(want, have *shape.Node, s scope) (value any, stays bool)
 }
 
 // restoreDefaults puts back the fields that a replace would remove only for the server to fill them
-// in again. They are no difference, and knowing so saves a dry run.
+// in again. Then they do not show in the diff, which saves a dry run.
 func restoreDefaults(have *shape.Node, out *edit) {
 	for _, field := range out.removed {
 		value := kinds.DefaultOnReplace(have.Type.Name, field.ID, out.fields())
@@ -137,7 +139,8 @@ func (w *merger) prune(have *shape.Node, s scope) (value any, stays bool) {
 	if _, opens := have.Open(); !opens {
 		// A scalar that we dropped stays while another manager owns it, as under server-side apply.
 		// A replace removes it regardless.
-		return have.Value, s.others.Any() && !s.replace
+		ownedByOthers := s.others.Any()
+		return have.Value, ownedByOthers && !s.replace
 	}
 	if w.goesWhole(have, s) {
 		return nil, false
@@ -145,8 +148,8 @@ func (w *merger) prune(have *shape.Node, s scope) (value any, stays bool) {
 	return w.branch(nil, have, s)
 }
 
-// goesWhole reports whether a dropped value takes along what nobody owns inside it. An item or a
-// struct does, since the defaults left in it could be invalid. A map loses only our keys.
+// goesWhole reports whether a dropped value is removed together with the fields in it that nobody owns.
+// A list item or a struct is, because the defaults left in it could be invalid. A map loses only our keys.
 func (w *merger) goesWhole(have *shape.Node, s scope) bool {
 	isTopLevel := len(w.path) == 1
 	switch {
@@ -154,18 +157,21 @@ func (w *merger) goesWhole(have *shape.Node, s scope) bool {
 		// In someone else's object, this was there before us, or admission has added to it.
 		return false
 	case have.IsItem():
-		return s.replace || (s.before.Member && !s.others.Member)
+		isOursAlone := s.before.Member && !s.others.Member
+		return s.replace || isOursAlone
 	case s.replace, !have.Type.HasFields():
 		// A replace goes field by field, because the cluster's own may be among them.
 		return false
 	case s.others.Any(), s.pinned.Below(), s.kept.Below():
+		// Something in it must stay.
 		return false
 	case isTopLevel && (have.ID == "metadata" || have.ID == "status"):
 		// The server writes here without owning what it writes.
 		return false
 	case w.hiddenOwners:
 		return !hasForeignFields(have, s)
-	case !w.untracked:
+	case w.hasManagedFields:
+		// They show no other owner, so whatever we did not apply is a default.
 		return true
 	case w.partial && !s.before.Member:
 		// The struct was there before us.
@@ -175,8 +181,8 @@ func (w *merger) goesWhole(have *shape.Node, s scope) bool {
 	}
 }
 
-// hasForeignFields looks, where managedFields cannot tell, for a field that we did not
-// apply and that is no default.
+// hasForeignFields reports whether a value has a field that we did not apply and that is not a default.
+// It is for objects whose managedFields cannot tell who owns that field.
 func hasForeignFields(have *shape.Node, s scope) bool {
 	haves, _ := have.Open()
 	for i := range haves.Children {
@@ -191,22 +197,4 @@ func hasForeignFields(have *shape.Node, s scope) bool {
 		}
 	}
 	return false
-}
-
-// claimEmptyLists counts as applied the empty lists that our merges wrote. Only a keyed list's items
-// are fields, so no record names an empty one, but our Update entry does.
-func (m *objectMerge) claimEmptyLists() {
-	if m.owners.record == nil || !jsonval.Contains(m.live.Value, isEmptyList) {
-		return
-	}
-	written := fields.Union(m.owners.entries, m.owners.isOurUpdate)
-	var lists []fieldpath.Path
-	walk(m.live, nil, func(path fieldpath.Path, n *shape.Node) bool {
-		at := fields.At(written, path)
-		if _, isKeyed := n.Open(); isKeyed && at.Member && isEmptyList(n.Value) && m.desired.At(path) == nil {
-			lists = append(lists, path)
-		}
-		return at.Below()
-	})
-	m.owners.before = fields.Join(m.owners.before, fields.FromPaths(lists))
 }

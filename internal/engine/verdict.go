@@ -12,9 +12,11 @@ type Verdict int
 
 // The verdicts. A wrong Different costs a write that changes nothing; Same must never be wrong.
 const (
+	// Same means that no write is needed.
 	Same Verdict = iota
 	// Unsure means that a default or the server's spelling may explain every difference.
 	Unsure
+	// Different means that a write changes the object, unless admission undoes it.
 	Different
 )
 
@@ -56,8 +58,8 @@ func (m *objectMerge) isCertainAddition(c change) bool {
 	case !fields.At(m.owners.before, c.path).Any():
 		return true
 	default:
-		// What we applied and do not find was removed by someone, unless the server drops it: a zero
-		// value, or one that our Apply entry still owns.
+		// We applied the field before, and it is absent. Either someone removed it, or the server does not
+		// store it. The second is possible for a zero value, and for one that our Apply entry still owns.
 		return !jsonval.IsZero(c.to.Value) && !fields.At(m.owners.apply, c.path).Any()
 	}
 }
@@ -68,7 +70,7 @@ func (m *objectMerge) isCertainRemoval(c change) bool {
 		return true
 	case m.in.Strategy == Replace:
 		// A struct's field may come back as a default, and what nobody owns may be admission's.
-		return !c.from.Declared && m.owners.hasManagedFields() && len(m.owners.losers(c)) > 0
+		return !c.from.Declared && m.owners.hasManagedFields() && len(m.owners.takenFrom(c)) > 0
 	default:
 		// Without a schema, a field in a list that we applied as one value may be a default.
 		return c.from.IsItem() || !c.from.Type.Guessed

@@ -27,12 +27,12 @@ type versionChange struct {
 	unread []string
 	// lost are those that could not be found, by their earlier paths.
 	lost []fieldpath.Path
-	// found are the live fields that they have become.
+	// found are the others, by their paths in the live object.
 	found *fieldpath.Set
 }
 
-// claimMovedFields counts as applied the live fields that we applied under other paths.
-func (m *objectMerge) claimMovedFields() {
+// countMovedFieldsAsApplied counts as applied the live fields that we applied under other paths.
+func (m *objectMerge) countMovedFieldsAsApplied() {
 	m.versions.found = &fieldpath.Set{}
 	if m.in.Part == StatusOnly {
 		return
@@ -54,7 +54,8 @@ func (m *objectMerge) claimMovedFields() {
 	o.before = fields.Join(o.before, m.versions.found)
 }
 
-// findMoved returns the live fields that stand for those of a set from an earlier version.
+// findMoved returns the live paths of the fields that we applied in an earlier version, where those
+// paths differ. It notes the version as unread, or fields as lost, if it cannot tell.
 func (m *objectMerge) findMoved(version string, applied *fieldpath.Set) *fieldpath.Set {
 	var missing []fieldpath.Path
 	applied.Leaves().Iterate(func(path fieldpath.Path) {
@@ -62,9 +63,12 @@ func (m *objectMerge) findMoved(version string, applied *fieldpath.Set) *fieldpa
 			missing = append(missing, path.Copy())
 		}
 	})
+	if len(missing) == 0 {
+		return &fieldpath.Set{}
+	}
 	earlierObject, wasAsked := m.in.LiveIn[version]
-	if len(missing) == 0 || earlierObject == nil {
-		if len(missing) > 0 && !wasAsked && !slices.Contains(m.versions.unread, version) {
+	if earlierObject == nil {
+		if !wasAsked && !slices.Contains(m.versions.unread, version) {
 			m.versions.unread = append(m.versions.unread, version)
 		}
 		m.versions.lost = append(m.versions.lost, missing...)
@@ -84,7 +88,9 @@ func (m *objectMerge) findMoved(version string, applied *fieldpath.Set) *fieldpa
 	if len(ours) == 0 {
 		return &fieldpath.Set{}
 	}
-	// If fields of another manager have moved too, only the values can tell whose a live field is.
+	// If fields of another manager have moved too, only its value can tell who owns a live field. One
+	// with a value of theirs is theirs. If one of their values cannot be found, any live field may be
+	// theirs, so only one with a value of ours counts as ours.
 	candidates := onlyIn(m.live, earlier)
 	isAnyOfTheirsUntraced := slices.ContainsFunc(theirs, func(c change) bool { return !hasValueOf(candidates, c) })
 	var found []change
@@ -102,15 +108,18 @@ func (m *objectMerge) findMoved(version string, applied *fieldpath.Set) *fieldpa
 }
 
 func (m *objectMerge) isOurUpdateInOtherVersion(e fields.Entry) bool {
-	isInOurPart := (e.Subresource == "status") == m.in.goesToStatusSubresource()
-	return m.owners.isOurUpdate(e) && isInOurPart && e.APIVersion != m.in.apiVersion()
+	return m.owners.isOurUpdate(e) && m.in.isSamePartInOtherVersion(e)
 }
 
 // othersOwnMovedFields reports whether another manager owns, in another API version, a field that the
 // live object does not have under that path.
 func (m *objectMerge) othersOwnMovedFields() (moved bool) {
+	if m.in.Part == StatusOnly {
+		return false
+	}
 	for _, e := range m.owners.entries {
-		if !m.owners.isOurs(e) && e.Subresource == "" && e.APIVersion != m.in.apiVersion() && m.in.Part != StatusOnly {
+		isInOtherVersion := e.Subresource == "" && e.APIVersion != m.in.apiVersion()
+		if isInOtherVersion && !m.owners.isOurs(e) {
 			fields.Outside(e.Set, outsideContent).Iterate(func(path fieldpath.Path) { moved = moved || !hasPath(m.live, path) })
 		}
 	}
@@ -132,7 +141,8 @@ func (m *objectMerge) typeIn(version string, applied *fieldpath.Set) *shape.Type
 func onlyIn(these, others *shape.Node) (found []change) {
 	walk(these, nil, func(path fieldpath.Path, n *shape.Node) bool {
 		branch, _ := n.Open()
-		if (len(branch.Children) == 0 || n.IsItem()) && !hasPath(others, path) {
+		isLeafOrItem := len(branch.Children) == 0 || n.IsItem()
+		if isLeafOrItem && !hasPath(others, path) {
 			found = append(found, change{path: path, from: n})
 			return false
 		}
@@ -146,6 +156,7 @@ func hasPath(object *shape.Node, path fieldpath.Path) bool {
 	return object.At(path) != nil || len(objpath.Of(path).Get(fieldsOf(object))) > 0
 }
 
+// hasValueOf reports whether one of the removals has the same value as the removal c.
 func hasValueOf(removals []change, c change) bool {
 	return slices.ContainsFunc(removals, func(other change) bool { return jsonval.Equal(other.from.Value, c.from.Value) })
 }

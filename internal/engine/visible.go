@@ -10,7 +10,7 @@ import (
 )
 
 // A cached object may have lost fields to a transform or to its Go type. Its managedFields still
-// name them, which is what the tests in this file go by.
+// name them, so the functions in this file compare the object with its managedFields.
 
 // LacksDropped reports whether the live object lacks our record, or a field that we applied and
 // no longer send. A write could then forget the field, or remove one that is to stay.
@@ -23,16 +23,18 @@ func (p *Plan) LacksDropped() bool {
 	return !m.dropped.Empty() && !m.dropped.Difference(fields.Everything(m.live)).Empty()
 }
 
-// ShowsUnownedValue reports whether the live object shows a field of ours that nobody owns, as a Go
-// type does with a zero that the stored object lacks.
-func (p *Plan) ShowsUnownedValue() (invented bool) {
+// ShowsUnownedValue reports whether the live object has a field that we send and that nobody owns. A
+// cache's Go type may have added it, as a zero that the stored object lacks.
+func (p *Plan) ShowsUnownedValue() (found bool) {
 	m := p.merge
 	owned := fields.OwnedByAny(m.owners.entries)
 	m.sentFields.Difference(owned).Iterate(func(path fieldpath.Path) {
 		isUnownedLeaf := !fields.At(m.sentFields, path).Below() && !fields.At(owned, path).Any()
-		invented = invented || (isUnownedLeaf && m.live.At(path) != nil)
+		if isUnownedLeaf && m.live.At(path) != nil {
+			found = true
+		}
 	})
-	return invented
+	return found
 }
 
 // LacksManaged reports whether the live object lacks a field that some manager owns.
@@ -40,8 +42,8 @@ func (p *Plan) LacksManaged() bool {
 	return lacks(p.merge.in.Type, p.merge.in.Live, p.merge.owners.entries)
 }
 
-// LacksManaged is a stricter test, for an object that expressions will read. A zero that is owned and
-// not stored counts too, because it looks just like a scalar that a cache has dropped.
+// LacksManaged is a stricter [Plan.LacksManaged], for an object that expressions will read. A zero that
+// is owned and not stored counts too, because it looks just like a scalar that a cache has dropped.
 func LacksManaged(live map[string]any) bool {
 	entries, err := fields.Entries(live)
 	if err != nil {
@@ -54,13 +56,16 @@ func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {
 	return slices.ContainsFunc(entries, func(e fields.Entry) bool { return lacksFields(t, live, e.Set) })
 }
 
+// lacksFields reports whether a value lacks a path of the set.
 func lacksFields(t *shape.Type, v any, owned *fieldpath.Set) (lacking bool) {
 	if _, isList := v.([]any); isList {
 		return lacksItems(&shape.Node{Type: t, Value: v}, owned)
 	}
 	values, _ := v.(map[string]any)
 	visit := func(step fieldpath.PathElement) {
-		if lacking = lacking || step.FieldName == nil; lacking {
+		if lacking || step.FieldName == nil {
+			// A step to a list item means that the list itself is missing.
+			lacking = true
 			return
 		}
 		field := t.Field(*step.FieldName)
@@ -79,12 +84,13 @@ func lacksFields(t *shape.Type, v any, owned *fieldpath.Set) (lacking bool) {
 	return lacking
 }
 
+// lacksItems counts the steps of the set, and takes off each that the list has in full.
 func lacksItems(list *shape.Node, owned *fieldpath.Set) bool {
 	missing := owned.Members.Size()
 	owned.Children.Iterate(func(fieldpath.PathElement) { missing++ })
 	items, _ := list.Open()
 	for _, item := range items.Children {
-		if item.ID != item.Key() {
+		if repeatsKey := item.ID != item.Key(); repeatsKey {
 			continue
 		}
 		if owned.Members.Has(item.Step) {

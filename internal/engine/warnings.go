@@ -20,7 +20,7 @@ import (
 func (m *objectMerge) warnOfDroppedThatStay() (warnings []string) {
 	dropped := m.dropped
 	if m.in.Part != StatusOnly {
-		// The pins of a status are not the caller's.
+		// The caller asked for a pinned field to stay. In a status, we pin what other managers own.
 		dropped = fields.Outside(dropped, m.pinned)
 	}
 	if dropped.Empty() || m.in.Part == NoFields {
@@ -30,10 +30,9 @@ func (m *objectMerge) warnOfDroppedThatStay() (warnings []string) {
 	walk(m.target, nil, func(path fieldpath.Path, n *shape.Node) bool {
 		at := fields.At(dropped, path)
 		// In someone else's object, an item is theirs and only some of its fields were ours.
-		if _, opens := n.Open(); opens && (!n.IsItem() || m.in.isPartial()) {
-			return at.Below()
-		}
-		if !at.Member || isKeyOfItem(path) {
+		_, opens := n.Open()
+		isReportedByField := opens && (!n.IsItem() || m.in.isPartial())
+		if isReportedByField || !at.Member || isKeyOfItem(path) {
 			return at.Below()
 		}
 		for _, manager := range m.owners.othersAt(path) {
@@ -48,6 +47,7 @@ func (m *objectMerge) warnOfDroppedThatStay() (warnings []string) {
 	return warnings
 }
 
+// isKeyOfItem reports whether a path ends at a key of a list item, as env[name="A"].name does.
 func isKeyOfItem(path fieldpath.Path) bool {
 	if len(path) < 2 || path[len(path)-1].FieldName == nil {
 		return false
@@ -72,7 +72,8 @@ func (m *objectMerge) warnOfDiscarded(made []change) []string {
 		"either an update cannot change it, or admission rewrites it"}
 }
 
-// shouldShowInReply is false of a change that a default or the server's spelling may explain away.
+// shouldShowInReply is false for a change that may be missing from the reply for a harmless reason: a
+// default, or the server's own spelling of the value.
 func (m *objectMerge) shouldShowInReply(c change) bool {
 	switch {
 	case c.from == nil:

@@ -22,7 +22,7 @@ var (
 )
 
 // FromBuilt copies an object that a program built, typed or not, within the limits. It leaves out
-// what serialising a Go struct would invent: nil fields, and optional structs that hold nothing.
+// what a Go struct serialises though nobody set it: nil fields, and optional structs that are empty.
 func FromBuilt(obj any) (map[string]any, error) {
 	return newBuiltConverter().object(obj)
 }
@@ -45,13 +45,14 @@ func FromStored(obj any) (map[string]any, error) {
 
 // converter keeps the first fault, after which it returns nil for everything.
 type converter struct {
-	// built is true for a desired object, and partial for one that states only some fields.
+	// built is true for a desired object, and false for a stored one. partial is true for a desired
+	// object that states only some fields.
 	built, partial bool
 	// room is how many bytes the object may still grow by.
 	room  int
 	depth int
 	err   error
-	// where is the path to the fault, gathered on the way out.
+	// where is the path to the fault, in reverse. Each level adds its step as the recursion returns.
 	where fieldpath.Path
 }
 
@@ -84,7 +85,7 @@ func (c *converter) spend(bytes int) bool {
 	return c.err == nil
 }
 
-// enter opens a map or a list; the caller leaves it if the result is true.
+// enter counts a map or a list against the limits. If it returns true, the caller must call leave.
 func (c *converter) enter(children int) bool {
 	if c.depth == limits.ObjectNesting {
 		c.fail(errTooDeep)
@@ -101,6 +102,7 @@ func (c *converter) leave() { c.depth-- }
 // put stores a converted field, or notes where its fault lies.
 func (c *converter) put(out map[string]any, key string, v any) bool {
 	if !c.spend(len(key)) {
+		// Taking the address of key itself would put it on the heap in every call.
 		name := key
 		c.where = append(c.where, fieldpath.PathElement{FieldName: &name})
 		return false
@@ -109,7 +111,7 @@ func (c *converter) put(out map[string]any, key string, v any) bool {
 	return true
 }
 
-// json spares the types of unstructured objects the cost of reflection.
+// json converts a value of any type. The types of unstructured objects need no reflection.
 func (c *converter) json(v any) any {
 	switch typed := v.(type) {
 	case nil, bool, int64:
@@ -162,6 +164,7 @@ func (c *converter) value(v reflect.Value) any {
 	return c.plain(v)
 }
 
+// plain converts a value that has no JSON form of its own.
 func (c *converter) plain(v reflect.Value) any {
 	switch v.Kind() {
 	case reflect.String:

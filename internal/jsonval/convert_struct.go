@@ -26,7 +26,7 @@ func (c *converter) structure(v reflect.Value) any {
 			continue
 		}
 		child := c.field(f, field)
-		if c.err == nil && c.built && invented(f, child, c.partial) {
+		if c.err == nil && c.built && isUnset(f, child, c.partial) {
 			continue
 		}
 		if !c.put(out, f.Name, child) {
@@ -51,7 +51,9 @@ func (c *converter) field(f *GoField, v reflect.Value) any {
 // omits reports whether a field is left out, by its tags or because it is unset.
 func (c *converter) omits(f *GoField, v reflect.Value) bool {
 	switch {
-	case c.partial && v.IsZero(), f.OmitZero && isZero(v):
+	case c.partial && v.IsZero():
+		return true
+	case f.OmitZero && isZero(v):
 		return true
 	case !f.OmitEmpty:
 		return false
@@ -60,13 +62,14 @@ func (c *converter) omits(f *GoField, v reflect.Value) bool {
 	case reflect.String, reflect.Slice, reflect.Map, reflect.Array:
 		return v.Len() == 0
 	case reflect.Struct:
-		// JSON ignores omitempty here, which is how an unset targetPort becomes 0.
+		// encoding/json ignores omitempty on a struct, and so would send an unset targetPort as 0.
 		return c.built && f.info.marshals && v.IsZero()
 	default:
 		return v.IsZero()
 	}
 }
 
+// isZero is the test of the tag option omitzero, which obeys a type's own IsZero method.
 func isZero(v reflect.Value) bool {
 	if v.IsZero() {
 		return true
@@ -75,8 +78,8 @@ func isZero(v reflect.Value) bool {
 	return ok && zeroer.IsZero()
 }
 
-// invented reports whether a field is in the output only because Go cannot leave it out.
-func invented(f *GoField, child any, partial bool) bool {
+// isUnset reports whether a field is in the output only because Go cannot leave it out.
+func isUnset(f *GoField, child any, partial bool) bool {
 	fields, isMap := child.(map[string]any)
 	isEmptyStruct := f.Type.Kind() == reflect.Struct && isMap && len(fields) == 0
 	isOptional := f.OmitEmpty || partial

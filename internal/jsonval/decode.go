@@ -8,7 +8,7 @@ import (
 )
 
 // Decode reads a server's object, with whole numbers as int64. It gives what apimachinery's
-// json.Unmarshal does, in less than half the time. It is false for text that is no JSON object.
+// json.Unmarshal does, in less than half the time. It is false for text that is not a JSON object.
 func Decode(text []byte) (map[string]any, bool) {
 	value, ok := readWhole(text, readValue)
 	obj, isMap := value.(map[string]any)
@@ -23,6 +23,7 @@ func readWhole[T any](text []byte, read func(*jsoniter.Iterator) T) (result T, o
 	if in.Error != nil {
 		return result, false
 	}
+	// Looking ahead gives io.EOF if only white space is left.
 	in.WhatIsNext()
 	return result, errors.Is(in.Error, io.EOF)
 }

@@ -6,10 +6,10 @@ import (
 )
 
 // Most fields of an API struct are unset, and most of the others are strings or numbers. Reaching
-// them by reflection takes longer than hashing them, so the hasher reads them where they lie. It
-// never writes, and this is the only file that uses unsafe.
+// them by reflection takes longer than hashing them, so the hasher reads their memory directly.
+// It never writes, and this is the only file that uses unsafe.
 
-// fieldMemory says where a field lies in its struct, and what it holds.
+// fieldMemory is a field's offset in its struct, and its kind.
 type fieldMemory struct {
 	offset uintptr
 	// kind is Invalid for a field that only reflection may read.

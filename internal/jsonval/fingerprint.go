@@ -14,7 +14,7 @@ import (
 // map[string]any. Objects for which [FromBuilt] or [FromPartial] differs have different
 // fingerprints. At an omitted path, it counts only whether there is a value, and whether that is empty.
 //
-// It is false for an object that has no JSON form or is past the limits, and FromBuilt then says why.
+// It is false for an object that has no JSON form or exceeds the limits, and FromBuilt then says why.
 // Omitted values and the fields that a struct leaves unset are not checked.
 func Fingerprint(obj any, omit [][]string) (uint64, bool) {
 	// A zero field converts to the same in every object of its type, so it need not be visited.

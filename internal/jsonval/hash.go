@@ -22,7 +22,7 @@ const (
 	tagNumberText
 	tagList
 	tagMap
-	// These stand for a value that does not count.
+	// These replace the value at an omitted path.
 	tagOmitted
 	tagOmittedZero
 )

@@ -14,7 +14,7 @@ import (
 // limits, and converts the rare values.
 type hasher struct{ c converter }
 
-// json hashes a value of any type, and spares those of unstructured objects the cost of reflection.
+// json hashes a value of any type. The types of unstructured objects need no reflection.
 func (h *hasher) json(v any, omit omissions) uint64 {
 	switch typed := v.(type) {
 	case nil, bool, int64:
@@ -175,7 +175,7 @@ func (h *hasher) list(length int, item func(int) uint64) uint64 {
 }
 
 func (h *hasher) mapping(v reflect.Value, t *goType, omit omissions) uint64 {
-	// Reflection allocates for each entry of a map, so the maps of every workload go without it.
+	// Reflection allocates for each entry of a map, so the two map types that every workload has avoid it.
 	switch typed := v.Interface().(type) {
 	case map[string]string:
 		return hashMap(h, typed, omit, func(s string, _ omissions) uint64 { return h.text(s) })

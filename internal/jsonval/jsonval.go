@@ -71,7 +71,7 @@ func With(obj map[string]any, v any, keys ...string) map[string]any {
 	return out
 }
 
-// Without returns a shallow copy of obj that lacks the keys.
+// Without returns a shallow copy of obj that lacks the keys. Unlike maps.Clone, it never returns nil.
 func Without(obj map[string]any, keys ...string) map[string]any {
 	out := make(map[string]any, len(obj))
 	maps.Copy(out, obj)
@@ -120,16 +120,17 @@ func Describe(v any) string {
 
 // Copy returns a deep copy of an object.
 func Copy(obj map[string]any) map[string]any {
-	return copyValue(obj).(map[string]any)
+	return CopyValue(obj).(map[string]any)
 }
 
-// copyValue, unlike runtime.DeepCopyJSONValue, does not panic on a Go type that JSON lacks.
-func copyValue(v any) any {
+// CopyValue returns a deep copy of a value. Unlike runtime.DeepCopyJSONValue, it does not panic on a Go
+// type that JSON lacks.
+func CopyValue(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
 		out := make(map[string]any, len(v))
 		for key, child := range v {
-			out[key] = copyValue(child)
+			out[key] = CopyValue(child)
 		}
 		return out
 	case map[string]string:
@@ -141,10 +142,20 @@ func copyValue(v any) any {
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {
-			out[i] = copyValue(item)
+			out[i] = CopyValue(item)
 		}
 		return out
 	default:
 		return v
+	}
+}
+
+// HasChildren reports whether v is a map or a list, and is not empty.
+func HasChildren(v any) bool {
+	switch v.(type) {
+	case map[string]any, []any:
+		return !IsZero(v)
+	default:
+		return false
 	}
 }

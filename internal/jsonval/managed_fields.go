@@ -12,9 +12,9 @@ const statusKey = "f:status"
 
 var (
 	// An entry's time moves with each write of its manager, also one to the status.
-	outsideManager = newOmissions([][]string{{"fieldsV1"}, {"time"}})
-	outsideOwned   = newOmissions([][]string{{statusKey}})
-	ownsNothing    = Hash(map[string]any{})
+	omitFieldsAndTime = newOmissions([][]string{{"fieldsV1"}, {"time"}})
+	omitStatus        = newOmissions([][]string{{statusKey}})
+	ownsNothing       = Hash(map[string]any{})
 )
 
 // HashManagedFields digests who owns an object's fields, apart from its status. A Go struct and the
@@ -23,7 +23,7 @@ func HashManagedFields(obj any) (sum uint64) {
 	h := newStoredHasher()
 	add := func(entry any, owned uint64) {
 		if owned != ownsNothing && owned != tagNull {
-			sum += Mix(h.json(entry, outsideManager), owned)
+			sum += Mix(h.json(entry, omitFieldsAndTime), owned)
 		}
 	}
 	switch obj := obj.(type) {
@@ -31,7 +31,7 @@ func HashManagedFields(obj any) (sum uint64) {
 		entries, _ := Get(obj, "metadata", "managedFields").([]any)
 		for _, item := range entries {
 			entry, _ := item.(map[string]any)
-			add(entry, h.json(entry["fieldsV1"], outsideOwned))
+			add(entry, h.json(entry["fieldsV1"], omitStatus))
 		}
 	case metav1.Object:
 		entries := obj.GetManagedFields()
@@ -69,7 +69,7 @@ func hashOwned(fields *metav1.FieldsV1) uint64 {
 	if fields == nil {
 		return tagNull
 	}
-	sum, ok := readFieldsV1(fields, func(in *jsoniter.Iterator) uint64 { return hashFieldsTree(in, outsideOwned) })
+	sum, ok := readFieldsV1(fields, func(in *jsoniter.Iterator) uint64 { return hashFieldsTree(in, omitStatus) })
 	if !ok {
 		return matchesNothing()
 	}

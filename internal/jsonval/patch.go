@@ -22,7 +22,7 @@ func (p *Patch) between(from, to map[string]any) map[string]any {
 	for key, old := range from {
 		if _, stays := to[key]; !stays {
 			body[key] = nil
-			p.Rebuilds = p.Rebuilds || hasChildren(old)
+			p.Rebuilds = p.Rebuilds || HasChildren(old)
 		}
 	}
 	for key, v := range to {
@@ -36,17 +36,8 @@ func (p *Patch) between(from, to map[string]any) map[string]any {
 			continue
 		}
 		body[key] = v
-		p.Rebuilds = p.Rebuilds || hasChildren(old)
+		p.Rebuilds = p.Rebuilds || HasChildren(old)
 		p.NeedsNull = p.NeedsNull || Contains(v, func(v any) bool { return v == nil })
 	}
 	return body
-}
-
-func hasChildren(v any) bool {
-	switch v.(type) {
-	case map[string]any, []any:
-		return !IsZero(v)
-	default:
-		return false
-	}
 }

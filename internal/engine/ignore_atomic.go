@@ -8,8 +8,11 @@ import (
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// graft is an atomic value, and the parts of it that keep their live value.
-type graft struct {
+// An atomic map or list is owned and written as one value, so a part of it cannot be pinned. To ignore
+// such a part, we copy it from the live object into the desired one.
+
+// partlyIgnored is an atomic value, and the parts of it that keep their live value.
+type partlyIgnored struct {
 	at    place
 	parts []atomicPart
 }
@@ -17,45 +20,46 @@ type graft struct {
 // atomicPart is a path inside an atomic value.
 type atomicPart struct {
 	steps []objpath.Step
-	// onlyIfPresent lets the desired part stand where the live value has none.
+	// onlyIfPresent is true for a SetIfAbsent path: the desired part is kept if the live value lacks it.
 	onlyIfPresent bool
 }
 
+// next returns the part as seen from one level further down.
 func (p atomicPart) next() atomicPart { return atomicPart{p.steps[1:], p.onlyIfPresent} }
 
-// graftInto copies the parts from the live value into the desired object, in place. It is true if the
-// value is better pinned as a whole.
-func (m *objectMerge) graftInto(g *graft) (pin bool) {
-	want, have, isOurs := g.at.want, g.at.have, m.owners.owns(g.at.path)
+// copyIgnoredParts copies the ignored parts from the live value into the desired object, in place. It
+// reports whether the whole value should be pinned.
+func (m *objectMerge) copyIgnoredParts(value *partlyIgnored) (pin bool) {
+	want, have, isOurs := value.at.want, value.at.have, m.owners.owns(value.at.path)
 	if want == nil && !isOurs && m.in.Strategy != Replace {
-		// The value stays anyway.
+		// We neither want the value nor prune it, so it stays anyway.
 		return false
 	}
 	wasEmpty := jsonval.IsZero(valueOf(want))
-	// The desired value comes to share parts with the live one, and is edited further.
-	live := jsonval.Copy(map[string]any{"": valueOf(have)})[""]
-	grafted := valueOf(want)
-	for _, part := range g.parts {
-		grafted = part.copyInto(grafted, live)
+	// A later part may edit what an earlier one copied, and the live object must not change.
+	live := jsonval.CopyValue(valueOf(have))
+	combined := valueOf(want)
+	for _, part := range value.parts {
+		combined = part.copyInto(combined, live)
 	}
 
-	n, isEmpty := either(want, have), jsonval.IsZero(grafted)
+	n, isEmpty := either(want, have), jsonval.IsZero(combined)
 	switch {
 	case want == nil && isEmpty:
-		// Nothing of the dropped value is to stay.
+		// We dropped the value, and it has no ignored part to keep.
 		return false
 	case have == nil && isEmpty && !wasEmpty:
-		// All that is desired of it is to stay absent.
+		// Every desired part is ignored and absent, so the whole value stays absent.
 		return true
-	case g.at.parent == nil:
-		// The desired object has no place for it.
+	case value.at.parent == nil:
+		// The desired object lacks the map that would contain it.
 		return true
 	case !n.IsItem():
-		// An item is a map, which was edited where it stands.
-		fieldsOf(g.at.parent)[n.ID] = grafted
+		// A list item needs no assignment. It is a map, which copyInto has edited in place.
+		fieldsOf(value.at.parent)[n.ID] = combined
 	}
 	// With nothing else to change, a write would only take the value back from whoever edited it.
-	return have != nil && !isOurs && n.Type.Equivalent(grafted, have.Value)
+	return have != nil && !isOurs && n.Type.Equivalent(combined, have.Value)
 }
 
 // copyInto returns want with the part as it is in have. It may edit want.
@@ -108,6 +112,7 @@ func (p atomicPart) copyFields(want, have map[string]any) map[string]any {
 }
 
 func (p atomicPart) copyItems(want, have []any) []any {
+	// namesItems is true if the path ends at the items, and false if it goes on to their fields.
 	step, namesItems := p.steps[0], len(p.steps) == 1
 	counterpart := pairItems(step, want, have, "name")
 	out := make([]any, 0, len(want))
@@ -131,33 +136,4 @@ func (p atomicPart) copyItems(want, have []any) []any {
 		}
 	}
 	return out
-}
-
-// pairItems maps the selected items of an atomic list to their live counterparts. Such a list has
-// no key, so items pair by the named fields if they have them, and else in order.
-func pairItems(step objpath.Step, want, have []any, by ...string) map[int]int {
-	identify := func(item any) (id string) {
-		if values, isMap := item.(map[string]any); isMap && step.Kind != objpath.Index {
-			for _, field := range by {
-				id += jsonval.String(values, field) + "\x00"
-			}
-		}
-		return id
-	}
-	waiting := map[string][]int{}
-	for j, item := range have {
-		if step.Matches(j, item) {
-			waiting[identify(item)] = append(waiting[identify(item)], j)
-		}
-	}
-	counterpart := map[int]int{}
-	for i, item := range want {
-		if !step.Matches(i, item) {
-			continue
-		}
-		if id := identify(item); len(waiting[id]) > 0 {
-			counterpart[i], waiting[id] = waiting[id][0], waiting[id][1:]
-		}
-	}
-	return counterpart
 }
