@@ -2,7 +2,7 @@ package fields
 
 import "sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
-// Cursor is a place in a set, for walking it beside an object. Its zero value is outside the set.
+// Cursor is a place in a set, for walking it together with an object. Its zero value is outside the set.
 type Cursor struct {
 	// Member is true if the set has this very path.
 	Member bool

@@ -66,8 +66,8 @@ func OwnedByAny(entries []Entry) *fieldpath.Set {
 // LearnType returns as much of an object's type as its entries show. See [shape.Learn].
 func LearnType(entries []Entry) *shape.Type { return shape.Learn(OwnedByAny(entries)) }
 
-// Encode returns entries as managedFields. It joins those that the server would take for one,
-// since it keeps only the last of them.
+// Encode returns entries as managedFields. It joins the entries with the same manager, operation, API
+// version and subresource, because the server would keep only the last of them.
 func Encode(entries []Entry) ([]any, error) {
 	var out []any
 	for i, e := range entries {

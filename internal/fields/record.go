@@ -22,7 +22,7 @@ const RecordPrefix = "kconverge"
 const MarkerKey = RecordPrefix + "/set"
 
 // ErrRecordTooLarge is wrapped by the error for a record that cannot be stored.
-var ErrRecordTooLarge = errors.New("the record of its fields would pass the limit")
+var ErrRecordTooLarge = errors.New("the record of its fields would exceed the limit")
 
 // Version 1 of the record packs the set as the FieldsV1 JSON of managedFields. Every later release
 // must read it.
@@ -33,8 +33,8 @@ var (
 	recordKey = regexp.MustCompile(`^` + RecordPrefix + `/.+-[0-9a-f]{12}$`)
 )
 
-// RecordKey returns the annotation that holds a manager's record. The hash keeps apart managers
-// whose names look alike once they fit an annotation's.
+// RecordKey returns the annotation that holds a manager's record. An annotation's name allows fewer
+// characters than a manager's, so two managers can get the same one. The hash keeps them apart.
 func RecordKey(manager string) string {
 	name := strings.TrimLeft(notInName.ReplaceAllString(manager, "-"), "._-")
 	if name == "" {
@@ -49,7 +49,7 @@ func IsRecordKey(key string) bool {
 	return strings.HasPrefix(key, RecordPrefix) && recordKey.MatchString(key)
 }
 
-// EncodeRecord returns the stored form of a set. It refuses one that DecodeRecord would.
+// EncodeRecord returns the stored form of a set. It refuses a set that is too large for DecodeRecord.
 func EncodeRecord(set *fieldpath.Set) (string, error) {
 	text, err := set.ToJSON()
 	if err != nil {
@@ -70,8 +70,8 @@ func DecodeRecord(record string) (*fieldpath.Set, error) {
 }
 
 // DecodeRecords reads the records among an object's annotations, by their keys. It leaves out those
-// that it cannot read, which are their own managers' to report. Together they may unpack to twice
-// as much as one may.
+// that it cannot read, because each manager reports its own damaged record. All records together may
+// unpack to twice the limit of one.
 func DecodeRecords(annotations map[string]any, skip func(key string) bool) (map[string]*fieldpath.Set, error) {
 	var records map[string]*fieldpath.Set
 	budget := 2 * limits.RecordBytes
@@ -102,7 +102,9 @@ func NameInRecordKey(key string) string {
 // decodeRecord takes the bytes that it unpacks from the budget.
 func decodeRecord(record string, budget *int) (*fieldpath.Set, error) {
 	text, err := recordFormat.Unpack(record)
-	if *budget -= len(text); err != nil {
+	// A damaged record has cost work too.
+	*budget -= len(text)
+	if err != nil {
 		return nil, err
 	}
 	var tree map[string]any

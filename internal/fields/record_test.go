@@ -76,8 +76,8 @@ func TestBadRecordsAreNeverEmptyOnes(t *testing.T) {
 		good[:len(good)-4]:      "damaged",
 		pack(`null`):            "not a set",
 		pack(`{"f:a":1}`):       "not a set",
-		pack(`{"x:a":{}}`):      "no field, key or value",
-		pack(`{"k:{\"a\"":{}}`): "no field, key or value",
+		pack(`{"x:a":{}}`):      "not a field, key or value",
+		pack(`{"k:{\"a\"":{}}`): "not a field, key or value",
 
 		pack(strings.Repeat(`{"f:a":`, 1000) + "{}" + strings.Repeat("}", 1000)): "nests deeper",
 		pack(strings.Repeat(" ", 100<<20) + "{}"):                                "unpacks to more",

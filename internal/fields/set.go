@@ -30,11 +30,13 @@ func Everything(object *shape.Node) *fieldpath.Set {
 	return &set
 }
 
-// A set is a sorted slice, so inserting at random is quadratic. The functions here sort first.
+// A fieldpath.Set is made of sorted slices, so inserting in random order takes quadratic time. The
+// functions here sort first.
 
 // smallSet is how many steps are sorted on the stack. Most maps and lists have fewer children.
 const smallSet = 16
 
+// collect returns the paths of the nodes under parent for which isMember is true.
 func collect(parent *shape.Node, isMember func(n *shape.Node, isLeaf bool) bool) (set fieldpath.Set) {
 	branch, _ := parent.Open()
 	children, members := make([]*shape.Node, 0, smallSet), 0
@@ -64,7 +66,7 @@ func collect(parent *shape.Node, isMember func(n *shape.Node, isLeaf bool) bool)
 	return set
 }
 
-// FromPaths returns the set of the paths, which it sorts.
+// FromPaths returns the set of the paths. It sorts the slice in place.
 func FromPaths(paths []fieldpath.Path) *fieldpath.Set {
 	slices.SortFunc(paths, fieldpath.Path.Compare)
 	return fieldpath.NewSet(paths...)
@@ -153,7 +155,8 @@ func parseInto(set *fieldpath.Set, tree map[string]any, depth int) error {
 			return err
 		}
 		isMember := len(children) == 0 || children["."] != nil
-		if steps = append(steps, parsedStep{step, children, isMember}); isMember {
+		steps = append(steps, parsedStep{step, children, isMember})
+		if isMember {
 			members++
 		}
 	}
@@ -177,9 +180,10 @@ func parseInto(set *fieldpath.Set, tree map[string]any, depth int) error {
 	return nil
 }
 
-var errBadStep = errors.New("it has a step that is no field, key or value")
+var errBadStep = errors.New("it has a step that is not a field, key or value")
 
 func parseStep(key string) (fieldpath.PathElement, error) {
+	// Most steps are fields, and need no JSON decoder.
 	if name, isField := strings.CutPrefix(key, "f:"); isField {
 		return fieldpath.PathElement{FieldName: &name}, nil
 	}

@@ -9,11 +9,11 @@ import (
 // holdsData says what deleting an object of the kind would take with it. No such object is ever
 // recreated, and a set deletes one only if it is told to.
 var holdsData = map[schema.GroupKind]string{
-	{Kind: "PersistentVolumeClaim"}: "its data",
-	{Kind: "PersistentVolume"}:      "its data",
-	{Kind: "Namespace"}:             "everything in it",
-	{Kind: "Node"}:                  "its pods",
-	CRD:                             "every object of its kind",
+	persistentVolumeClaim: "its data",
+	persistentVolume:      "its data",
+	namespace:             "everything in it",
+	node:                  "its pods",
+	CRD:                   "every object of its kind",
 
 	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshot"}:        "its data",
 	{Group: "snapshot.storage.k8s.io", Kind: "VolumeSnapshotContent"}: "its data",
@@ -24,8 +24,6 @@ func LostOnDelete(kind schema.GroupKind) string { return holdsData[kind] }
 
 // MayOwnData reports whether OwnsData can be true for an object of the kind.
 func MayOwnData(kind schema.GroupKind) bool { return kind == statefulSet }
-
-var statefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 
 // OwnsData reports whether an object is a StatefulSet that owns its PersistentVolumeClaims, so that
 // the garbage collector deletes them with it.

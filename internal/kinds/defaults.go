@@ -8,8 +8,8 @@ import (
 )
 
 // The server's defaults for built-in kinds are in no package that a client can import. A default that
-// this file lacks costs a dry run. One that is wrong would hide a difference, so a test holds
-// each against a real server.
+// this file lacks costs a dry run. One that is wrong would hide a difference, so a test compares
+// each with a real server's.
 
 type (
 	object = map[string]any
@@ -37,7 +37,7 @@ func IsStable(apiVersion string) bool {
 }
 
 // DefaultOnReplace returns the value that a field gets when a full update leaves it out of a
-// struct, or nil if that is not known. It holds for stable API versions only.
+// struct, or nil if that is not known. It is valid for stable API versions only.
 func DefaultOnReplace(goType, field string, parent map[string]any) any {
 	value := replaceDefaults[goType][field]
 	if derive, isDerived := value.(func(object) any); isDerived {
@@ -52,6 +52,7 @@ var (
 	oneAtATime     = object{"maxSurge": int64(0), "maxUnavailable": int64(1)}
 )
 
+// replaceDefaults are the defaults of built-in structs, by Go type.
 var replaceDefaults = map[string]fieldDefaults{
 	"DeploymentSpec": {
 		"progressDeadlineSeconds": int64(600), "revisionHistoryLimit": int64(10),
@@ -145,15 +146,15 @@ func imagePullPolicy(container object) any {
 // defaulted matches the optional built-in structs that the server adds fields to.
 var defaulted = regexp.MustCompile(`(Probe|Handler|Action|VolumeSource|Strategy|Behavior|ScalingRules|Selector|ServiceReference|AffinityConfig|Conversion)$|^RollingUpdate`)
 
-// HasDefaults reports whether a field that nobody is known to have set, in a struct of that Go
-// type, is likely the server's.
+// HasDefaults reports whether the server adds defaults to a struct of that Go type. A field in it that
+// nobody is known to have set is then most likely a default.
 func HasDefaults(goType string) bool { return defaulted.MatchString(goType) }
 
 // MayBeDefault reports whether a field of a struct has a value that the server may have filled in.
 func MayBeDefault(goType, field string, parent map[string]any) bool {
 	switch {
 	case goType == "Container" && field == "imagePullPolicy":
-		// It follows the image that the container had at first.
+		// The default depends on the image that the container was created with, which we do not know.
 		return parent[field] != "Never"
 	case replaceDefaults[goType] == nil:
 		return HasDefaults(goType)

@@ -1,6 +1,6 @@
 package kinds
 
-// Rules are the ties between the fields of one built-in struct.
+// Rules say which fields of one built-in struct are mutually exclusive.
 type Rules struct {
 	Union  *Union
 	Switch *Switch
@@ -36,7 +36,7 @@ type Unique struct {
 	OrAlone bool
 }
 
-// RulesOf returns the rules of a struct by its Go name, so they hold wherever it stands.
+// RulesOf returns the rules of a struct by its Go name, so they apply in every kind that contains it.
 func RulesOf(goType string) Rules { return rules[goType] }
 
 var (

@@ -3,7 +3,6 @@ package kinds
 import (
 	"cmp"
 	"encoding/base64"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +12,8 @@ import (
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// Keep names fields that are the cluster's unless the manifest gives or once gave them a value.
-// They outlive a replace and an adoption.
+// Keep names fields that belong to the cluster, unless the manifest sets them or once did. A replace
+// and an adoption leave them in place.
 type Keep struct {
 	Paths []objpath.Path
 	// Keys, if set, limits the rule to those keys of a map that pass the test.
@@ -31,7 +30,7 @@ type Keep struct {
 	When func(desired, live map[string]any) bool
 }
 
-// Keeps returns the rules that hold for an object. replicaPath is for a custom kind with a scale
+// Keeps returns the rules that apply to an object. replicaPath is for a custom kind with a scale
 // subresource.
 func Keeps(gk schema.GroupKind, replicaPath []string, desired, live map[string]any) []Keep {
 	rules := slices.Concat(everyKind, keeps[gk])
@@ -61,9 +60,9 @@ var keeps = map[schema.GroupKind][]Keep{
 	{Group: "apps", Kind: "ReplicaSet"}: {replicas, annotations(
 		"deployment.kubernetes.io/revision", "deployment.kubernetes.io/revision-history",
 		"deployment.kubernetes.io/desired-replicas", "deployment.kubernetes.io/max-replicas")},
-	{Group: "apps", Kind: "StatefulSet"}: {replicas},
-	{Kind: "ReplicationController"}:      {replicas},
-	job: {
+	statefulSet:                     {replicas},
+	{Kind: "ReplicationController"}: {replicas},
+	{Group: "batch", Kind: "Job"}: {
 		annotations("batch.kubernetes.io/job-tracking", "batch.kubernetes.io/cronjob-scheduled-timestamp"),
 		// A Job with no labels gets its template's.
 		{Paths: paths("metadata.labels"), When: func(job, _ map[string]any) bool { return jsonval.IsZero(jsonval.Get(job, "metadata", "labels")) }},
@@ -86,18 +85,18 @@ var keeps = map[schema.GroupKind][]Keep{
 			"service.alpha.openshift.io/serving-cert-signed-by", "service.beta.openshift.io/serving-cert-signed-by"),
 		{IsPlaceholder: jsonval.IsZero, Paths: paths("spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy",
 			"spec.ports[*].nodePort", "spec.healthCheckNodePort")},
-		{Paths: paths("spec.loadBalancerClass"), When: has("LoadBalancer", "spec", "type")},
+		{Paths: paths("spec.loadBalancerClass"), When: isLoadBalancer},
 	},
 	{Kind: "Endpoints"}:                           {annotations("endpoints.kubernetes.io/last-change-trigger-time", "endpoints.kubernetes.io/over-capacity")},
 	{Group: "networking.k8s.io", Kind: "Ingress"}: {{Paths: paths("spec.ingressClassName")}},
-	claim: {
+	persistentVolumeClaim: {
 		{Paths: paths("spec.volumeName"), IsPlaceholder: jsonval.IsZero},
 		{Paths: paths("spec.storageClassName", "spec.volumeAttributesClassName")},
 		annotations("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller", "pv.kubernetes.io/migrated-to",
 			"volume.kubernetes.io/storage-provisioner", "volume.beta.kubernetes.io/storage-provisioner",
 			"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-resizer"),
 	},
-	volume: {
+	persistentVolume: {
 		{Paths: paths("spec.claimRef"), IsPlaceholder: jsonval.IsZero},
 		annotations("pv.kubernetes.io/bound-by-controller", "pv.kubernetes.io/provisioned-by", "pv.kubernetes.io/migrated-to",
 			"volume.kubernetes.io/provisioner-deletion-secret-name", "volume.kubernetes.io/provisioner-deletion-secret-namespace",
@@ -119,13 +118,13 @@ var keeps = map[schema.GroupKind][]Keep{
 		{Paths: paths("spec.finalizers", `metadata.labels["kubernetes.io/metadata.name"]`)},
 		keysStartingWith("openshift.io/sa.scc.", "security.openshift.io/"),
 	},
-	{Kind: "Node"}: {
+	node: {
 		{Paths: paths("spec.podCIDR", "spec.podCIDRs", "spec.providerID"), IsPlaceholder: jsonval.IsZero},
 		{Paths: paths("spec.taints", "spec.unschedulable")},
 		{Paths: labelsAndAnnotations, Keys: describesNode},
 		{Paths: labelsAndAnnotations, OwnedBy: "kubelet"},
 	},
-	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {{Paths: paths("rules"), IsPlaceholder: jsonval.IsZero, When: has(nil, "aggregationRule")}},
+	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {{Paths: paths("rules"), IsPlaceholder: jsonval.IsZero, When: hasField("aggregationRule")}},
 
 	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: webhooks,
 	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   webhooks,
@@ -137,7 +136,7 @@ var keeps = map[schema.GroupKind][]Keep{
 	}},
 	CRD: {{
 		Paths: paths("spec.conversion.webhook.clientConfig.caBundle"), IsPlaceholder: isBlankCABundle,
-		When: has(nil, "spec", "conversion", "webhook"),
+		When: hasField("spec", "conversion", "webhook"),
 	}},
 }
 
@@ -150,7 +149,7 @@ func keysStartingWith(prefixes ...string) Keep {
 	}}
 }
 
-// describesNode is true of the keys that Kubernetes reserves, and of the storage drivers' topology
+// describesNode is true for the keys that Kubernetes reserves, and of the storage drivers' topology
 // keys. Pods are scheduled by them.
 func describesNode(key string) bool {
 	domain, _, hasDomain := strings.Cut(key, "/")
@@ -158,7 +157,7 @@ func describesNode(key string) bool {
 	return hasDomain && key != LastApplied && (isReserved || strings.HasPrefix(domain, "topology."))
 }
 
-// isBlankCABundle is true of what manifests write where a CA will be injected. Older servers needed
+// isBlankCABundle is true for what manifests write where a CA will be injected. Older servers needed
 // a value there, so it is often a line break, which is "Cg==" in base64, or the two characters \n.
 func isBlankCABundle(value any) bool {
 	encoded, isText := value.(string)
@@ -170,33 +169,11 @@ func isTokenSecret(desired, live map[string]any) bool {
 	return cmp.Or(jsonval.String(desired, "type"), jsonval.String(live, "type")) == "kubernetes.io/service-account-token"
 }
 
-var (
-	pullSecrets         = objpath.OfFields("imagePullSecrets")
-	generatedPullSecret = regexp.MustCompile(`.-dockercfg-[a-z0-9]{5}$`)
-)
-
-// InjectedItems returns the items that the platform has added to an atomic list of a live object.
-// Such a list has one owner, so managedFields cannot show them. OpenShift gives each ServiceAccount
-// a pull secret named after it, with the name cut short if it is long.
-func InjectedItems(gk schema.GroupKind, live map[string]any) (injected []objpath.Path) {
-	if gk != serviceAccount {
-		return nil
-	}
-	items, _ := live["imagePullSecrets"].([]any)
-	for _, item := range items {
-		reference, _ := item.(map[string]any)
-		name := jsonval.String(reference, "name")
-		if generatedPullSecret.MatchString(name) || strings.HasPrefix(name, jsonval.String(live, "metadata", "name")+"-dockercfg-") {
-			injected = append(injected, pullSecrets.Named(name))
-		}
-	}
-	return injected
+func isLoadBalancer(desired, _ map[string]any) bool {
+	return jsonval.String(desired, "spec", "type") == "LoadBalancer"
 }
 
-// has tests for a string under the keys, or with nil for any value.
-func has(want any, keys ...string) func(desired, live map[string]any) bool {
-	return func(obj, _ map[string]any) bool {
-		v := jsonval.Get(obj, keys...)
-		return v != nil && (want == nil || v == want)
-	}
+// hasField returns a test of whether the desired object has a value under the keys.
+func hasField(keys ...string) func(desired, live map[string]any) bool {
+	return func(desired, _ map[string]any) bool { return jsonval.Get(desired, keys...) != nil }
 }

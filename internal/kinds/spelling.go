@@ -15,7 +15,8 @@ func MisspeltDataKind(given schema.GroupKind) (meant schema.GroupKind, found boo
 	isInCustomGroup := strings.Contains(given.Group, ".") && !strings.Contains(given.Group, "/")
 	for _, kind := range append(slices.Collect(maps.Keys(holdsData)), statefulSet) {
 		hasItsName := strings.EqualFold(given.Kind, kind.Kind) || strings.EqualFold(given.Kind, kind.Kind+"s")
-		if hasItsName && given != kind && (given.Group == kind.Group || !isInCustomGroup) {
+		mayMeanItsGroup := given.Group == kind.Group || !isInCustomGroup
+		if hasItsName && mayMeanItsGroup && given != kind {
 			return kind, true
 		}
 	}

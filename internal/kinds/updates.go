@@ -9,11 +9,6 @@ import (
 
 // This file has the fields that an update does not treat as a create does.
 
-var (
-	service        = schema.GroupKind{Kind: "Service"}
-	serviceAccount = schema.GroupKind{Kind: "ServiceAccount"}
-)
-
 // Derived is a field that the server works out from others when it is unset, and that then stays as
 // it is when those others change.
 type Derived struct {
@@ -45,7 +40,7 @@ type Updates struct {
 	Retained []objpath.Path
 }
 
-// UpdatesOf returns how an update of a kind differs from a create, which is mostly not at all.
+// UpdatesOf returns how an update of a kind differs from a create. For most kinds it does not.
 func UpdatesOf(gk schema.GroupKind) Updates { return updates[gk] }
 
 var updates = map[schema.GroupKind]Updates{
@@ -89,7 +84,7 @@ func isExternalName(service map[string]any) bool {
 	return jsonval.String(service, "spec", "type") == "ExternalName"
 }
 
-// isHeadless is false of a Service that becomes an ExternalName, since the server clears its clusterIP.
+// isHeadless is false for a Service that becomes an ExternalName, since the server clears its clusterIP.
 func isHeadless(clusterIP any, target map[string]any) bool {
 	return clusterIP == "None" && !isExternalName(target)
 }

@@ -1,5 +1,5 @@
 // Package limits states how large an input may be. Each limit lies well above what real
-// manifests bring; past it comes a refusal, in bounded time and memory.
+// manifests need. An input that exceeds one is refused, in bounded time and memory.
 package limits
 
 // Directives and paths.
@@ -34,8 +34,8 @@ const (
 	ExpressionCost = 5_000_000
 )
 
-// ParseCacheBytes bounds the source text whose parsed form one cache keeps. There is a cache
-// each for expressions, lists of paths and lists of overrides.
+// ParseCacheBytes bounds the source text whose parsed form one cache keeps. Expressions, lists of
+// paths and lists of overrides each have a cache.
 const ParseCacheBytes = 1 << 20
 
 // Sets.

@@ -2,8 +2,8 @@ package limits
 
 // Objects and records.
 const (
-	// ObjectBytes bounds a desired object, counted about as JSON. The API server takes no larger
-	// request, and etcd by default stores half as much.
+	// ObjectBytes bounds a desired object, by an estimate of its JSON size. The API server takes no
+	// larger request, and etcd by default stores half as much.
 	ObjectBytes = 3 << 20
 	// SafeToStoreBytes bounds an object that is recreated larger than it was. A dry run does not
 	// ask etcd, whose limit is 1.5 MiB unless it was changed.

@@ -14,7 +14,7 @@ const (
 	QuantityExponent = 999
 )
 
-// QuantityTooLarge reports whether a quantity is past these limits. resource.Quantity would expand
+// QuantityTooLarge reports whether a quantity exceeds these limits. resource.Quantity would expand
 // 1e999999999 digit by digit.
 func QuantityTooLarge(text string) bool {
 	if len(text) > QuantityBytes {

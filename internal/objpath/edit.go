@@ -33,7 +33,7 @@ func (p Path) Get(obj map[string]any) []any {
 	return found
 }
 
-// each visits the children of parent that the step selects, each with the way to overwrite it.
+// each visits the children of parent that the step selects. put overwrites the child.
 func (s Step) each(parent any, visit func(child any, put func(any))) {
 	switch parent := parent.(type) {
 	case map[string]any:
@@ -81,7 +81,7 @@ func (p Path) set(obj map[string]any, value any) error {
 	var plain any
 	data, err := json.Marshal(value)
 	if err != nil || utiljson.Unmarshal(data, &plain) != nil {
-		return errors.New("the value has no JSON form")
+		return errors.New("the value has no JSON form; pass one that encoding/json can marshal")
 	}
 	if len(data) > limits.OverrideBytes/len(places) {
 		return fmt.Errorf("that writes more than the limit of %d bytes; use a smaller value or a narrower path", limits.OverrideBytes)
@@ -92,8 +92,9 @@ func (p Path) set(obj map[string]any, value any) error {
 	return nil
 }
 
-// places finds where the steps from depth on lead within node, which put overwrites. It changes
-// nothing: a missing map is made only when a place inside it is written.
+// places follows the steps from depth on within node, and returns a setter for each place that they
+// lead to. put is the setter of node itself. Nothing changes until a setter is called, and only then is
+// a missing map created.
 func (p Path) places(depth int, node any, put func(any)) ([]func(any), error) {
 	if depth == len(p.steps) {
 		return []func(any){put}, nil
@@ -101,7 +102,7 @@ func (p Path) places(depth int, node any, put func(any)) ([]func(any), error) {
 	s := p.steps[depth]
 	if !s.fits(node) {
 		return nil, fmt.Errorf("`%s` does not apply to the value at `%s`; use a field for a map, and [0], [*] or a match for a list",
-			s, cmp.Or(Path{p.steps[:depth]}.String(), pathRoot))
+			s, cmp.Or(Path{p.steps[:depth]}.String(), rootName))
 	}
 	if s.Kind == Field {
 		fields, _ := node.(map[string]any)
@@ -119,7 +120,7 @@ func (p Path) places(depth int, node any, put func(any)) ([]func(any), error) {
 		found, err := p.places(depth+1, child, put)
 		places, misfit = append(places, found...), cmp.Or(misfit, err)
 	})
-	// A wildcard passes over children of another shape, as long as one fits.
+	// A wildcard skips the children of another shape, provided that at least one child fits.
 	if len(places) > 0 {
 		return places, nil
 	}
@@ -141,14 +142,14 @@ func (s Step) fits(node any) bool {
 // Remove deletes what the path names.
 func (p Path) Remove(obj map[string]any) {
 	if len(p.steps) > 0 {
-		pathRemove(p.steps, obj, nil)
+		remove(p.steps, obj, nil)
 	}
 }
 
-func pathRemove(steps []Step, node any, put func(any)) {
+func remove(steps []Step, node any, put func(any)) {
 	s := steps[0]
 	if len(steps) > 1 {
-		s.each(node, func(child any, put func(any)) { pathRemove(steps[1:], child, put) })
+		s.each(node, func(child any, put func(any)) { remove(steps[1:], child, put) })
 		return
 	}
 	switch node := node.(type) {

@@ -12,7 +12,8 @@ func ParseList(list string) ([]Path, error) {
 	var paths []Path
 	for list != "" {
 		var text string
-		if text, list = pathCut(list); strings.TrimSpace(text) == "" {
+		text, list = cutEntry(list)
+		if strings.TrimSpace(text) == "" {
 			continue
 		}
 		if len(paths) == limits.Paths {
@@ -27,8 +28,8 @@ func ParseList(list string) ([]Path, error) {
 	return paths, nil
 }
 
-// pathCut splits a list after its first entry.
-func pathCut(list string) (first, rest string) {
+// cutEntry splits a list after its first path. A comma inside brackets or quotes is part of the path.
+func cutEntry(list string) (first, rest string) {
 	var quote byte
 	bracketed := false
 	for i := 0; i < len(list); i++ {

@@ -10,7 +10,8 @@ import (
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
-const pathRoot = "self"
+// rootName is the object itself, as in CEL. A path may start with it.
+const rootName = "self"
 
 var errPathTooLong = fmt.Errorf("a path is longer than the limit of %d bytes; shorten it", limits.PathBytes)
 
@@ -32,7 +33,7 @@ func Parse(text string) (Path, error) {
 	return path, nil
 }
 
-// MustParse is Parse for a constant. It panics if the text is no path.
+// MustParse is Parse for a constant. It panics if the text is not a path.
 func MustParse(text string) Path {
 	path, err := Parse(text)
 	if err != nil {
@@ -41,7 +42,8 @@ func MustParse(text string) Path {
 	return path
 }
 
-// parser keeps the first fault and then has no input left, so its callers need not check.
+// parser keeps its first error and then discards the rest of the text. So its methods need not check for
+// an error after each step.
 type parser struct {
 	text, rest string
 	err        error
@@ -57,7 +59,7 @@ func (p *parser) fail(wayOut string) {
 
 func (p *parser) path() Path {
 	var steps []Step
-	if first := p.span(pathNameByte); first != "" && first != pathRoot {
+	if first := p.span(isNameChar); first != "" && first != rootName {
 		steps = append(steps, Step{Kind: Field, Name: first})
 	}
 	for p.rest != "" {
@@ -75,7 +77,8 @@ func (p *parser) path() Path {
 func (p *parser) step() Step {
 	if p.take("[") || p.take(".[") {
 		s := p.selector()
-		if p.skipSpace(); !p.take("]") {
+		p.skipSpace()
+		if !p.take("]") {
 			p.fail(`expected ]; put a key or value that has other characters in quotes, as in ["a.b/c"]`)
 		}
 		return s
@@ -83,20 +86,21 @@ func (p *parser) step() Step {
 	if !p.take(".") {
 		p.fail(`expected . or [; write a key that has other characters as in labels["a.b/c"]`)
 	}
-	name := p.span(pathNameByte)
+	name := p.span(isNameChar)
 	if name == "" {
 		p.fail(`expected a field name; write any other key as ["a.b/c"], and every item as [*]`)
 	}
 	return Step{Kind: Field, Name: name}
 }
 
-// selector reads what stands between brackets.
+// selector reads the text between brackets.
 func (p *parser) selector() Step {
-	if p.skipSpace(); p.take("*") {
+	p.skipSpace()
+	if p.take("*") {
 		return Step{Kind: All}
 	}
 	start := p.rest
-	word, quoted := p.word(pathNameByte)
+	word, quoted := p.word(isNameChar)
 	if strings.HasPrefix(p.rest, "=") {
 		p.rest = start
 		return p.match()
@@ -122,19 +126,20 @@ func (p *parser) match() Step {
 }
 
 func (p *parser) pair() pair {
-	name, quoted := p.word(pathNameByte)
-	if lacksName := name == "" && !quoted; lacksName || !p.take("=") {
+	name, quoted := p.word(isNameChar)
+	lacksName := name == "" && !quoted
+	if lacksName || !p.take("=") {
 		p.fail(`expected a field and its value, as in [name="web"]`)
 	}
-	value, quoted := p.word(func(c byte) bool { return pathNameByte(c) || c == '.' || c == '+' })
+	value, quoted := p.word(func(c rune) bool { return isNameChar(c) || c == '.' || c == '+' })
 	if value == "" && !quoted {
 		p.fail(`expected a value after one =, as in [name="web"] or [port=80]`)
 	}
 	return pair{name, value}
 }
 
-// word reads a quoted text or a run of bare bytes, and the space around it.
-func (p *parser) word(bare func(byte) bool) (text string, quoted bool) {
+// word reads a quoted text, or else the characters for which bare is true. It skips the space around them.
+func (p *parser) word(bare func(rune) bool) (text string, quoted bool) {
 	p.skipSpace()
 	defer p.skipSpace()
 	for _, quote := range []string{`"`, `'`} {
@@ -177,15 +182,17 @@ func (p *parser) escape(text []byte) []byte {
 	return append(text, byte(r))
 }
 
+// take reads the prefix if the rest of the text starts with it.
 func (p *parser) take(prefix string) (found bool) {
 	p.rest, found = strings.CutPrefix(p.rest, prefix)
 	return found
 }
 
-func (p *parser) span(test func(byte) bool) string {
-	text := p.rest[:pathSpan(p.rest, test)]
-	p.rest = p.rest[len(text):]
-	return text
+// span reads characters for as long as the test is true.
+func (p *parser) span(test func(rune) bool) string {
+	start := p.rest
+	p.rest = strings.TrimLeftFunc(start, test)
+	return start[:len(start)-len(p.rest)]
 }
 
 func (p *parser) skipSpace() { p.rest = strings.TrimLeft(p.rest, " \t\r\n") }

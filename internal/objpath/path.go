@@ -1,4 +1,5 @@
-// Package objpath is the grammar of paths into objects. merge.Path is its public face.
+// Package objpath parses, prints and follows the paths that users write, such as spec.ports[port=80].
+// merge.Path wraps it, and documents the grammar.
 package objpath
 
 import (
@@ -24,16 +25,18 @@ const (
 
 // Step selects children of a map or a list.
 type Step struct {
-	Kind  Kind
+	Kind Kind
+	// Name is a Field's name. For a Match, Name and value are its first pair, and also has the others.
 	Name  string
 	value string
+	also  []pair
 	index int
-	also  []pair // the further pairs of [a=1,b=2]
 }
 
+// pair is one field=value of a Match.
 type pair struct{ name, value string }
 
-// Matches reports whether the step selects item, which stands at index in its list.
+// Matches reports whether the step selects item, which is at index in its list.
 func (s Step) Matches(index int, item any) bool {
 	switch s.Kind {
 	case All:
@@ -43,18 +46,19 @@ func (s Step) Matches(index int, item any) bool {
 	case Match:
 		fields, _ := item.(map[string]any)
 		for _, pair := range s.also {
-			if !pair.heldBy(fields) {
+			if !pair.matches(fields) {
 				return false
 			}
 		}
-		return pair{s.Name, s.value}.heldBy(fields)
+		return pair{s.Name, s.value}.matches(fields)
 	default:
 		return false
 	}
 }
 
-// heldBy compares by text, so that [port=80] and [port="80"] mean the same.
-func (p pair) heldBy(fields map[string]any) bool {
+// matches reports whether a list item has the pair's value. It compares by text, so that
+// [port=80] and [port="80"] mean the same.
+func (p pair) matches(fields map[string]any) bool {
 	switch v := fields[p.name].(type) {
 	case string:
 		return v == p.value
@@ -94,20 +98,23 @@ func (s Step) overlaps(other Step) bool {
 	case s.Kind == Field || other.Kind == Field:
 		return s.Kind == other.Kind && s.Name == other.Name
 	case s.Kind != other.Kind:
+		// An index and a match may select the same item.
 		return true
 	case s.Kind == Index:
 		return s.index == other.index
 	default:
+		// Two matches exclude each other only if they ask for different values of one field.
 		return s.Name != other.Name || s.value == other.value
 	}
 }
 
-// String returns the path's one spelling.
+// String returns the canonical spelling of the path, which [Parse] reads back.
 func (p Path) String() string {
 	var b strings.Builder
 	for i, s := range p.steps {
-		if i == 0 && s.Kind == Field && s.Name == pathRoot {
-			b.WriteString(`["` + pathRoot + `"]`)
+		if i == 0 && s.Kind == Field && s.Name == rootName {
+			// Without brackets, this field would read back as the object itself.
+			b.WriteString(`["` + rootName + `"]`)
 			continue
 		}
 		b.WriteString(s.String())
@@ -118,7 +125,10 @@ func (p Path) String() string {
 func (s Step) String() string {
 	switch s.Kind {
 	case Field:
-		return pathField(s.Name)
+		if isName(s.Name) {
+			return "." + s.Name
+		}
+		return "[" + strconv.Quote(s.Name) + "]"
 	case Index:
 		return "[" + strconv.Itoa(s.index) + "]"
 	case All:
@@ -134,38 +144,37 @@ func (s Step) String() string {
 
 func (p pair) String() string {
 	name, value := p.name, p.value
-	if !pathIsName(name) {
+	if !isName(name) {
 		name = strconv.Quote(name)
 	}
-	if !pathIsNumber(value) && value != "true" && value != "false" {
+	if !isNumber(value) && value != "true" && value != "false" {
 		value = strconv.Quote(value)
 	}
 	return name + "=" + value
 }
 
-// pathField renders the step to one field.
-func pathField(name string) string {
-	if pathIsName(name) {
-		return "." + name
-	}
-	return "[" + strconv.Quote(name) + "]"
-}
+// isName reports whether a field can be written without quotes.
+func isName(s string) bool   { return s != "" && strings.TrimLeftFunc(s, isNameChar) == "" }
+func isNumber(s string) bool { return s != "" && strings.TrimLeftFunc(s, isDigit) == "" }
 
-func pathIsName(s string) bool   { return s != "" && pathSpan(s, pathNameByte) == len(s) }
-func pathIsNumber(s string) bool { return s != "" && pathSpan(s, pathDigit) == len(s) }
+func isDigit(c rune) bool { return '0' <= c && c <= '9' }
 
-func pathDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func pathNameByte(c byte) bool {
+func isNameChar(c rune) bool {
 	isLetter := ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
-	return isLetter || pathDigit(c) || c == '_' || c == '-'
+	return isLetter || isDigit(c) || c == '_' || c == '-'
 }
 
-// pathSpan counts the leading bytes of s that pass the test.
-func pathSpan(s string, test func(byte) bool) int {
-	n := 0
-	for n < len(s) && test(s[n]) {
-		n++
+// Steps returns the steps, which the caller must not change.
+func (p Path) Steps() []Step { return p.steps }
+
+// Keys returns the fields that a Match compares.
+func (s Step) Keys() []string {
+	if s.Kind != Match {
+		return nil
 	}
-	return n
+	keys := []string{s.Name}
+	for _, p := range s.also {
+		keys = append(keys, p.name)
+	}
+	return keys
 }

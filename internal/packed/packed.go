@@ -40,8 +40,8 @@ func (f Format) Pack(data []byte) (text string, fits bool) {
 	return text, len(data) <= f.UnpackedBytes && len(text) <= f.StoredBytes
 }
 
-// Unpack reads stored text, which anyone who can edit the object may have written. Beside an error it
-// returns what it has unpacked by then, so that a caller can bound its work on many texts.
+// Unpack reads stored text, which anyone who can edit the object may have written. With an error it also
+// returns what it has unpacked so far, so that a caller can bound its work on many texts.
 func (f Format) Unpack(text string) ([]byte, error) {
 	if len(text) > f.StoredBytes {
 		return nil, fmt.Errorf("it is longer than the limit of %d bytes", f.StoredBytes)
@@ -49,7 +49,7 @@ func (f Format) Unpack(text string) ([]byte, error) {
 	version := versioned.FindStringSubmatch(text)
 	switch {
 	case version == nil:
-		return nil, errors.New("it is damaged: it starts with no version")
+		return nil, errors.New("it is damaged: it has no version at its start")
 	case version[1] != f.Version:
 		return nil, fmt.Errorf("it has format version %s, which a later release of kconverge wrote", version[1])
 	}

@@ -12,7 +12,7 @@ import (
 // entryBytes is charged for each entry besides its text, so that short texts are bounded too.
 const entryBytes = 256
 
-// Cache is bounded by limits.ParseCacheBytes, and starts afresh when full. A hit takes no lock and
+// Cache is bounded by limits.ParseCacheBytes, and is emptied when full. A hit takes no lock and
 // a parse holds none, so goroutines never wait for each other's work. The zero value is ready.
 type Cache[K comparable, V any] struct {
 	entries sync.Map

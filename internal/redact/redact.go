@@ -1,4 +1,4 @@
-// Package redact takes the values of objects out of what a server says about them.
+// Package redact removes a Secret's values, and quotations of whole objects, from a server's messages.
 package redact
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -21,8 +22,15 @@ import (
 // Mask stands for a Secret's value.
 const Mask = "***"
 
-// A patch that fails to decode is answered with a quotation of the whole object.
+// The server answers a patch that it cannot decode with a quotation of the whole object.
 var quotedObject = regexp.MustCompile(`Invalid value: "(?:\{|map\[)(?:[^"\\]|\\.)*": `)
+
+const (
+	// minMaskedAnywhere is the length from which a value is masked even inside another word.
+	minMaskedAnywhere = 4
+	// minMaskedLine is the length from which one line of a longer value is masked on its own.
+	minMaskedLine = 8
+)
 
 // Redactor hides the values of some Secrets. With none, it only cuts quoted objects.
 type Redactor struct {
@@ -40,7 +48,8 @@ func New(secrets ...map[string]any) Redactor {
 		}
 		// kubectl's copy holds values that the Secret no longer has.
 		var applied map[string]any
-		if text := jsonval.String(secret, "metadata", "annotations", kinds.LastApplied); json.Unmarshal([]byte(text), &applied) == nil {
+		text := jsonval.String(secret, "metadata", "annotations", kinds.LastApplied)
+		if json.Unmarshal([]byte(text), &applied) == nil {
 			for _, v := range jsonval.Map(applied, "stringData") {
 				plain, _ := v.(string)
 				spellings = append(spellings, spell(base64.StdEncoding.EncodeToString([]byte(plain)))...)
@@ -67,7 +76,7 @@ func spell(encoded string) []string {
 		spellings = append(spellings, fmt.Sprintf("%d", decoded))
 	}
 	for line := range strings.Lines(plain) {
-		if line = strings.TrimSpace(line); len(line) >= 8 {
+		if line = strings.TrimSpace(line); len(line) >= minMaskedLine {
 			spellings = append(spellings, line)
 		}
 	}
@@ -80,7 +89,7 @@ func (r Redactor) Text(message string) string {
 	for _, s := range r.spellings {
 		switch {
 		case !strings.Contains(message, s):
-		case len(s) >= 4:
+		case len(s) >= minMaskedAnywhere:
 			message = strings.ReplaceAll(message, s, Mask)
 		default:
 			message = maskWord(message, s)
@@ -94,7 +103,9 @@ func (r Redactor) Text(message string) string {
 func maskWord(message, word string) string {
 	var out strings.Builder
 	for i := 0; i < len(message); {
-		if end := i + len(word); strings.HasPrefix(message[i:], word) && !isAlphanumeric(message, i-1) && !isAlphanumeric(message, end) {
+		end := i + len(word)
+		standsAlone := !isAlphanumeric(message, i-1) && !isAlphanumeric(message, end)
+		if standsAlone && strings.HasPrefix(message[i:], word) {
 			out.WriteString(Mask)
 			i = end
 		} else {
@@ -105,8 +116,12 @@ func maskWord(message, word string) string {
 	return out.String()
 }
 
+// isAlphanumeric reports whether s has an ASCII letter or digit at i, which may lie outside s.
 func isAlphanumeric(s string, i int) bool {
-	return i >= 0 && i < len(s) && ('0' <= s[i] && s[i] <= '9' || 'a' <= s[i]|0x20 && s[i]|0x20 <= 'z')
+	if i < 0 || i >= len(s) || s[i] > unicode.MaxASCII {
+		return false
+	}
+	return unicode.IsLetter(rune(s[i])) || unicode.IsDigit(rune(s[i]))
 }
 
 // Error returns err without the values. If it held any, the result does not unwrap to it, but
@@ -135,6 +150,7 @@ func (r Redactor) Error(err error) error {
 	return &apierrors.StatusError{ErrStatus: *status}
 }
 
+// opaque is a redacted error. It has no Unwrap, which would give the values back.
 type opaque struct {
 	text string
 	is   func(error) bool

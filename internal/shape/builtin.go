@@ -3,7 +3,6 @@ package shape
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,7 +17,8 @@ import (
 	"github.com/kconverge/kconverge/internal/kinds"
 )
 
-// builtInScheme is our own, since programs add their kinds to client-go's.
+// builtInScheme has only the built-in kinds. client-go's scheme.Scheme will not do, because programs add
+// their own kinds to it.
 var builtInScheme = sync.OnceValue(func() *runtime.Scheme {
 	s := runtime.NewScheme()
 	// Registering a fixed set of types in an empty scheme cannot fail.
@@ -26,6 +26,7 @@ var builtInScheme = sync.OnceValue(func() *runtime.Scheme {
 	return s
 })
 
+// compiled caches the types that have been built. The mutex guards types.
 var compiled = struct {
 	sync.Mutex
 	types map[reflect.Type]*Type
@@ -61,8 +62,8 @@ func BuiltIn(gvk schema.GroupVersionKind) *Type {
 	return t
 }
 
-// copyExported copies between like-shaped types. Marshalling would also read the unexported fields,
-// which other users of client-go's schema write to.
+// copyExported copies between two types with the same field names. Marshalling would also read the
+// unexported fields, which other users of client-go's schema write to.
 func copyExported(dst, src reflect.Value) {
 	if dst.Kind() != src.Kind() {
 		return
@@ -111,6 +112,7 @@ func (c compiler) typeOf(ref smd.TypeRef, goType reflect.Type) *Type {
 	case named != nil:
 		*t = *named
 	default:
+		// It is cached before it is filled, so that a type which contains itself ends the recursion.
 		compiled.types[goType] = t
 		c.fill(t, c.definition(*ref.NamedType).Atom, goType)
 		own := *t
@@ -176,12 +178,4 @@ func scalar(v any) any {
 	default:
 		return nil
 	}
-}
-
-// shortName turns a schema's name for a built-in type into its Go name.
-func shortName(name string) string {
-	if !strings.HasPrefix(name, "io.k8s.") {
-		return ""
-	}
-	return name[strings.LastIndex(name, ".")+1:]
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/kconverge/kconverge/internal/objpath"
 )
 
-// Fault is a part of a desired object that its type rules out. It never quotes a value.
+// Fault is a part of a desired object that its type does not allow. It never quotes a value.
 type Fault struct {
 	// Unknown is true for a field that the type lacks, and a newer one may have.
 	Unknown bool
@@ -36,7 +36,8 @@ const (
 // Clean reads a desired object as the server would, and returns a copy that the engine can compare:
 //
 //   - A null field is unset, unless the schema makes null a value.
-//   - A null value in a map of strings, numbers or quantities is dropped with a warning. In a label selector it is a fault.
+//   - A null value in a map of strings, numbers or quantities is dropped with a warning. In a label
+//     selector it is a fault.
 //   - A null item in a list of strings is "".
 //   - Identical items of a keyed list or a set count once.
 //   - A json.Number is a number, or a string where the schema has a string.
@@ -61,27 +62,27 @@ type checker struct {
 	droppedNulls int
 }
 
-// fail keeps the first fault, except that any other takes the place of an unknown field. That one
-// may only mean that our schema is old.
+// fail records a fault, unless there is one already. An unknown field gives way to a later fault,
+// because it may only mean that our schema is old.
 func (c *checker) fail(format string, args ...any) {
 	if c.fault == nil || c.fault.Unknown {
 		c.fault = &Fault{path: objpath.Of(c.path).String(), problem: fmt.Sprintf(format, args...)}
 	}
 }
 
-// wanted lists the JSON types that each Kind takes, in the words of [jsonval.Describe].
-var wanted = map[Kind][]string{
+// jsonTypes lists the JSON types that each Kind takes, in the words of [jsonval.Describe].
+var jsonTypes = map[Kind][]string{
 	Scalar: {"a string", "a number"}, Quantity: {"a string", "a number"}, String: {"a string"}, Bytes: {"a string"},
 	Number: {"a number"}, Boolean: {"a boolean"}, Map: {"a map"}, List: {"a list"},
 }
 
 func (c *checker) value(t *Type, v any) any {
-	is := jsonval.Describe(v)
+	actual := jsonval.Describe(v)
 	allowedNull := v == nil && t.Nullable
-	fits := t.Kind == Any || allowedNull || slices.Contains(wanted[t.Kind], is)
+	fits := t.Kind == Any || allowedNull || slices.Contains(jsonTypes[t.Kind], actual)
 	if !fits {
 		c.fail("is %s, but must be %s; correct it, and in YAML quote a string that looks like something else",
-			is, strings.Join(wanted[t.Kind], " or "))
+			actual, strings.Join(jsonTypes[t.Kind], " or "))
 		t = unknown
 	}
 	switch v := v.(type) {

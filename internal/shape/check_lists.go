@@ -85,7 +85,7 @@ func (c *checker) withoutRepeats(t *Type, items []any, identities []Node) []any 
 func (c *checker) differingDuplicate(item fieldpath.PathElement) {
 	if c.duplicates == RefuseDuplicates {
 		c.path = append(c.path, item)
-		c.fail("stands twice in its list with different content; remove one of the duplicates, or use the replace directive, which sends both")
+		c.fail("appears twice in its list with different content; remove one of the duplicates, or use the replace directive, which sends both")
 		c.path = c.path[:len(c.path)-1]
 	}
 }

@@ -17,8 +17,9 @@ const maxNullWarnings = 10
 func (c *checker) nullKey(t *Type) {
 	parent, grandparent := c.fieldName(1), c.fieldName(2)
 	isText := t.Kind == String || t.Kind == Bytes
+	isInSelector := parent == "matchLabels" || (isText && selectsByLabels(grandparent, parent))
 	switch {
-	case parent == "matchLabels", isText && selectsByLabels(grandparent, parent):
+	case isInSelector:
 		// Without the key, the selector would match more objects: perhaps every pod.
 		c.fail(`is null in a label selector, where leaving it out would select more; write "" or remove the key`)
 	case isText:
@@ -36,10 +37,10 @@ func (c *checker) warnOfNull(wayOut string) {
 	}
 }
 
-// selectsByLabels reports whether a map of strings is a label selector, going by its name and by
-// the name of the field that holds it. No schema marks selectors, but their names follow a
+// selectsByLabels reports whether a map of strings is a label selector, by its own name and its
+// parent's. No schema marks selectors, but their names follow a
 // convention: a Service's selector, or workloadSelector.labels in a custom resource.
-func selectsByLabels(holder, name string) bool {
+func selectsByLabels(parent, name string) bool {
 	if name == "nodeSelector" {
 		// Charts set one of its keys to null in order to remove their default.
 		return false
@@ -47,7 +48,7 @@ func selectsByLabels(holder, name string) bool {
 	isSelector := func(name string) bool {
 		return strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), "s"), "selector")
 	}
-	return isSelector(name) || isSelector(holder)
+	return isSelector(name) || isSelector(parent)
 }
 
 // fieldName returns the name of the field that lies some levels above the current value, or "".

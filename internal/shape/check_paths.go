@@ -14,14 +14,18 @@ func (t *Type) RulesOut(steps []objpath.Step) bool {
 	step, rest := steps[0], steps[1:]
 	switch {
 	case t.Kind == List:
-		return step.Kind == objpath.Field || slices.ContainsFunc(step.Keys(), t.Item().lacks) || t.Item().RulesOut(rest)
+		matchesUnknownField := slices.ContainsFunc(step.Keys(), t.Item().lacks)
+		return step.Kind == objpath.Field || matchesUnknownField || t.Item().RulesOut(rest)
 	case t.Kind != Map:
+		// A scalar has nothing inside it.
 		return true
 	case step.Kind == objpath.Field:
 		return t.lacks(step.Name) || t.Field(step.Name).RulesOut(rest)
 	case step.Kind != objpath.All:
+		// An index or a match needs a list.
 		return true
 	}
+	// A wildcard over a map is possible if the rest of the path fits any one of its fields.
 	for _, field := range t.Fields {
 		if !field.RulesOut(rest) {
 			return false

@@ -2,8 +2,8 @@ package shape
 
 import "maps"
 
-// CorrectedBy returns t, with the lists and maps opened whose parts an object's managedFields show
-// to be owned one by one. learned comes from [Learn]. It returns t itself if the two agree.
+// CorrectedBy corrects t by what [Learn] found in an object's managedFields. A list or map that t calls
+// atomic is not atomic if they show owners for its parts. It returns t itself if the two agree.
 //
 // A published schema lags behind its CRD, and a cached one never catches up. Taking a keyed list as
 // atomic would remove other managers' items. The opposite mistake only keeps an item for longer.

@@ -11,7 +11,8 @@ import (
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
-// Equivalent reports whether the server is known to store the two values alike.
+// Equivalent reports whether the server is known to store a and b as the same value, as it does 0.5
+// and "500m".
 func (t *Type) Equivalent(a, b any) bool {
 	if (a == nil) != (b == nil) {
 		return t.Unset(a) && t.Unset(b)
@@ -19,7 +20,7 @@ func (t *Type) Equivalent(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		if b, ok := b.(map[string]any); ok {
-			return t.covers(a, b) && t.addsNothing(a, b)
+			return t.equivalentMaps(a, b)
 		}
 	case []any:
 		if b, ok := b.([]any); ok {
@@ -36,7 +37,8 @@ func (t *Type) Equivalent(a, b any) bool {
 	}
 }
 
-func (t *Type) covers(a, b map[string]any) bool {
+// equivalentMaps requires that shared keys have equivalent values, and that all others are unset.
+func (t *Type) equivalentMaps(a, b map[string]any) bool {
 	for name, v := range a {
 		other, both := b[name]
 		if both && !t.Field(name).Equivalent(v, other) {
@@ -46,10 +48,6 @@ func (t *Type) covers(a, b map[string]any) bool {
 			return false
 		}
 	}
-	return true
-}
-
-func (t *Type) addsNothing(a, b map[string]any) bool {
 	for name, v := range b {
 		if _, both := a[name]; !both && !t.isUnsetField(name, v) {
 			return false
@@ -63,7 +61,7 @@ func (t *Type) isUnsetField(name string, v any) bool {
 	return t.Fields[name] != nil && t.Fields[name].Unset(v)
 }
 
-// Unset reports whether the server is known to store the value as it stores no value at all.
+// Unset reports whether sending the value is known to have the same effect as leaving the field out.
 func (t *Type) Unset(v any) bool {
 	switch {
 	case v == nil:
@@ -77,8 +75,8 @@ func (t *Type) Unset(v any) bool {
 	}
 }
 
-// Contradicts reports whether writing want is sure to change have. Where neither this nor
-// Equivalent holds, a default or the server's spelling may make up the difference.
+// Contradicts reports whether writing want is sure to change have. If neither this nor Equivalent is
+// true, a default or the server's spelling may explain the difference.
 func (t *Type) Contradicts(want, have any) bool {
 	if _, isBool := want.(bool); !isBool && t.OmitsZero && jsonval.IsZero(want) {
 		// A zero that is dropped may come back as a default.
@@ -94,8 +92,12 @@ func (t *Type) Contradicts(want, have any) bool {
 	case wantIsList && haveIsList:
 		return !slices.EqualFunc(wantItems, haveItems, func(w, h any) bool { return !t.Item().Contradicts(w, h) })
 	default:
-		// Some quantities are rounded.
-		return !t.Equivalent(want, have) && (t.Kind != Quantity || !sameQuantity(want, have, resource.Milli))
+		if t.Equivalent(want, have) {
+			return false
+		}
+		// The server rounds some quantities up to thousandths.
+		mayBeRounded := t.Kind == Quantity && sameQuantity(want, have, resource.Milli)
+		return !mayBeRounded
 	}
 }
 
@@ -108,7 +110,7 @@ func (t *Type) mapContradicts(want, have map[string]any) bool {
 		}
 	}
 	for name, v := range have {
-		// Only a struct has defaults, and those that we do not know are no lists.
+		// Only a struct has defaults. A list counts as one only if we know that default.
 		_, isList := v.([]any)
 		mayBeDefault := len(t.Fields) > 0 && (!isList || t.isUnsetField(name, v))
 		if _, both := want[name]; !both && t.Kind == Map && !mayBeDefault {

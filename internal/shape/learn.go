@@ -6,12 +6,14 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 )
 
-// Learn returns the type of a kind whose schema is not at hand, with the keyed lists and sets that
+// Learn returns the type of a kind whose schema we do not have, with the keyed lists and sets that
 // an object's managedFields show. Server-side apply merges by those keys whether we know them or not.
 func Learn(managed *fieldpath.Set) *Type {
 	return object(learn(managed).Fields, unknown)
 }
 
+// learn returns the type of one value from the paths that are owned inside it. The items of a list all
+// have one type, so it is learned from all of their paths together.
 func learn(set *fieldpath.Set) *Type {
 	t := &Type{Fields: map[string]*Type{}, Elem: unknown, Guessed: true}
 	var items []*fieldpath.Set

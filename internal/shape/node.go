@@ -2,7 +2,6 @@ package shape
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"sort"
 	"strconv"
@@ -19,12 +18,11 @@ type Node struct {
 	Value any
 	// Step leads from the parent to the node.
 	Step fieldpath.PathElement
-	// ID is the same for the nodes of two objects that stand for one another: a field's name, or
-	// an item's key.
+	// ID pairs the nodes of two objects. It is a field's name, or an item's key.
 	ID string
 	// Declared is true for a struct's field, and false for a map's key or a list's item.
 	Declared bool
-	// repeats is the ID of an earlier item with the same key. Servers store such lists.
+	// repeats is the ID of an earlier item with the same key. A create or an update can store such a list.
 	repeats string
 	// children is set by the first Open.
 	children *Branch
@@ -51,7 +49,7 @@ func Root(t *Type, obj map[string]any) *Node {
 // Key is the ID, except that items with the same key share it.
 func (n *Node) Key() string { return cmp.Or(n.repeats, n.ID) }
 
-// IsItem reports whether the node stands in a list.
+// IsItem reports whether the node is an item of a list.
 func (n *Node) IsItem() bool { return n.Step.Key != nil || n.Step.Value != nil }
 
 // Branch is a map or list whose children are owned one by one. Its zero value has none.
@@ -101,13 +99,15 @@ func (t *Type) openMap(fields map[string]any) Branch {
 	for i, name := range names {
 		child := &children[i]
 		child.ID, child.Value, child.Type, child.Step.FieldName = name, fields[name], t.Fields[name], &child.ID
-		if child.Declared = child.Type != nil; !child.Declared {
+		child.Declared = child.Type != nil
+		if !child.Declared {
 			child.Type = t.Item()
 		}
 	}
 	return Branch{Children: children}
 }
 
+// openList is false if an item cannot be identified. The list then counts as one value.
 func (t *Type) openList(items []any) (Branch, bool) {
 	b := Branch{IsList: true, Children: make([]Node, len(items)), position: make(map[string]int, len(items))}
 	repeats := map[string]int{}
@@ -125,44 +125,6 @@ func (t *Type) openList(items []any) (Branch, bool) {
 		b.Children[i], b.position[child.ID] = child, i
 	}
 	return b, true
-}
-
-// identify finds an item's key. It is false for an item that has none of the list's keys.
-func (t *Type) identify(item any) (Node, bool) {
-	n := Node{Type: t.Item(), Value: item}
-	if len(t.Keys) == 0 {
-		v := value.NewValueInterface(item)
-		n.Step.Value, n.ID = &v, string(appendText(nil, item))
-		return n, true
-	}
-	fields, _ := item.(map[string]any)
-	keys, id := make(value.FieldList, 0, len(t.Keys)), make([]byte, 0, 64)
-	for _, name := range t.Keys {
-		key := fields[name]
-		if key == nil {
-			key = n.Type.keyDefault(name)
-		}
-		if key != nil {
-			keys = append(keys, value.Field{Name: name, Value: value.NewValueInterface(key)})
-		}
-		id = append(appendText(id, key), ',')
-	}
-	n.ID = string(id)
-	n.Step.Key = &keys
-	return n, fields != nil && len(keys) > 0
-}
-
-// appendText appends a spelling of a value that no other value has.
-func appendText(id []byte, v any) []byte {
-	switch v := v.(type) {
-	case string:
-		return append(append(strconv.AppendInt(id, int64(len(v)), 10), ':'), v...)
-	case int64:
-		return strconv.AppendInt(id, v, 10)
-	default:
-		encoded, _ := json.Marshal(v)
-		return append(id, encoded...)
-	}
 }
 
 // Position returns the index of the child with the ID.
@@ -206,56 +168,7 @@ func (n *Node) At(path fieldpath.Path) *Node {
 	return n
 }
 
-// idOf returns the ID of the item that a step leads to.
-func (t *Type) idOf(step fieldpath.PathElement) string {
-	var item any
-	switch {
-	case step.Value != nil:
-		item = (*step.Value).Unstructured()
-	case step.Key != nil:
-		keys := map[string]any{}
-		for _, key := range *step.Key {
-			keys[key.Name] = key.Value.Unstructured()
-		}
-		item = keys
-	}
-	n, _ := t.identify(item)
-	return n.ID
-}
-
 // IsKey reports whether child is one of the fields that identify the item n.
 func (n *Node) IsKey(child *Node) bool {
 	return n.Step.Key != nil && slices.ContainsFunc(*n.Step.Key, func(key value.Field) bool { return key.Name == child.ID })
-}
-
-// Builder makes the value of a branch from children.
-type Builder struct {
-	isList bool
-	items  []any
-	fields map[string]any
-}
-
-// Builder returns an empty builder for a value like the branch's.
-func (b Branch) Builder() Builder {
-	if b.IsList {
-		return Builder{isList: true, items: make([]any, 0, len(b.Children))}
-	}
-	return Builder{fields: make(map[string]any, len(b.Children))}
-}
-
-// Add gives v the place of child.
-func (b *Builder) Add(child *Node, v any) {
-	if b.isList {
-		b.items = append(b.items, v)
-	} else {
-		b.fields[child.ID] = v
-	}
-}
-
-// Value returns the list or map.
-func (b *Builder) Value() any {
-	if b.isList {
-		return b.items
-	}
-	return b.fields
 }

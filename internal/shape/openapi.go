@@ -33,7 +33,7 @@ type definition struct {
 	PatchKey        string                    `json:"x-kubernetes-patch-merge-key"`
 }
 
-// additionalProperties may be true or false instead of a schema.
+// schemaOrBool is the type of additionalProperties, which may be true or false instead of a schema.
 type schemaOrBool definition
 
 func (s *schemaOrBool) UnmarshalJSON(text []byte) error {
@@ -80,6 +80,7 @@ func (d *definition) kinds() []schema.GroupVersionKind {
 	return d.Kinds
 }
 
+// resolver builds the types of one document. It builds each named definition once.
 type resolver struct {
 	definitions map[string]*definition
 	types       map[string]*Type
@@ -149,6 +150,7 @@ func (r resolver) fill(t *Type, def *definition) {
 	}
 }
 
+// listKeys follows the list type, or the patch strategy where an older schema has no list type.
 func (d *definition) listKeys() (keys []string, atomic bool) {
 	merges := d.ListType == "" && strings.Contains(d.PatchStrategy, "merge")
 	switch {
@@ -159,4 +161,12 @@ func (d *definition) listKeys() (keys []string, atomic bool) {
 	default:
 		return nil, d.ListType != "set" && !merges
 	}
+}
+
+// shortName turns a schema's name for a built-in type into its Go name. It is "" for any other type.
+func shortName(name string) string {
+	if !strings.HasPrefix(name, "io.k8s.") {
+		return ""
+	}
+	return name[strings.LastIndex(name, ".")+1:]
 }

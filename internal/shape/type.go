@@ -2,15 +2,17 @@
 // what, and which spellings of a value the server treats alike.
 package shape
 
+import "maps"
+
 // Kind is the JSON type that a value must have.
 type Kind int
 
 // The kinds of value.
 const (
-	Any Kind = iota
-	Scalar
+	Any    Kind = iota
+	Scalar      // a string or a number, such as an int-or-string
 	String
-	Bytes
+	Bytes // a string in base64
 	Quantity
 	Number
 	Boolean
@@ -38,9 +40,9 @@ type Type struct {
 	Nullable bool
 	// OmitsZero is true where the server stores a zero or empty value as absent.
 	OmitsZero bool
-	// Implied is a struct that the server shows even when it holds nothing.
+	// Implied is true for a struct that the server shows even when it is empty, such as `resources: {}`.
 	Implied bool
-	// Guessed is true if no schema was at hand, so that defaults and list keys may be missing.
+	// Guessed is true if the type comes from no schema, so defaults and list keys may be missing.
 	Guessed bool
 }
 
@@ -52,15 +54,13 @@ var (
 	unknown = &Type{Guessed: true}
 )
 
-// Schemaless returns the type of a kind whose schema is not at hand.
+// Schemaless returns the type of a kind whose schema we do not have.
 func Schemaless() *Type { return object(nil, unknown) }
 
-// object gives a kind's own fields the ones that every kind has.
+// object returns the type of a kind: its own fields, and apiVersion, kind and metadata.
 func object(own map[string]*Type, elem *Type) *Type {
 	fields := map[string]*Type{}
-	for name, t := range own {
-		fields[name] = t
-	}
+	maps.Copy(fields, own)
 	fields["apiVersion"], fields["kind"], fields["metadata"] = &Type{Kind: String}, &Type{Kind: String}, objectMeta()
 	return &Type{Kind: Map, Fields: fields, Elem: elem, Guessed: elem == unknown}
 }
@@ -90,15 +90,3 @@ func (t *Type) IsStruct() bool { return t.Kind == Map && t.Elem == nil }
 
 // HasFields reports whether a map has declared fields, whether or not it admits other keys too.
 func (t *Type) HasFields() bool { return t.IsStruct() || (t.Kind == Map && len(t.Fields) > 0) }
-
-// keyDefault returns the value that identifies a list item which leaves the key out.
-func (t *Type) keyDefault(key string) any {
-	if value := t.Field(key).Default; value != nil {
-		return value
-	}
-	// OpenAPI v2 carries no defaults, and this is the one that keys depend on in practice.
-	if key == "protocol" {
-		return "TCP"
-	}
-	return nil
-}

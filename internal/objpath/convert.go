@@ -7,8 +7,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 )
 
-// Of spells a path of a field set in this grammar. A member of a set of scalars has no spelling
-// but its list's.
+// Of converts a path of managedFields. The grammar cannot name one member of a set of scalars, such as
+// a finalizer, so the result then names the list.
 func Of(elements fieldpath.Path) Path {
 	steps := make([]Step, 0, len(elements))
 	for _, e := range elements {
@@ -28,7 +28,7 @@ func Of(elements fieldpath.Path) Path {
 	return Path{steps}
 }
 
-// OfFields returns the path that is nothing but the named fields.
+// OfFields returns the path through the named fields.
 func OfFields(names ...string) Path {
 	steps := make([]Step, len(names))
 	for i, name := range names {
@@ -50,10 +50,7 @@ func (p Path) WithFirstField(from, to string) Path {
 	return Path{append([]Step{{Kind: Field, Name: to}}, p.steps[1:]...)}
 }
 
-// Steps returns the steps, which the caller must not change.
-func (p Path) Steps() []Step { return p.steps }
-
-// Fields returns the names of a path that is nothing but fields.
+// Fields returns the names in a path. It is false if the path is empty, or has a step that is not a Field.
 func (p Path) Fields() (names []string, ok bool) {
 	for _, s := range p.steps {
 		if s.Kind != Field {
@@ -62,16 +59,4 @@ func (p Path) Fields() (names []string, ok bool) {
 		names = append(names, s.Name)
 	}
 	return names, len(names) > 0
-}
-
-// Keys returns the fields that a Match compares.
-func (s Step) Keys() []string {
-	if s.Kind != Match {
-		return nil
-	}
-	keys := []string{s.Name}
-	for _, p := range s.also {
-		keys = append(keys, p.name)
-	}
-	return keys
 }

@@ -1,0 +1,24 @@
+package kinds
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// ServerMetadata are the fields of metadata that only the server sets.
+var ServerMetadata = []string{
+	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+	"deletionGracePeriodSeconds", "selfLink", "managedFields",
+}
+
+// LastApplied is kubectl's copy of a manifest. On a Secret it holds the values.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// counters are annotations that the cluster increments. A manifest has one only if it was exported, and
+// applying it would undo each increment in a write loop. In a diff they are noise.
+var counters = map[schema.GroupKind]string{
+	deployment:                         "deployment.kubernetes.io/revision",
+	{Group: "apps", Kind: "DaemonSet"}: "deprecated.daemonset.template.generation",
+}
+
+// Counter returns the annotation that the cluster increments on the kind, or "".
+func Counter(gk schema.GroupKind) string { return counters[gk] }

@@ -1,0 +1,32 @@
+package kinds
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/objpath"
+)
+
+// Pool is the fields whose values the server allocates from one cluster-wide range, such as node ports.
+type Pool []objpath.Path
+
+// In lists the values that an object takes from the pool.
+func (p Pool) In(obj map[string]any) (values []any) {
+	for _, path := range p {
+		values = append(values, path.Get(obj)...)
+	}
+	return slices.DeleteFunc(values, func(v any) bool { return jsonval.IsZero(v) || v == "None" })
+}
+
+// Pools are what a kind allocates. A dry-run create finds a taken port, but not a taken address.
+type Pools struct{ Ports, Addresses Pool }
+
+var pools = map[schema.GroupKind]Pools{service: {
+	Ports:     paths("spec.ports[*].nodePort", "spec.healthCheckNodePort"),
+	Addresses: paths("spec.clusterIP", "spec.clusterIPs[*]"),
+}}
+
+// PoolsOf returns what a kind allocates. Most kinds allocate nothing.
+func PoolsOf(gk schema.GroupKind) Pools { return pools[gk] }
