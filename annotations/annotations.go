@@ -1,8 +1,16 @@
-// Package annotations reads the directives on a desired object and decides how to write it. It does
-// no I/O.
+// Package annotations reads the directives on a desired object and decides how to write it. A
+// directive is an annotation such as eno.azure.io/replace.
 //
-// The steps are [Config.Read], [Config.Parse], [Directives.Override] if there are overrides, and
-// [Directives.Decide]. [Config.Strip] keeps directives off the live object.
+// Package reconcile does all of this for you. Use this package to check directives without a cluster,
+// as in an admission webhook, or to make the same decision in your own writer. It does no I/O.
+//
+// The steps are:
+//
+//  1. [Config.Read] takes the directives from an object's annotations.
+//  2. [Config.Parse] checks them, together with the parent's.
+//  3. [Directives.Override] applies the overrides, if there are any.
+//  4. [Directives.Decide] chooses a strategy, or skips the object.
+//  5. [Config.Strip] removes the directives, so that they are not written to the cluster.
 package annotations
 
 import (
@@ -28,7 +36,8 @@ const (
 	KeyDisableReconciliation = "disable-reconciliation"
 	// KeyRecreate is a boolean or "keep-dependents": delete and create when an immutable field must change.
 	KeyRecreate = "recreate"
-	// KeyIgnoreFields lists paths, by comma or line, that are set on create and then left alone.
+	// KeyIgnoreFields is a list of paths, separated by commas or line breaks. Those fields are set when
+	// the object is created, and then left alone.
 	KeyIgnoreFields = "ignore-fields"
 	// KeyOverrides is a JSON list of conditional edits of the desired object.
 	KeyOverrides = "overrides"
@@ -61,17 +70,19 @@ const (
 // Config says how directives are read. The zero value is ready to use.
 type Config struct {
 	// Prefix is the part of a key before the slash. The default is [DefaultPrefix].
-	Prefix        string
+	Prefix string
+	// OnBothReplace applies to an object that has both replace and replace-when. The default is [FailClosed].
 	OnBothReplace OnBothReplace
 	// AllowOverrides lets whoever writes the desired object's annotations edit its other fields.
 	// Without it, the overrides directive is an error.
 	AllowOverrides bool
 }
 
-// Validate reports a prefix that no annotation can have, or an unknown OnBothReplace.
+// Validate returns an error if Prefix is not a valid prefix for an annotation, or if OnBothReplace is
+// not one of its constants.
 func (c Config) Validate() error {
 	if len(validation.IsDNS1123Subdomain(c.prefix())) > 0 {
-		return fmt.Errorf("the annotation prefix %q is no DNS subdomain; write one such as example.com, without a slash", c.Prefix)
+		return fmt.Errorf("the annotation prefix %q is not a DNS subdomain; write one such as example.com, without a slash", c.Prefix)
 	}
 	if c.OnBothReplace != FailClosed && c.OnBothReplace != Precedence {
 		return fmt.Errorf("OnBothReplace is %d; use FailClosed or Precedence", c.OnBothReplace)

@@ -35,20 +35,24 @@ const (
 type State struct {
 	// Exists is true if there is a live object, and Terminating if that has a deletionTimestamp.
 	Exists, Terminating bool
-	// NoSSA says why server-side apply is not available. It is empty if it is.
+	// NoSSA says why server-side apply is not available, and becomes the reason of a [Merge] decision.
+	// Leave it empty if server-side apply is available.
 	NoSSA string
-	// Vars is what expressions see. It is needed only if [Directives.HasExpressions].
+	// Vars is what expressions see. It is needed only if [Directives.HasExpressions] is true.
 	Vars cel.Vars
 	// Managed reports whether our field manager owns a path of the live object. An override's
 	// expressions see it as pathManagedByEno. Nil means that it owns none.
 	Managed func(merge.Path) bool
 }
 
-// Decision is a Strategy or a Skip, never both, and the reason for it.
+// Decision says how to write an object, or why not to. Exactly one of Strategy and Skip is set.
 type Decision struct {
+	// Strategy is empty if the object is skipped.
 	Strategy Strategy
-	Skip     Skip
-	Reason   string
+	// Skip is zero if the object is to be written.
+	Skip Skip
+	// Reason explains the decision to a person, as in "replace-when is true".
+	Reason string
 }
 
 // Decide chooses how to write the object. The first rule that matches decides:
@@ -56,10 +60,11 @@ type Decision struct {
 //  1. disable-reconciliation is true: skip.
 //  2. The live object is terminating: skip.
 //  3. The object exists and disable-updates is true: skip.
-//  4. The object exists and replace-when fails or gives no boolean: an [*Error] that is not terminal.
-//  5. The object exists and replace-when is true, or replace-when has no value and replace is true: [Replace].
-//  6. Server-side apply is not available: [Merge].
-//  7. Otherwise: [SSA].
+//  4. The object exists, and replace-when fails or does not give a boolean: an [*Error] that is not terminal.
+//  5. The object exists and replace-when is true: [Replace].
+//  6. replace-when has no value and replace is true: [Replace].
+//  7. Server-side apply is not available: [Merge].
+//  8. Otherwise: [SSA].
 func (d Directives) Decide(ctx context.Context, s State) (Decision, error) {
 	if skipped := d.skip(s); skipped.Skip != 0 {
 		return skipped, nil
@@ -67,7 +72,8 @@ func (d Directives) Decide(ctx context.Context, s State) (Decision, error) {
 	if d.replaceWhen == nil && d.replace {
 		return Decision{Strategy: Replace, Reason: KeyReplace + " is true"}, nil
 	}
-	if d.replaceWhen != nil && s.Exists {
+	evaluatesCondition := d.replaceWhen != nil && s.Exists
+	if evaluatesCondition {
 		if d.replaceWhen.Uses("desired") {
 			s.Vars.Desired = withNumbersRead(s.Vars.Desired)
 		}
@@ -82,7 +88,7 @@ func (d Directives) Decide(ctx context.Context, s State) (Decision, error) {
 	if s.NoSSA != "" {
 		return Decision{Strategy: Merge, Reason: s.NoSSA}, nil
 	}
-	if d.replaceWhen != nil && s.Exists {
+	if evaluatesCondition {
 		return Decision{Strategy: SSA, Reason: KeyReplaceWhen + " is false"}, nil
 	}
 	return Decision{Strategy: SSA, Reason: "server-side apply is the default"}, nil

@@ -9,8 +9,9 @@ import (
 // ErrBothReplace is the cause when replace and replace-when both have a value under [FailClosed].
 var ErrBothReplace = errors.New("replace and replace-when both have a value")
 
-// Error is a directive that is malformed, or that could not be judged. It never quotes a
-// directive's value, apart from the paths in it.
+// Error reports a directive that is malformed, or whose expression failed. Its text names the annotation
+// and the way out. It never quotes a directive's value, apart from the paths in it, because the value may
+// contain a secret.
 type Error struct {
 	// Key is the annotation's full key, prefix included.
 	Key string
@@ -36,8 +37,8 @@ func (e *Error) Error() string {
 // Unwrap returns the cause, which may be or wrap [ErrBothReplace] or a *cel.Error.
 func (e *Error) Unwrap() error { return e.cause }
 
-// Terminal reports whether the fault lies in the input alone, so that trying again cannot help. It
-// is false where the outcome depends on the live object.
+// Terminal reports whether the directive itself is wrong, so that trying again cannot help. It is false
+// if an expression or an override failed, because it may succeed once the live object has changed.
 func (e *Error) Terminal() bool { return !e.dependsOnLive }
 
 // inputError is for a fault in a directive itself, so it is terminal.

@@ -28,7 +28,7 @@ func ExampleConfig_Strip() {
 
 func ExampleConfig_Validate() {
 	fmt.Println(annotations.Config{Prefix: "example.com/"}.Validate())
-	// Output: the annotation prefix "example.com/" is no DNS subdomain; write one such as example.com, without a slash
+	// Output: the annotation prefix "example.com/" is not a DNS subdomain; write one such as example.com, without a slash
 }
 
 func ExampleConfig_Parse() {
@@ -49,6 +49,14 @@ func ExampleError() {
 	// Output:
 	// true
 	// annotation eno.azure.io/replace_when: no such directive; did you mean eno.azure.io/replace-when?
+}
+
+func ExampleDirectives_HasExpressions() {
+	directives, _ := annotations.Config{}.Parse(map[string]string{annotations.KeyReplaceWhen: "has(self.data)"}, nil)
+
+	// Decide needs the live object in State.Vars, but there is no need to call Override.
+	fmt.Println(directives.HasExpressions(), directives.HasOverrides())
+	// Output: true false
 }
 
 func ExampleDirectives_Decide() {

@@ -20,8 +20,8 @@ var (
 // setKeys are the directives that act only on a member of a set. readiness-NAME is one too.
 var setKeys = []string{"readiness", "readiness-group", "deletion-group"}
 
-// onlyActsIn names the place where a key has a meaning, if it has none for a single object. It is
-// empty for any other key.
+// onlyActsIn says where a key has an effect, if it is a known key that has none on a single object. It
+// returns "" for any other key.
 func onlyActsIn(key string) string {
 	switch {
 	case slices.Contains(setKeys, key), strings.HasPrefix(key, "readiness-"):

@@ -14,13 +14,16 @@ import (
 	"github.com/kconverge/kconverge/merge"
 )
 
-// Override applies the overrides, in order, to a copy of s.Vars.Desired. It returns the directives
-// as they stand afterwards, and that copy with no directive left in it. Every expression sees the
-// same variables, so none sees the effect of an earlier override.
+// Override applies the overrides, in order, to a copy of s.Vars.Desired. It returns the new directives,
+// since an override may set one, and the edited copy without any directive annotation. Every expression
+// sees the same variables, so none sees the effect of an earlier override.
 //
-// An override is skipped with a warning if an expression reads a missing key or list item, or if its
-// path matches no list item. Any other failure is an [*Error] that is not terminal, unless the object
-// is skipped whatever that override gives: then it is a warning too.
+// If an override fails, the first rule that matches decides:
+//
+//  1. An expression reads a missing key or list item, or the path matches no list item: that override is
+//     left out, with a warning in [Directives.Warnings].
+//  2. [Directives.Decide] would skip the object whatever that override gives: a warning too.
+//  3. Otherwise: an [*Error] that is not terminal.
 func (d Directives) Override(ctx context.Context, s State) (Directives, map[string]any, error) {
 	if s.Vars.Now.IsZero() {
 		s.Vars.Now = time.Now()
@@ -40,8 +43,8 @@ func (d Directives) Override(ctx context.Context, s State) (Directives, map[stri
 	return Directives{}, nil, err
 }
 
-// runForSkip applies only the overrides that bear on whether the object is skipped, and on what
-// may still be done to a skipped one: removing its finalizers, or deleting it.
+// runForSkip applies only the overrides that decide whether the object is skipped, and those that affect
+// what may still be done to a skipped object: removing its finalizers, or deleting it.
 func (d *Directives) runForSkip(ctx context.Context, s State) (after Directives, desired map[string]any, skipped bool) {
 	disables := func(o *override) bool { return o.sets(KeyDisableReconciliation) }
 	after, desired, err := d.run(ctx, s, disables)

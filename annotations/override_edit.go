@@ -13,7 +13,8 @@ import (
 type edit struct {
 	desired map[string]any
 	own     map[string]string
-	written int // bytes
+	// written counts the bytes that the overrides have written, as JSON.
+	written int
 }
 
 // write carries out an override whose value is known. A nil value removes what the path names.

@@ -58,16 +58,17 @@ func (t overridesText) parse() ([]override, error) {
 	return overrides, nil
 }
 
-// decodeEntries passes on none of the decoder's messages, since they quote values.
+// decodeEntries does not return the decoder's own messages, because they quote values.
 func decodeEntries(text string) ([]map[string]any, error) {
 	const form = `write a JSON list such as [{"path": "spec.replicas", "value": 1, "condition": "true"}]`
 	var entries []map[string]any
 	duplicates, err := kjson.UnmarshalStrict([]byte(text), &entries, kjson.DisallowDuplicateFields)
-	switch isSyntax, offset := kjson.SyntaxErrorOffset(err); {
+	isSyntax, offset := kjson.SyntaxErrorOffset(err)
+	switch {
 	case isSyntax:
 		return nil, fmt.Errorf("invalid JSON at byte %d; %s", offset, form)
 	case err != nil:
-		return nil, errors.New("the value is no list of objects, or holds a number that is out of range; " + form)
+		return nil, errors.New("the value is not a list of objects, or has a number that is out of range; " + form)
 	case len(duplicates) > 0:
 		return nil, errors.New("a JSON object has a duplicate key; keep one")
 	case len(entries) > limits.Overrides:
@@ -82,7 +83,8 @@ func (o *override) parse(c Config, entry map[string]any) error {
 		return err
 	}
 	value, hasValue := entry["value"]
-	switch hasExpression := texts["valueExpression"] != ""; {
+	hasExpression := texts["valueExpression"] != ""
+	switch {
 	case texts["path"] == "":
 		return errors.New(`"path" is missing; name the field to set`)
 	case value != nil && hasExpression:
@@ -104,7 +106,8 @@ func (o *override) parse(c Config, entry map[string]any) error {
 	return o.checkTarget(c)
 }
 
-// textFields refuses unknown fields: an override whose condition is misspelt would always apply.
+// textFields returns an entry's fields, apart from its value. It refuses an unknown field, because an
+// override with a misspelt "condition" would always apply.
 func textFields(entry map[string]any) (map[string]string, error) {
 	texts := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(entry)) {
@@ -113,7 +116,7 @@ func textFields(entry map[string]any) (map[string]string, error) {
 		case "path", "condition", "valueExpression":
 			text, ok := entry[name].(string)
 			if !ok && entry[name] != nil {
-				return nil, fmt.Errorf("%q is no string; put it in quotes", name)
+				return nil, fmt.Errorf("%q is not a string; put it in quotes", name)
 			}
 			texts[name] = strings.TrimSpace(text)
 		default:

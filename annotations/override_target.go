@@ -32,7 +32,8 @@ func (o *override) checkTarget(c Config) error {
 	if i := slices.IndexFunc(protected, o.path.Overlaps); i >= 0 {
 		return fmt.Errorf("the path `%s` reaches %s, which no override may change; name another field", o.path, protected[i])
 	}
-	// Without its value, an override sets a directive only if its path names one.
+	// Writing null sets a directive only if the path itself names one. Writing the literal value also
+	// finds the directives inside a whole map of annotations.
 	named, err := c.directivesWritten(o.path, nil)
 	if err != nil {
 		return err
@@ -41,6 +42,7 @@ func (o *override) checkTarget(c Config) error {
 	if err != nil {
 		return err
 	}
+	// A path names at most one directive.
 	for key := range named {
 		o.directive = key
 	}

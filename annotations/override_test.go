@@ -112,7 +112,7 @@ func TestOtherFailuresAreErrors(t *testing.T) {
 		`{"path": "data.a", "value": "hunter2", "condition": "self.data.a"}`:                                                "override 1 (data.a): condition: the expression gives string",
 		`{"path": "data.a", "valueExpression": "1 / 0"}`:                                                                    "valueExpression: line 1, column 3",
 		`{"path": "data.a.b", "value": "hunter2"}`:                                                                          "does not apply to the value at `data.a`",
-		setting("replace", `"valueExpression": "'hunter2'"`):                                                                "eno.azure.io/replace: the value is no boolean",
+		setting("replace", `"valueExpression": "'hunter2'"`):                                                                "eno.azure.io/replace: the value is not a boolean",
 		setting("replace", `"valueExpression": "['hunter2']"`):                                                              "give a string",
 		`{"path": "l", "valueExpression": "lists.range(30)"}` + strings.Repeat(`, {"path": "l[*]", "value": `+large+`}`, 2): "override 3 (l[*]): the overrides write more than the limit",
 	} {

@@ -22,9 +22,9 @@ type Directives struct {
 	KeepDependents bool
 	// DisableReconciliation forbids every write and every deletion.
 	DisableReconciliation bool
-	// IgnoreFields are set on create and then left alone.
+	// IgnoreFields are the fields that are set when the object is created, and then left alone.
 	IgnoreFields []merge.Path
-	// ReconcileInterval is when to reconcile again. Zero means not by the clock.
+	// ReconcileInterval is when to reconcile again. Zero means only when something changes.
 	ReconcileInterval time.Duration
 	// DeletionStrategy is empty for deletion in the background.
 	DeletionStrategy DeletionStrategy
@@ -46,12 +46,18 @@ func (d Directives) HasExpressions() bool { return d.replaceWhen != nil || d.Has
 // HasOverrides reports whether [Directives.Override] has anything to apply.
 func (d Directives) HasOverrides() bool { return len(d.overrides) > 0 }
 
-// Parse checks an object's own directives together with those that its parent lends. Both maps have
-// unprefixed keys, may be nil, and must not change while the result is in use.
+// Parse checks an object's own directives, and fills in from its parent's. Both maps are as [Config.Read]
+// returns them. They may be nil, and must not change while the result is in use.
 //
-// The parent lends disable-updates, disable-reconciliation, deletion-strategy and
-// reconcile-interval to an object that lacks the key, and replace and replace-when to one that lacks
-// both. A blank value is no value, but still hides the parent's. An error is a terminal [*Error].
+// A parent lends some of its directives, which means that they apply to the object too:
+//
+//   - disable-updates, disable-reconciliation, deletion-strategy and reconcile-interval, each if the
+//     object does not have that key.
+//   - replace and replace-when together, if the object has neither key.
+//
+// A blank value counts as not set, but it still hides the parent's value.
+//
+// An unknown key, a malformed value or an expression that does not compile gives a terminal [*Error].
 func (c Config) Parse(own, parent map[string]string) (Directives, error) {
 	d := Directives{config: c, own: own, parent: parent}
 	if len(own) == 0 && len(parent) == 0 {
@@ -92,7 +98,7 @@ func (d *Directives) borrows(key string) bool {
 		return false
 	}
 	if key == KeyReplace || key == KeyReplaceWhen {
-		// They go as a pair, or the parent's one would clash with the object's other.
+		// They are lent together. Otherwise the parent's replace would clash with the object's replace-when.
 		return !d.has(KeyReplace) && !d.has(KeyReplaceWhen)
 	}
 	return !d.has(key) && slices.Contains(lendable, key)
@@ -103,6 +109,7 @@ func (d *Directives) has(key string) bool {
 	return ok
 }
 
+// set parses the value of one directive into its field.
 func (d *Directives) set(key, value string) (err error) {
 	if value == "" {
 		return nil
@@ -138,7 +145,7 @@ func (d *Directives) set(key, value string) (err error) {
 func parseBool(value string) (bool, error) {
 	isTrue := strings.EqualFold(value, "true")
 	if !isTrue && !strings.EqualFold(value, "false") {
-		return false, errors.New(`the value is no boolean; write "true" or "false"`)
+		return false, errors.New(`the value is not a boolean; write "true" or "false"`)
 	}
 	return isTrue, nil
 }
@@ -156,7 +163,7 @@ func parseRecreate(value string) (recreate, keepDependents bool, err error) {
 func parseCondition(value string) (*cel.Program, error) {
 	program, err := cel.Compile(value)
 	if err == nil && program.Uses(cel.PathManagedVariable) {
-		return nil, errors.New(cel.PathManagedVariable + " has no path to judge here; use it in an override")
+		return nil, errors.New(cel.PathManagedVariable + " is available only in an override, which has a path; remove it")
 	}
 	return program, err
 }
@@ -172,7 +179,7 @@ func parseDeletionStrategy(value string) (DeletionStrategy, error) {
 func parseInterval(value string) (time.Duration, error) {
 	interval, err := time.ParseDuration(value)
 	if err != nil || interval < 0 {
-		return 0, errors.New("the value is no duration of zero or more; write one with a unit, such as 30s, 15m or 24h")
+		return 0, errors.New("the value is not a duration, or is negative; write one with a unit, such as 30s, 15m or 24h")
 	}
 	return interval, nil
 }
@@ -181,5 +188,6 @@ var pathLists parsecache.Cache[string, []merge.Path]
 
 func parsePaths(value string) ([]merge.Path, error) {
 	paths, err := pathLists.Get(value, len(value), merge.ParsePaths)
+	// Callers may append to IgnoreFields, and must not change the cached list.
 	return slices.Clone(paths), err
 }

@@ -56,12 +56,12 @@ func TestCallersDoNotShareIgnoreFields(t *testing.T) {
 
 var malformed = []struct{ key, value, want string }{
 	{"replace", "has(self.data.a)", "put a condition in eno.azure.io/replace-when"},
-	{"replace", "1", "no boolean"},
-	{"disable-updates", "yes", "no boolean"},
-	{"disable-reconciliation", "on", "no boolean"},
-	{"recreate", "t", "no boolean"},
+	{"replace", "1", "not a boolean"},
+	{"disable-updates", "yes", "not a boolean"},
+	{"disable-reconciliation", "on", "not a boolean"},
+	{"recreate", "t", "not a boolean"},
 	{"replace-when", "self.a ==", "line 1, column 10"},
-	{"replace-when", "pathManagedByEno", "use it in an override"},
+	{"replace-when", "pathManagedByEno", "only in an override"},
 	{"reconcile-interval", "30", "with a unit"},
 	{"reconcile-interval", "-1s", "zero or more"},
 	{"deletion-strategy", "delete", "orphan or foreground"},

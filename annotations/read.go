@@ -12,8 +12,11 @@ import (
 
 var errNotText = errors.New("the value is a list or a map; write it as a string, in quotes or after |")
 
-// Read returns the directives of a typed or unstructured object by unprefixed key, or nil if it has
-// none. An unquoted YAML boolean or number is read as its text, and null as blank.
+// Read returns the directives of a typed or unstructured object, by their keys without the prefix. It
+// returns nil if the object has none. [Config.Parse] checks the keys and the values.
+//
+// In an unstructured object, an unquoted YAML boolean or number is read as its text, and null as a blank
+// value. A list or a map gives a terminal [*Error].
 func (c Config) Read(obj metav1.Object) (map[string]string, error) {
 	switch obj := obj.(type) {
 	case nil:
@@ -63,7 +66,7 @@ func (c Config) readStrings(all map[string]string) map[string]string {
 	return found
 }
 
-// with makes the map only on need, since most objects have no directive.
+// with sets a key. It allocates the map only now, since most objects have no directive.
 func with(m map[string]string, key, value string) map[string]string {
 	if m == nil {
 		m = map[string]string{}
@@ -86,8 +89,8 @@ func scalarText(value any) (string, bool) {
 	}
 }
 
-// Strip removes every key under the prefix from obj's metadata.annotations, and the map itself if
-// that empties it.
+// Strip removes every annotation with the prefix from an unstructured object's content, in place. If no
+// other annotation is left, it removes metadata.annotations too.
 func (c Config) Strip(obj map[string]any) {
 	metadata, _ := obj["metadata"].(map[string]any)
 	emptied := false

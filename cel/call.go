@@ -43,7 +43,8 @@ func (c *meteredCall) Eval(vars interpreter.Activation) ref.Val {
 func (c *meteredCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	args := make([]ref.Val, len(c.args))
 	for i, arg := range c.args {
-		if args[i] = arg.Exec(frame); types.IsError(args[i]) {
+		args[i] = arg.Exec(frame)
+		if types.IsError(args[i]) {
 			return args[i]
 		}
 	}

@@ -1,10 +1,16 @@
 // Package cel compiles and evaluates conditions on Kubernetes objects, written in the Common
 // Expression Language.
 //
-// An expression sees the variables of [Vars]. It may use optional syntax, as in
-// self.?spec.paused.orValue(false); cel-go's strings, lists, sets and encoders extensions; and
-// compareResourceQuantities(a, b), which gives -1, 0 or 1. Loops visit a map's keys in sorted order,
-// so the same input always gives the same result.
+// The directives replace-when, overrides and readiness are evaluated by this package. Use it to test such
+// an expression without a cluster: call [Compile], and then [Program.Bool] or [Program.Value].
+//
+// An expression sees the variables of [Vars]. Besides standard CEL, it may use:
+//
+//   - optional syntax, as in self.?spec.paused.orValue(false);
+//   - cel-go's strings, lists, sets and encoders extensions;
+//   - compareResourceQuantities(a, b), which gives -1, 0 or 1 for quantities such as '500m' and '2Gi'.
+//
+// Loops visit a map's keys in sorted order, so the same input always gives the same result.
 package cel
 
 import (
@@ -31,9 +37,11 @@ type Program struct {
 
 var programs parsecache.Cache[string, *Program]
 
-// Compile checks an expression. Programs are cached within a bound, so compiling the same text on
-// every reconcile is cheap. An error is an [*Error] that never quotes the expression, which may
-// hold a secret.
+// Compile parses an expression and checks its types. Recent programs are cached, so it is cheap to
+// compile the same text on every reconcile.
+//
+// An invalid or oversized expression gives an [*Error]. Its text never quotes the expression, which may
+// contain a secret.
 func Compile(expression string) (*Program, error) {
 	if len(expression) > limits.ExpressionBytes {
 		return nil, &Error{message: fmt.Sprintf("the expression is longer than the limit of %d bytes; shorten it", limits.ExpressionBytes)}
@@ -68,11 +76,13 @@ func namesIn(tree *ast.AST) []string {
 	return names
 }
 
-// Uses reports whether the expression mentions the variable.
+// Uses reports whether the expression mentions a variable, such as "self". If it does not, you can leave
+// that field of [Vars] unset.
 func (p *Program) Uses(variable string) bool { return slices.Contains(p.names, variable) }
 
-// Bool evaluates a condition. It stops when ctx ends or at the cost limit. An error is an [*Error];
-// a result that is no boolean is one too.
+// Bool evaluates a condition. It returns an [*Error] if the evaluation fails, if the result is not a
+// boolean, or if ctx ends. It also does if the evaluation reaches the cost limit, as nested loops over
+// thousands of items do.
 func (p *Program) Bool(ctx context.Context, vars Vars) (bool, error) {
 	result, err := p.eval(newEvaluation(ctx, vars))
 	if err != nil {
@@ -85,9 +95,12 @@ func (p *Program) Bool(ctx context.Context, vars Vars) (bool, error) {
 	return bool(b), nil
 }
 
-// Value is like [Program.Bool] for any result, which it returns as a fresh JSON value: nil, bool,
-// int64, float64, string, []any or map[string]any. An empty optional is nil. Bytes become base64,
-// and timestamps and durations their usual text.
+// Value evaluates an expression of any type. It returns a JSON value that shares nothing with vars: nil,
+// bool, int64, float64, string, []any or map[string]any. An empty optional becomes nil, bytes become
+// base64, a timestamp becomes RFC 3339 text, and a duration becomes text such as "1h30m0s".
+//
+// The evaluation can fail as in [Program.Bool]. A result that is too large for a Kubernetes object, or
+// that has no JSON form, gives an [*Error] too.
 func (p *Program) Value(ctx context.Context, vars Vars) (any, error) {
 	result, err := p.eval(newEvaluation(ctx, vars))
 	if err != nil {

@@ -13,7 +13,10 @@ import (
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
+// This file says what each function costs, in the units of limits.ExpressionCost.
+
 const (
+	// bytesPerUnit is how much text costs one unit.
 	bytesPerUnit = 16
 	// comparisonsPerUnit discounts the tight inner loops of searches.
 	comparisonsPerUnit = 16
@@ -21,7 +24,7 @@ const (
 	sortFactor = 4
 	// resultWeight is more than any object that the API server takes can weigh.
 	resultWeight = limits.OverrideBytes / 2
-	// unaffordable is where costs saturate.
+	// unaffordable is over the limit. Larger costs are capped at it, so that they cannot overflow.
 	unaffordable = limits.ExpressionCost + 1
 )
 
@@ -148,6 +151,7 @@ func pieces(args []ref.Val) int { return strings.Count(text(args[0]), text(args[
 // scaled is a*b/divisor without overflow.
 func scaled(a, b, divisor int) int { return int(min(int64(a)*int64(b)/int64(divisor), unaffordable)) }
 
+// weight is the cost of visiting each part of a value once.
 func weight(v ref.Val) int { return weigh(v, limits.ExpressionCost) }
 
 // weigh counts the parts of a value, and gives up once they are more than limit.
@@ -165,7 +169,8 @@ func weigh(v ref.Val, limit int) int {
 	case traits.Iterable:
 		m, isMap := v.(traits.Mapper)
 		for item := range items(v) {
-			if total += weigh(item, limit-total); isMap {
+			total += weigh(item, limit-total)
+			if isMap {
 				total += weigh(m.Get(item), limit-total)
 			}
 			if total > limit {

@@ -15,9 +15,10 @@ import (
 )
 
 // Error is an expression that does not compile, or an evaluation that failed.
+// Its text gives the position, the cause and the way out.
 type Error struct {
 	// Line and Column give the place in the expression, counted from 1. They are 0 where the
-	// fault lies with the whole expression.
+	// error is about the whole expression.
 	Line, Column int
 	// MissingKey is true if the evaluation read a field or a list item that the object does not have.
 	MissingKey bool
@@ -47,8 +48,8 @@ func errorAt(location common.Location, message string) *Error {
 	return &Error{Line: location.Line(), Column: max(location.Column(), 0) + 1, message: message}
 }
 
-// A fault is a kind of cel-go message, known by how it starts. cel-go's messages quote the
-// expression and the values that it met; kind says as much without them.
+// A fault is one kind of cel-go's messages, recognised by its prefix. Those messages quote the expression
+// and the values that it read, which may be secret. kind describes the fault without them.
 type fault struct{ prefix, kind, wayOut string }
 
 const (
@@ -88,12 +89,9 @@ var evalFaults = []fault{
 	{"", "an operation cannot take its operands", "check the values that the expression reads"},
 }
 
-// classify relies on each table's last entry, which matches every message.
+// classify returns the first fault that matches. Each table's last entry matches every message.
 func classify(faults []fault, message string) fault {
-	for !strings.HasPrefix(message, faults[0].prefix) {
-		faults = faults[1:]
-	}
-	return faults[0]
+	return faults[slices.IndexFunc(faults, func(f fault) bool { return strings.HasPrefix(message, f.prefix) })]
 }
 
 func compileError(issues *celgo.Issues) *Error {
@@ -108,7 +106,8 @@ func compileError(issues *celgo.Issues) *Error {
 // evalError keeps no link to err, whose text may hold a Secret's value.
 func evalError(err error, source *ast.SourceInfo, secret bool) *Error {
 	var location common.Location = common.NoLocation
-	if located := (*types.Err)(nil); errors.As(err, &located) {
+	var located *types.Err
+	if errors.As(err, &located) {
 		location = source.GetStartLocation(located.NodeID())
 	}
 	f := classify(evalFaults, err.Error())

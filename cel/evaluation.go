@@ -12,7 +12,7 @@ import (
 const (
 	// evaluationName is how metered steps find their evaluation. No expression can spell it.
 	evaluationName = "#evaluation"
-	// contextInterval is the cost between two looks at the context.
+	// contextInterval is the cost between two checks of the context.
 	contextInterval = 1024
 )
 
@@ -59,8 +59,8 @@ func (e *evaluation) charge(cost int) {
 	}
 }
 
-// stop unwinds in the way that cel-go's Eval recovers from. An error value would not do, since ||
-// and && can swallow one.
+// stop ends the evaluation with a panic that cel-go's Eval recovers from. Returning an error value would
+// not stop it, because || and && can ignore one.
 func (e *evaluation) stop(err *Error) {
 	e.stopped = err
 	panic(interpreter.EvalCancelledError{Message: err.message})

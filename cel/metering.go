@@ -11,7 +11,7 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-// metering makes a program's loops and calls pay before they work. cel-go's own cost tracker
+// metering charges the cost of each loop turn and call before it runs. cel-go's own cost tracker
 // charges a call afterwards, when one replace() may have filled the memory, and its bookkeeping
 // takes time quadratic in the length of a loop.
 type metering struct {

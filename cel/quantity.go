@@ -8,7 +8,7 @@ import (
 	"github.com/kconverge/kconverge/internal/limits"
 )
 
-const notAQuantity = "an argument of compareResourceQuantities is no quantity"
+const notAQuantity = "an argument of compareResourceQuantities is not a quantity"
 
 func compareQuantities(a, b ref.Val) ref.Val {
 	left, leftOK := quantity(a)

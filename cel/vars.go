@@ -8,20 +8,23 @@ import (
 // PathManagedVariable is the name under which an expression sees [Vars.PathManaged].
 const PathManagedVariable = "pathManagedByEno"
 
-// Vars holds what an expression sees. Objects are JSON values, as in unstructured objects, and are
-// only read; a nil one is {}. If any of them is a Secret, or has data and no kind, errors give only
-// the position and the kind of fault.
+// Vars holds the variables that an expression sees. The objects are JSON values, such as an unstructured
+// object's Object field. They are never changed, and a nil one is seen as {}.
+//
+// If one of the objects is a Secret, an error gives only its position and its kind, and quotes no value.
+// An object that has data or stringData but no kind is treated as a Secret.
 type Vars struct {
-	// Self is the live object: self.
+	// Self is the variable self: the live object.
 	Self map[string]any
-	// Desired is the object to be applied: desired.
+	// Desired is the variable desired: the object to be applied.
 	Desired map[string]any
-	// Parent is the object on whose behalf it is applied: parent. It is also composition, where
-	// metadata.deletionTimestamp is null instead of absent, as Eno's expressions expect.
+	// Parent is the variable parent: the object on whose behalf Desired is applied. Expressions written
+	// for Eno see it as composition, in which metadata.deletionTimestamp is null instead of absent.
 	Parent map[string]any
-	// Now is now. The zero value means the current time.
+	// Now is the variable now. The zero value means the current time.
 	Now time.Time
-	// PathManaged gives pathManagedByEno, and is called only on need. Nil means false.
+	// PathManaged gives the variable pathManagedByEno: whether our field manager owns the path of an
+	// override. It is called only if the expression reads that variable. Nil means false.
 	PathManaged func() bool
 }
 

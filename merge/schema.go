@@ -11,14 +11,15 @@ import (
 )
 
 // Schema knows the fields and list keys of kinds. The zero value knows client-go's built-in kinds.
-// Of any other kind it knows the metadata, and takes the remaining lists as atomic.
+// Of any other kind it knows only the metadata, and treats the other lists as atomic: each is compared
+// and replaced as one value. Use [ParseOpenAPI] for a custom resource.
 type Schema struct {
 	groupVersion schema.GroupVersion
 	custom       map[string]*shape.Type
 }
 
-// ParseOpenAPI returns a Schema that also knows the kinds of one group and version, from a server's
-// OpenAPI document in JSON, version 2 or 3.
+// ParseOpenAPI returns a Schema that knows the built-in kinds, and the kinds of one more group and
+// version. document is a server's OpenAPI v2 or v3 document in JSON. It is an error if it has no kind of gv.
 func ParseOpenAPI(document []byte, gv schema.GroupVersion) (Schema, error) {
 	custom, err := shape.FromOpenAPI(document, gv)
 	if err == nil && len(custom) == 0 {

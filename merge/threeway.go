@@ -12,21 +12,33 @@ import (
 
 // Options configures [ThreeWay].
 type Options struct {
-	// FieldManager names whose earlier fields to prune. It is required.
+	// FieldManager is your manager's name. Only fields that it applied before are pruned. It is required.
 	FieldManager string
-	Schema       Schema
+	// Schema gives the keys of lists. The zero value is enough for a built-in kind.
+	Schema Schema
 	// Ignore names fields that keep their live value.
 	Ignore []Path
 }
 
-// ThreeWay returns the object that live becomes when desired is merged into it, ready for an
-// update. With a nil live it returns the object to create. The result shares nothing with either.
+// ThreeWay merges desired into live, and returns the object to send in an update. If live is nil, it
+// returns the object to create. The result shares nothing with the arguments.
 //
-// The third side is what the manager applied before, which live itself tells: by the record that
-// ThreeWay leaves in its result, and by the manager's server-side apply entry. Of those fields, one
-// that desired lacks goes unless another manager owns it, by its entry or its record. All other live
-// fields stay, and keyed lists merge by their keys. Of a kind that the Schema lacks, the managedFields
-// of live show which lists have keys.
+// The third side of the merge is the set of fields that the manager applied before. ThreeWay reads it
+// from live: from the manager's server-side apply entry, and from the record (see [RecordKey]) that
+// ThreeWay adds to each result. For each field, the first rule that matches decides:
+//
+//  1. It is in [Options.Ignore], and it is not part of a new object or list item: it keeps its live
+//     value, or stays absent.
+//  2. desired has it: it gets the desired value. Maps merge by key, and so do lists that have keys.
+//  3. The manager applied it before, and no other manager's entry or record names it: it is removed.
+//     The replica count of a built-in workload is an exception, and stays.
+//  4. Otherwise it stays, unless a desired field excludes it, as a probe's tcpSocket does httpGet.
+//
+// The status and the metadata that the server sets always come from live. A placeholder in desired, such
+// as clusterIP: "", counts as absent. If the Schema lacks the kind, the managedFields of live show which
+// lists have keys.
+//
+// An unknown field or a value of the wrong type in desired is an error, and so is a damaged record.
 func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error) {
 	if opts.FieldManager == "" {
 		return nil, errors.New("there is no field manager; set Options.FieldManager")

@@ -118,7 +118,7 @@ func isGroup(value string) bool {
 func compile(source string) (*cel.Program, error) {
 	program, err := cel.Compile(source)
 	if err == nil && program.Uses(cel.PathManagedVariable) {
-		return nil, errors.New(cel.PathManagedVariable + " has no path to judge here; use it in an override")
+		return nil, errors.New(cel.PathManagedVariable + " is available only in an override, which has a path; remove it")
 	}
 	return program, err
 }
