@@ -63,7 +63,7 @@ var malformed = []struct{ key, value, want string }{
 	{"replace-when", "self.a ==", "line 1, column 10"},
 	{"replace-when", "pathManagedByEno", "only in an override"},
 	{"reconcile-interval", "30", "with a unit"},
-	{"reconcile-interval", "-1s", "zero or more"},
+	{"reconcile-interval", "-1s", "is negative"},
 	{"deletion-strategy", "delete", "orphan or foreground"},
 	{"ignore-fields", "a, b[", "path `b[`, position 3"},
 	{"overrides", "[]", "set AllowOverrides"},

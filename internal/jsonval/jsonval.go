@@ -81,7 +81,7 @@ func Without(obj map[string]any, keys ...string) map[string]any {
 	return out
 }
 
-// Contains reports whether the test holds for v or for any value inside it.
+// Contains reports whether the test is true for v or for any value inside it.
 func Contains(v any, test func(any) bool) bool {
 	switch v := v.(type) {
 	case map[string]any:
