@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -18,11 +17,7 @@ import (
 // TestCorpusAsSets takes each project through all its releases as one set. No pod runs, so it prunes
 // without waiting for readiness.
 func TestCorpusAsSets(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(corpusDir, "*", "*.yaml"))
-	require.NoError(t, err)
-	if len(paths) == 0 {
-		t.Skip("no corpus at " + corpusDir)
-	}
+	paths := corpusFiles(t)
 	cfg := testenv.Start(t).Config()
 	onServer(t, cfg).one("{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}")
 	for project, files := range releases(paths) {

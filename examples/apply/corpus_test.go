@@ -41,11 +41,7 @@ var (
 )
 
 func TestCorpus(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(corpusDir, "*", "*.yaml"))
-	require.NoError(t, err)
-	if len(paths) == 0 {
-		t.Skip("no corpus at " + corpusDir)
-	}
+	paths := corpusFiles(t)
 	for _, strategy := range []annotations.Strategy{annotations.SSA, annotations.Merge, annotations.Replace} {
 		t.Run(string(strategy), func(t *testing.T) {
 			cfg := testenv.Start(t).Config()
@@ -62,6 +58,16 @@ func TestCorpus(t *testing.T) {
 			assert.GreaterOrEqual(t, *free*10, total*9)
 		})
 	}
+}
+
+// corpusFiles skips the test if there is no corpus.
+func corpusFiles(t *testing.T) []string {
+	paths, err := filepath.Glob(filepath.Join(corpusDir, "*", "*.yaml"))
+	require.NoError(t, err)
+	if len(paths) == 0 {
+		t.Skip("no corpus at " + corpusDir)
+	}
+	return paths
 }
 
 // releases yields each project's files, oldest first. The paths are sorted.

@@ -54,7 +54,7 @@ func autoscalingNeverResetsReplicas(t *testing.T, s *site) {
 	s.change(`{"replicas":3}`)
 	history := s.watchReplicas()
 
-	// Three is within the bounds, so the autoscaler leaves it and does not come to hold the field.
+	// Three is within the bounds, so the autoscaler leaves it and does not come to own the field.
 	s.change(`{"replicas":1,"autoscaling":{"minReplicas":2,"maxReplicas":6,"cooldownSeconds":0}}`)
 	eventually(t, func(t *assert.CollectT) { assert.NotEmpty(t, live(t, s.person, autoscaler(s.app)).Status.Conditions) })
 	assert.Equal(t, ptr.To[int32](0), cooldown(live(t, s.person, autoscaler(s.app))))

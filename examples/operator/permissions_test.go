@@ -124,7 +124,7 @@ func (f feature) try(t *testing.T, admin *rest.Config, c client.Client, verbs []
 		require.NoError(t, err)
 	}
 	result, err := call(testenv.Restricted(t, admin, namespace, rulesFor(verbs)...), f.after, f.ownedAfter, f.plan)
-	if immutable := (*kreconcile.ImmutableError)(nil); errors.As(err, &immutable) {
+	if errors.As(err, new(*kreconcile.ImmutableError)) {
 		return "immutable", nil
 	}
 	return result.Action, err

@@ -12,7 +12,7 @@ import (
 	kreconcile "github.com/kconverge/kconverge/reconcile"
 )
 
-// This file holds the README's code.
+// This file has the README's example of a single Apply.
 
 func reconcileSettings(ctx context.Context, applier *kreconcile.Applier, colour string) (kreconcile.Result, error) {
 	return applier.Apply(ctx, &corev1.ConfigMap{
