@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kconverge/kconverge/fake"
@@ -62,6 +63,24 @@ func TestSeedsComeInAnyOrder(t *testing.T) {
 	var namespace corev1.Namespace
 	require.NoError(t, c.Get(t.Context(), client.ObjectKey{Name: "shop"}, &namespace))
 	assert.Equal(t, "web", namespace.Labels["team"])
+}
+
+func TestASeedFindsAClassThatIsSeededAfterIt(t *testing.T) {
+	cluster := fake.New(t, fake.Options{Objects: []runtime.Object{
+		parse(t, `{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {priorityClassName: high, containers: [{name: a, image: a}]}}`),
+		parse(t, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a},
+			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`),
+		parse(t, `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 7}`),
+		parse(t, `{apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: test.example/disk,
+			metadata: {name: fast, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}`),
+	}})
+	core := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1()
+	pod, err := core.Pods("default").Get(t.Context(), "a", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, ptr.To[int32](7), pod.Spec.Priority)
+	claim, err := core.PersistentVolumeClaims("default").Get(t.Context(), "a", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.Equal(t, ptr.To("fast"), claim.Spec.StorageClassName)
 }
 
 func TestBadSeedsAreNamed(t *testing.T) {

@@ -72,6 +72,21 @@ func TestSetFailedStallsACustomResource(t *testing.T) {
 	assert.Equal(t, map[any]any{"Ready": "True"}, conditions())
 }
 
+func TestSetReadyObservesTheGenerationThatItsOwnWriteMoves(t *testing.T) {
+	crd := widgetCRD(t, `{type: object}`)
+	delete(crd.Object["spec"].(map[string]any)["versions"].([]any)[0].(map[string]any), "subresources")
+	widget := parse(t, `{apiVersion: test.example/v1, kind: Widget, metadata: {name: a}}`)
+	cluster := fake.New(t, fake.Options{Objects: []runtime.Object{crd, widget}})
+	// The second call writes nothing.
+	for range 2 {
+		require.NoError(t, cluster.SetReady(widget))
+		live, err := dynamic.NewForConfigOrDie(cluster.Config()).Resource(widgets).Namespace("default").Get(t.Context(), "a", metav1.GetOptions{})
+		require.NoError(t, err)
+		assert.EqualValues(t, 2, live.GetGeneration())
+		assert.EqualValues(t, 2, live.Object["status"].(map[string]any)["observedGeneration"])
+	}
+}
+
 func TestSetReadySaysWhyItCannot(t *testing.T) {
 	widget := &Widget{ObjectMeta: named("a")}
 	cluster := fake.New(t, fake.Options{Scheme: widgetScheme(t), Objects: []runtime.Object{configMap("a"), widget}})

@@ -3,14 +3,18 @@ package fake_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/kconverge/kconverge/fake"
@@ -60,4 +64,23 @@ func TestAWriteThatLandsDuringAWebhookIsNotLost(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"inner": "1", "outer": "1"}, live.Data)
 	assert.EqualValues(t, 3, calls.Load(), "the outer write is admitted again")
+}
+
+func TestADeletionThatFailsHalfwayStillCollectsDependents(t *testing.T) {
+	owner, dependent := configMap("a"), &corev1.Secret{ObjectMeta: named("a")}
+	owner.UID = "owner"
+	dependent.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}
+	objects := append(load("webhook/manifests.yaml"), owner, dependent, configMap("kept"))
+	hook := objects[0].(*unstructured.Unstructured).Object["webhooks"].([]any)[0].(map[string]any)
+	hook["rules"].([]any)[0].(map[string]any)["operations"] = []any{"DELETE"}
+	cluster := fake.New(t, fake.Options{Objects: objects, Webhooks: &admission.Webhook{
+		Handler: admission.HandlerFunc(func(_ context.Context, r admission.Request) admission.Response {
+			return admission.ValidationResponse(!strings.Contains(string(r.OldObject.Raw), `"kept"`), "it is needed")
+		}),
+	}})
+
+	err := configMaps(cluster.Config()).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{})
+	require.ErrorContains(t, err, "it is needed")
+	_, err = kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().Secrets("default").Get(t.Context(), "a", metav1.GetOptions{})
+	assert.True(t, apierrors.IsNotFound(err), err)
 }

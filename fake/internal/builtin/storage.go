@@ -45,10 +45,9 @@ var claimRules = rules[*corev1.PersistentVolumeClaim]{
 			return nil
 		}
 		protect(claim, claimProtection)
-		for _, class := range c.All(storagev1.Resource("storageclasses")) {
-			if class.GetAnnotations()["storageclass.kubernetes.io/is-default-class"] == "true" {
-				fillPointer(&claim.Spec.StorageClassName, class.GetName())
-			}
+		_, namesClassByAnnotation := claim.Annotations[corev1.BetaStorageClassAnnotation]
+		if class := defaultStorageClass(c); class != nil && !namesClassByAnnotation {
+			fillPointer(&claim.Spec.StorageClassName, class.GetName())
 		}
 		return nil
 	},
@@ -72,6 +71,21 @@ var claimRules = rules[*corev1.PersistentVolumeClaim]{
 		}
 		return []string{annotationsPath.Key(corev1.BetaStorageClassAnnotation).String() + `: deprecated since v1.8; use "storageClassName" attribute instead`}
 	},
+}
+
+// defaultStorageClass returns the newest class that is marked as the default, or nil. Of those that
+// are equally new it returns the first by name.
+func defaultStorageClass(c kind.Objects) (newest kind.Object) {
+	for _, class := range c.All(storagev1.Resource("storageclasses")) {
+		annotations := class.GetAnnotations()
+		isDefault := annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+			annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+		isNewer := newest == nil || class.GetCreationTimestamp().After(newest.GetCreationTimestamp().Time)
+		if isDefault && isNewer {
+			newest = class
+		}
+	}
+	return newest
 }
 
 func defaultClaim(claim *corev1.PersistentVolumeClaim) {

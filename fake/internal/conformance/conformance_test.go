@@ -40,6 +40,7 @@ func TestStories(t *testing.T) {
 }
 
 func TestStoriesWithControllers(t *testing.T) {
+	t.Parallel()
 	// Without the binaries, this skips only the real part of each story.
 	server := testenv.Real
 	if hasRealServer() {

@@ -88,7 +88,7 @@ func (r *Request) verb() string {
 	switch method := r.http.Method; {
 	case method == http.MethodGet && r.named:
 		return "get"
-	case method == http.MethodGet && (r.query.Get("watch") == "true" || r.query.Get("watch") == "1"):
+	case method == http.MethodGet && r.watches():
 		return "watch"
 	case method == http.MethodGet:
 		return "list"
@@ -103,6 +103,13 @@ func (r *Request) verb() string {
 	default:
 		return strings.ToLower(method)
 	}
+}
+
+// watches reads the parameter "watch" as a server does, for which any value but false and 0 is true.
+func (r *Request) watches() (watch bool) {
+	values := r.query["watch"]
+	_ = runtime.Convert_Slice_string_To_bool(&values, &watch, nil) // It never fails.
+	return watch
 }
 
 func (r *Request) readWrite(s *Server, manager string) {

@@ -44,24 +44,40 @@ func (s *Server) finish(k *kind.Kind, key store.Key, outcome rollout.Outcome) er
 		c.Subresource = "status"
 	}
 	_, err := c.update(false, func(live kind.Object) (kind.Object, error) {
-		obj := kind.Copy(live)
-		if err := rollout.Finish(obj, outcome); err != nil {
-			return nil, err
-		}
-		// Decoding prunes and defaults the status, as it would a controller's.
-		data, err := json.Marshal(obj)
+		obj, err := withOutcome(k, live, outcome, live.GetGeneration())
 		if err != nil {
 			return nil, err
 		}
-		if obj, _, err = k.Format.Decode(data); err != nil {
-			return nil, err
-		}
-		if u, ok := obj.(*unstructured.Unstructured); ok && kind.Lookup(u.Object, "status.conditions") == nil {
-			return nil, errors.New("its schema has no status.conditions; write its status through Cluster.ConfigAs")
+		// Without a status subresource this very write moves the generation, and the status must observe that.
+		if movesGeneration := k.Is(kind.Custom) && !k.Is(kind.HasStatus) && k.Rules.Changed(obj, live); movesGeneration {
+			if obj, err = withOutcome(k, live, outcome, live.GetGeneration()+1); err != nil {
+				return nil, err
+			}
 		}
 		return c.track(live, obj)
 	})
 	return err
+}
+
+// withOutcome returns a copy of live whose status reports the outcome of a generation.
+func withOutcome(k *kind.Kind, live kind.Object, outcome rollout.Outcome, generation int64) (kind.Object, error) {
+	obj := kind.Copy(live)
+	obj.SetGeneration(generation)
+	if err := rollout.Finish(obj, outcome); err != nil {
+		return nil, err
+	}
+	// Decoding prunes and defaults the status, as it would a controller's.
+	data, err := json.Marshal(obj)
+	if err != nil {
+		return nil, err
+	}
+	if obj, _, err = k.Format.Decode(data); err != nil {
+		return nil, err
+	}
+	if u, ok := obj.(*unstructured.Unstructured); ok && kind.Lookup(u.Object, "status.conditions") == nil {
+		return nil, errors.New("its schema has no status.conditions; write its status through Cluster.ConfigAs")
+	}
+	return obj, nil
 }
 
 // autoReady finishes the rollout that a change begins. A change that leaves the generation alone

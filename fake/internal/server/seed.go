@@ -62,7 +62,8 @@ func (s *Server) seedAll(objects []runtime.Object, manager string) error {
 
 // seedRank puts first what other objects need.
 func seedRank(obj *unstructured.Unstructured) int {
-	if obj.GetKind() == "Namespace" || obj.GetKind() == "CustomResourceDefinition" {
+	switch obj.GetKind() {
+	case "Namespace", "CustomResourceDefinition", "PriorityClass", "StorageClass":
 		return 0
 	}
 	return 1

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -119,10 +120,8 @@ func (s *Server) Serve(r *Request) (response *http.Response) {
 		out, err = c.route()
 		return err
 	})
-	if err == nil {
-		err = s.settle()
-	}
-	if err != nil {
+	// A request that fails may still have written, as when it deleted a part of a collection.
+	if err := cmp.Or(err, s.settle()); err != nil {
 		out = failure(err)
 	}
 	return out.response(r, c.warnings)
@@ -203,7 +202,7 @@ func (c *call) verbs() []string {
 	case c.Subresource != "":
 		return []string{"get", "update", "patch", "apply"}
 	case c.named:
-		return []string{"get", "watch", "update", "patch", "apply", "delete"}
+		return []string{"get", "update", "patch", "apply", "delete"}
 	case c.Namespace == "" && c.kind.Is(kind.Namespaced):
 		return []string{"list", "watch"}
 	case c.kind.Resource() == kind.Namespaces:

@@ -10,6 +10,7 @@ import (
 
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 
@@ -37,7 +38,7 @@ func (c *call) watch() (reply, error) {
 	}
 	w := &stream{call: c, filter: f}
 	if w.revision, err = parseRevision(options.ResourceVersion); err != nil {
-		return reply{}, err
+		return reply{}, field.Invalid(field.NewPath("resourceVersion"), options.ResourceVersion, err.Error())
 	}
 	if ptr.Deref(options.SendInitialEvents, w.revision == 0) {
 		err = w.sendInitial(options)

@@ -49,3 +49,18 @@ steps:
   - {do: get namespaces/$ns, only: [status.phase, spec]}
   - {do: merge configmaps/held, body: {metadata: {finalizers: null}}, only: [metadata.name]}
   - {do: get namespaces/$ns, code: 404, eventually: true}
+---
+# A default class holds for the whole cluster, so this story needs the server on which stories run one by one.
+name: a-default-storage-class
+controllers: true
+steps:
+  - {do: create storageclasses/c-$ns, body: &default {provisioner: x.example/a, metadata: {annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}}
+  - {do: create persistentvolumeclaims/a dryRun=All, only: &class [spec.storageClassName], eventually: true}
+  - {do: create persistentvolumeclaims/a dryRun=All, body: {metadata: {annotations: {volume.beta.kubernetes.io/storage-class: slow}}}, only: *class}
+  - {do: create storageclasses/a-$ns, body: *default}
+  # The newest wins, and the beta annotation counts too.
+  - {do: create storageclasses/b-$ns, body: {<<: *default, metadata: {annotations: {storageclass.beta.kubernetes.io/is-default-class: "true"}}}, pause: true}
+  - {do: create persistentvolumeclaims/a dryRun=All, only: *class, eventually: true}
+  - {do: delete storageclasses/a-$ns}
+  - {do: delete storageclasses/b-$ns}
+  - {do: delete storageclasses/c-$ns}

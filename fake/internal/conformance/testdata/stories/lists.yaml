@@ -54,3 +54,12 @@ steps:
   - {do: create configmaps/b}
   - {do: watch configmaps fieldSelector=metadata.name%3Db, accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1", eventually: true}
   - {do: watch configmaps sendInitialEvents=true, code: 422, only: [reason]}
+---
+name: other-spellings-of-a-watch
+steps:
+  - {do: create configmaps/a}
+  # Python's client writes True.
+  - {do: get configmaps watch=True&timeoutSeconds=1, only: [type], eventually: true}
+  - {do: get configmaps watch=False, only: [kind]}
+  - {do: get configmaps/a watch=true, only: [kind]}
+  - {do: watch configmaps resourceVersion=nonsense, code: 500}
