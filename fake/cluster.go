@@ -52,7 +52,8 @@ type Options struct {
 	//     Any other pod is seen to terminate before it goes.
 	//   - A new Node is tainted as not ready, and a Service's address must lie in 10.0.0.0/16.
 	//   - Discovery is aggregated, and a reply takes a few milliseconds, in which caches and controllers catch up.
-	//   - Webhooks with a loopback URL are called. Any other fails, unless Webhooks answers it.
+	//   - Webhooks with a loopback URL are called. A call to any other URL fails, and so does a call
+	//     to a Service unless Webhooks is set.
 	Envtest bool
 
 	// Webhooks answers, in process, every admission and conversion webhook that names a Service.
@@ -137,11 +138,13 @@ func (c *Cluster) Requests() []Request {
 }
 
 // PauseWatches holds back every later change from all watches, so that a test can run its code on a
-// stale cache. Gets and lists stay fresh, so let the cache sync first. After resume, the watches get
-// what they missed, in order. Pauses may overlap, and calling resume again does nothing.
+// stale cache. Gets, lists and the initial events of a new watch stay fresh, so let the cache sync first.
+// After resume, the watches get what they missed, in order. Pauses may overlap, and calling resume
+// again does nothing.
 func (c *Cluster) PauseWatches() (resume func()) { return c.server.PauseWatches() }
 
-// Close ends every watch, and makes later requests fail. Closing again does nothing.
+// Close ends every watch, stops serving [Cluster.Kubeconfig], and makes later requests fail.
+// Closing again does nothing.
 func (c *Cluster) Close() {
 	c.server.Close()
 	c.closeSocket()

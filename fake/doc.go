@@ -21,8 +21,8 @@
 //
 // Before a write returns, the fake also finishes what a cluster's controllers would do soon after:
 // it establishes a CRD and empties a deleted one. Unless Options.Envtest is set, it also collects or
-// orphans the dependents of a deleted owner, empties a deleted namespace, and releases a deleted
-// claim or volume that is not in use.
+// orphans the dependents of a deleted owner, empties a deleted namespace, and lets a deleted
+// PersistentVolumeClaim or PersistentVolume go once it is not in use.
 //
 // # What it leaves out
 //
@@ -34,16 +34,16 @@
 //     of a kind that only Options.Scheme defines.
 //   - A webhook's match condition that uses the variable authorizer.
 //   - Strategic merge patches of APIServices.
-//   - YAML replies, OpenAPI v2 as JSON, and paths such as /metrics and /readyz/etcd.
+//   - YAML replies, OpenAPI v2 as JSON, the deprecated /watch/ paths, and paths such as /metrics and /readyz/etcd.
 //
 // These differ from a cluster without an error:
 //
 //   - No other controller runs. A Deployment makes no pods, a namespace gets no ServiceAccount, and no
 //     status is filled in but by [Cluster.SetReady], [Cluster.SetFailed] and Options.AutoReady.
 //     A reference to an owner that never existed is left alone.
-//   - Without Options.Envtest, impersonation is ignored, and the differences that the option lists
-//     hold the other way round. With it, the default roles are those for users, and not those of the
-//     cluster's own components.
+//   - Without Options.Envtest, the fake does none of what that option lists. For example, it ignores
+//     impersonation and accepts any status of a workload.
+//   - The default roles are those for users, and not those of the cluster's own components.
 //   - Admission policies, quotas, limit ranges, pod security labels and APIServices are stored and
 //     have no effect. So is a webhook configuration that no option lets the fake call.
 //   - Built-in kinds are checked for the common faults, so the fake accepts some objects that a server

@@ -144,8 +144,8 @@ func ExampleOptions_racingARequest() {
 
 	var cluster *fake.Cluster
 	race := sync.OnceValue(func() error {
-		rival := kubernetes.NewForConfigOrDie(cluster.ConfigAs("rival")).CoreV1().ConfigMaps("default")
-		_, err := rival.Create(ctx, paint, metav1.CreateOptions{})
+		theirs := kubernetes.NewForConfigOrDie(cluster.ConfigAs("other")).CoreV1().ConfigMaps("default")
+		_, err := theirs.Create(ctx, paint, metav1.CreateOptions{})
 		return err
 	})
 	cluster, err := fake.Start(fake.Options{Intercept: func(r fake.Request) error {
@@ -176,6 +176,20 @@ func ExampleCluster_SetReady() {
 	live, err := kubernetes.NewForConfigOrDie(cluster.Config()).AppsV1().Deployments("default").Get(ctx, "web", metav1.GetOptions{})
 	fmt.Println(live.Status.AvailableReplicas, live.Status.Conditions[1].Reason, err)
 	// Output: 3 NewReplicaSetAvailable <nil>
+}
+
+func ExampleCluster_SetFailed() {
+	web, ctx := deployment("web"), context.Background()
+	cluster := start(fake.Options{Objects: []runtime.Object{web}, AutoReady: true})
+	defer cluster.Close()
+
+	// The rollout has succeeded by itself, and now it fails.
+	if err := cluster.SetFailed(web); err != nil {
+		panic(err)
+	}
+	live, err := kubernetes.NewForConfigOrDie(cluster.Config()).AppsV1().Deployments("default").Get(ctx, "web", metav1.GetOptions{})
+	fmt.Println(live.Status.AvailableReplicas, live.Status.Conditions[1].Reason, err)
+	// Output: 0 ProgressDeadlineExceeded <nil>
 }
 
 func ExampleCluster_PauseWatches() {

@@ -99,7 +99,7 @@ func TestInterceptCanCallTheClusterThroughEitherConfig(t *testing.T) {
 		once.Do(func() {
 			live, _ := configMaps(cluster.Config()).Get(t.Context(), "a", metav1.GetOptions{})
 			live.Data = map[string]string{"won": cluster.Requests()[1].Verb}
-			_, err = configMaps(cluster.ConfigAs("team/rival")).Update(t.Context(), live, metav1.UpdateOptions{})
+			_, err = configMaps(cluster.ConfigAs("team/other")).Update(t.Context(), live, metav1.UpdateOptions{})
 		})
 		return err
 	}})
@@ -112,7 +112,7 @@ func TestInterceptCanCallTheClusterThroughEitherConfig(t *testing.T) {
 	live, err := maps.Get(t.Context(), "a", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, "update", live.Data["won"])
-	assert.Len(t, cluster.Requests(), 4, "the rival's write is not logged")
+	assert.Len(t, cluster.Requests(), 4, "the other manager's write is not logged")
 }
 
 func TestARequestCancelledInInterceptStoresNothing(t *testing.T) {

@@ -7,7 +7,8 @@ import (
 )
 
 // SetReady gives a live object the status that a cluster's controllers write when they succeed.
-// obj only names the object, and is not changed. The write is neither logged nor intercepted.
+// obj gives only the kind, namespace and name, and is not changed. The write is neither logged nor
+// intercepted, and no admission webhook sees it.
 //
 //   - A Deployment, StatefulSet, DaemonSet, ReplicaSet or ReplicationController has rolled out its
 //     current generation, and all its replicas are available.

@@ -39,6 +39,7 @@ func TestWhatIsNotModelledSaysSo(t *testing.T) {
 		"deviceclasses":           c.Get().AbsPath("/apis/resource.k8s.io/v1/deviceclasses"),
 		"application/yaml":        c.Get().AbsPath(core, "pods").SetHeader("Accept", runtime.ContentTypeYAML),
 		"/openapi/v2":             c.Get().AbsPath("/openapi/v2"),
+		"deprecated path":         c.Get().AbsPath("/api/v1/watch/pods"),
 		"/metrics":                c.Get().AbsPath("/metrics"),
 		"conversion webhook":      c.Get().AbsPath(strings.Replace(custom, "v1", "v2", 1)),
 		"strategic merge patches": c.Patch(types.StrategicMergePatchType).AbsPath("/apis/apiregistration.k8s.io/v1/apiservices/v1.a.example").Body([]byte(`{}`)),

@@ -20,6 +20,7 @@ const (
 	dynamicPorts                                  = lastNodePort - firstDynamicPort + 1
 )
 
+// prepareService gives a Service the address and the node ports that its type needs.
 func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 	if old != nil {
 		keepAllocations(s, old)
@@ -31,7 +32,8 @@ func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 			a.reserve(obj.(*corev1.Service))
 		}
 	}
-	if c.DryRun || old != nil && hasClusterIP(old) {
+	hadClusterIP := old != nil && hasClusterIP(old)
+	if c.DryRun || hadClusterIP {
 		// A real dry run notices a node port that is taken, and not an address. Nor does an update
 		// that may not change the address anyway.
 		delete(a.ips, s.Spec.ClusterIP)
@@ -39,11 +41,15 @@ func prepareService(c kind.Cluster, s, old *corev1.Service) error {
 	if hasClusterIP(s) {
 		a.ipFamilies(s, old)
 		a.clusterIP(s)
-		if c.Envtest && (old == nil || !hasClusterIP(old)) {
+		if c.Envtest && !hadClusterIP {
 			a.checkRange(s)
 		}
-	} else if s.Spec.InternalTrafficPolicy = nil; s.Spec.ClusterIP != "" {
-		s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
+	} else {
+		s.Spec.InternalTrafficPolicy = nil
+		if s.Spec.ClusterIP != "" {
+			// Validation refuses the address under this name.
+			s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
+		}
 	}
 	if hasNodePorts(s) {
 		a.nodePorts(s)
@@ -66,10 +72,10 @@ func keepAllocations(s, old *corev1.Service) {
 	if !hasNodePorts(s) {
 		return
 	}
-	claimed := nodePortsOf(s)
+	named := nodePortsOf(s)
 	for _, before := range old.Spec.Ports {
 		i := slices.IndexFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Name == before.Name })
-		if i >= 0 && !slices.Contains(claimed, before.NodePort) {
+		if i >= 0 && !slices.Contains(named, before.NodePort) {
 			fill(&s.Spec.Ports[i].NodePort, before.NodePort)
 		}
 	}
@@ -83,8 +89,10 @@ func dropUnneeded(s, old *corev1.Service) {
 		spec.ClusterIP, spec.ClusterIPs, spec.IPFamilies, spec.IPFamilyPolicy = "", nil, nil, nil
 	}
 	added := slices.ContainsFunc(nodePortsOf(s), func(port int32) bool { return !slices.Contains(nodePortsOf(old), port) })
-	for i := 0; i < len(spec.Ports) && !hasNodePorts(s) && !added; i++ {
-		spec.Ports[i].NodePort = 0
+	if !hasNodePorts(s) && !added {
+		for i := range spec.Ports {
+			spec.Ports[i].NodePort = 0
+		}
 	}
 	if !hasHealthCheck(s) && spec.HealthCheckNodePort == before.HealthCheckNodePort {
 		spec.HealthCheckNodePort = 0
@@ -169,7 +177,8 @@ func (a *allocator) nodePorts(s *corev1.Service) {
 	for i := range s.Spec.Ports {
 		port := &s.Spec.Ports[i]
 		if port.NodePort == 0 && ptr.Deref(s.Spec.AllocateLoadBalancerNodePorts, true) {
-			if port.NodePort = byNumber[port.Port]; port.NodePort == 0 {
+			port.NodePort = byNumber[port.Port]
+			if port.NodePort == 0 {
 				port.NodePort = a.freePort()
 			}
 		}

@@ -6,12 +6,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
-
-	"github.com/kconverge/kconverge/fake/internal/kind"
 )
 
 var dataPath = field.NewPath("data")
@@ -89,33 +86,5 @@ var secretRules = rules[*corev1.Secret]{
 			return []string{err.Error()}
 		}
 		return nil
-	},
-}
-
-var namespaceRules = rules[*corev1.Namespace]{
-	defaults: func(n *corev1.Namespace) {
-		fill(&n.Status.Phase, corev1.NamespaceActive)
-		if n.Name != "" {
-			metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelMetadataName, n.Name)
-		}
-	},
-	prepare: func(_ kind.Cluster, n, old *corev1.Namespace) error {
-		fill(&n.Status.Phase, corev1.NamespaceActive)
-		metav1.SetMetaDataLabel(&n.ObjectMeta, corev1.LabelMetadataName, n.Name)
-		if old == nil && !slices.Contains(n.Spec.Finalizers, corev1.FinalizerKubernetes) {
-			n.Spec.Finalizers = append(n.Spec.Finalizers, corev1.FinalizerKubernetes)
-		}
-		return nil
-	},
-}
-
-var limitRangeRules = rules[*corev1.LimitRange]{
-	defaults: func(r *corev1.LimitRange) {
-		for i := range r.Spec.Limits {
-			if limit := &r.Spec.Limits[i]; limit.Type == corev1.LimitTypeContainer {
-				limit.Default = withDefaults(limit.Default, limit.Max)
-				limit.DefaultRequest = withDefaults(withDefaults(limit.DefaultRequest, limit.Default), limit.Min)
-			}
-		}
 	},
 }

@@ -53,7 +53,10 @@ func renaming[To any, Pointer interface {
 var coreEventRules = rules[*corev1.Event]{
 	validate: func(f *faults, event, _ *corev1.Event) {
 		about := event.InvolvedObject.Namespace
-		if event.EventTime.IsZero() && about != event.Namespace && (about != "" || event.Namespace != corev1.NamespaceDefault) {
+		// An event about a cluster-scoped object lies in the default namespace.
+		matches := about == event.Namespace || (about == "" && event.Namespace == corev1.NamespaceDefault)
+		// Only an event in the old style, which has no eventTime, is held to that.
+		if event.EventTime.IsZero() && !matches {
 			f.invalid(field.NewPath("involvedObject", "namespace"), about, "does not match event.namespace")
 		}
 	},

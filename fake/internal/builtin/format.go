@@ -74,8 +74,10 @@ func (f *format) Default(obj runtime.Object) {
 // conversion gives a Go struct as the type of another version.
 type conversion func(runtime.Object) (runtime.Object, error)
 
-// conversions holds, by source and target, those of the kinds that are served in two versions.
-var conversions = map[[2]schema.GroupVersionKind]conversion{
+type direction struct{ from, to schema.GroupVersionKind }
+
+// conversions holds those of the kinds that are served in two versions.
+var conversions = map[direction]conversion{
 	{coreEvent, newEvent}: renaming[eventsv1.Event](eventFields),
 	{newEvent, coreEvent}: renaming[corev1.Event](inverse(eventFields)),
 	{autoscalerV1, autoscalerV2}: func(obj runtime.Object) (runtime.Object, error) {
@@ -88,7 +90,7 @@ var conversions = map[[2]schema.GroupVersionKind]conversion{
 
 func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Object, error) {
 	from, target := obj.GetObjectKind().GroupVersionKind(), to.WithKind(f.gvk.Kind)
-	convert, convertible := conversions[[2]schema.GroupVersionKind{from, target}]
+	convert, convertible := conversions[direction{from, target}]
 	if from != target && !convertible {
 		// The field manager drops an entry whose version gives this error.
 		return nil, runtime.NewNotRegisteredErrForKind(Scheme().Name(), target)
@@ -105,7 +107,7 @@ func (f *format) Convert(obj runtime.Object, to schema.GroupVersion) (runtime.Ob
 }
 
 func asStruct(obj runtime.Object) (runtime.Object, error) {
-	loose, ok := obj.(runtime.Unstructured)
+	u, ok := obj.(runtime.Unstructured)
 	if !ok {
 		return obj, nil
 	}
@@ -114,7 +116,7 @@ func asStruct(obj runtime.Object) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(loose.UnstructuredContent(), typed); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.UnstructuredContent(), typed); err != nil {
 		return nil, fmt.Errorf("unable to convert unstructured object to %v: %w", gvk, err)
 	}
 	typed.GetObjectKind().SetGroupVersionKind(gvk)

@@ -45,8 +45,11 @@ var ingressRules = rules[*networkingv1.Ingress]{
 			f.invalid(specPath, ingress.Spec.Rules, "either `defaultBackend` or `rules` must be specified")
 		}
 		for i, rule := range ingress.Spec.Rules {
-			for j := 0; rule.HTTP != nil && j < len(rule.HTTP.Paths); j++ {
-				f.require(rule.HTTP.Paths[j].PathType != nil,
+			if rule.HTTP == nil {
+				continue
+			}
+			for j, path := range rule.HTTP.Paths {
+				f.require(path.PathType != nil,
 					specPath.Child("rules").Index(i).Child("http", "paths").Index(j).Child("pathType"), "pathType must be specified")
 			}
 		}
@@ -80,6 +83,16 @@ var endpointSliceRules = rules[*discoveryv1.EndpointSlice]{
 	validate: func(f *faults, s, old *discoveryv1.EndpointSlice) {
 		if at := field.NewPath("addressType"); f.require(s.AddressType != "", at, "") && old != nil {
 			f.immutable(at, s.AddressType, old.AddressType)
+		}
+	},
+}
+
+var endpointsRules = rules[*corev1.Endpoints]{ //nolint:staticcheck // Deprecated, and still served.
+	defaults: func(e *corev1.Endpoints) { //nolint:staticcheck // As above.
+		for _, subset := range e.Subsets {
+			for i := range subset.Ports {
+				fill(&subset.Ports[i].Protocol, corev1.ProtocolTCP)
+			}
 		}
 	},
 }

@@ -47,8 +47,10 @@ func defaultPod(pod *corev1.Pod) {
 	}
 	for _, c := range containers(&pod.Spec) {
 		c.Resources.Requests = withDefaults(c.Resources.Requests, c.Resources.Limits)
-		for i := 0; i < len(c.Ports) && pod.Spec.HostNetwork; i++ {
-			fill(&c.Ports[i].HostPort, c.Ports[i].ContainerPort)
+		if pod.Spec.HostNetwork {
+			for i := range c.Ports {
+				fill(&c.Ports[i].HostPort, c.Ports[i].ContainerPort)
+			}
 		}
 	}
 }
@@ -69,9 +71,12 @@ func withDefaults(list, defaults corev1.ResourceList) corev1.ResourceList {
 // preparePod also does the work of the Priority and DefaultTolerationSeconds admission plugins.
 func preparePod(c kind.Cluster, pod, old *corev1.Pod) error {
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
-		if !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-			return (t.Key == taint || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
-		}) {
+		tolerated := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+			// An empty key or effect stands for all.
+			coversKey, coversEffect := t.Key == taint || t.Key == "", t.Effect == corev1.TaintEffectNoExecute || t.Effect == ""
+			return coversKey && coversEffect
+		})
+		if !tolerated {
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
 				Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](300),
 			})
@@ -97,7 +102,8 @@ func setPriority(c kind.Cluster, pod *corev1.Pod) error {
 	policy := corev1.PreemptLowerPriority
 	for _, obj := range c.All(schedulingv1.Resource("priorityclasses")) {
 		class := obj.(*schedulingv1.PriorityClass)
-		if class.Name == pod.Spec.PriorityClassName || class.GlobalDefault && pod.Spec.PriorityClassName == "" {
+		appliesByDefault := class.GlobalDefault && pod.Spec.PriorityClassName == ""
+		if class.Name == pod.Spec.PriorityClassName || appliesByDefault {
 			pod.Spec.PriorityClassName, priority, policy, known = class.Name, class.Value, *class.PreemptionPolicy, true
 		}
 	}

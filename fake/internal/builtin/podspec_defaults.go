@@ -65,7 +65,8 @@ func pullPolicy(image string) corev1.PullPolicy {
 	_, tag, _ := strings.Cut(name[strings.LastIndex(name, "/")+1:], ":")
 	// A server finds no tag in a name that it cannot parse, such as a placeholder.
 	parses := image != "" && !strings.ContainsAny(image, "<>${} ")
-	if parses && (tag == "latest" || tag == "" && !pinned) {
+	meansLatest := tag == "latest" || (tag == "" && !pinned)
+	if parses && meansLatest {
 		return corev1.PullAlways
 	}
 	return corev1.PullIfNotPresent

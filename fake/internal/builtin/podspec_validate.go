@@ -65,8 +65,8 @@ func (f *faults) label(path *field.Path, name string) {
 func (f *faults) exclusive(path *field.Path, union any, what string) {
 	set := setFields(union)
 	if f.require(len(set) > 0, path, "must specify a "+what) {
-		for _, rival := range set[1:] {
-			f.forbid(true, path.Child(rival), "may not specify more than 1 "+what)
+		for _, other := range set[1:] {
+			f.forbid(true, path.Child(other), "may not specify more than 1 "+what)
 		}
 	}
 }
@@ -80,6 +80,7 @@ func setFields(union any) (names []string) {
 			names = append(names, name)
 		}
 	}
+	// That is the order of the struct, but for emptyDir, which it looks at before hostPath.
 	if i := slices.Index(names, "emptyDir"); i > 0 {
 		names[0], names[i] = names[i], names[0]
 	}

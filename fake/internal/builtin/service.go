@@ -35,7 +35,8 @@ func hasNodePorts(s *corev1.Service) bool {
 }
 
 func isExternal(s *corev1.Service) bool {
-	return hasNodePorts(s) || s.Spec.Type == corev1.ServiceTypeClusterIP && len(s.Spec.ExternalIPs) > 0
+	hasExternalIPs := s.Spec.Type == corev1.ServiceTypeClusterIP && len(s.Spec.ExternalIPs) > 0
+	return hasNodePorts(s) || hasExternalIPs
 }
 
 func hasHealthCheck(s *corev1.Service) bool {
@@ -45,7 +46,8 @@ func hasHealthCheck(s *corev1.Service) bool {
 func defaultService(s *corev1.Service) {
 	spec := &s.Spec
 	fill(&spec.Type, corev1.ServiceTypeClusterIP)
-	if fill(&spec.SessionAffinity, corev1.ServiceAffinityNone); spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+	fill(&spec.SessionAffinity, corev1.ServiceAffinityNone)
+	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
 		fillPointer(&spec.SessionAffinityConfig, corev1.SessionAffinityConfig{})
 		fillPointer(&spec.SessionAffinityConfig.ClientIP, corev1.ClientIPConfig{})
 		fillPointer(&spec.SessionAffinityConfig.ClientIP.TimeoutSeconds, corev1.DefaultClientIPServiceAffinitySeconds)
@@ -112,14 +114,4 @@ func (f *faults) servicePorts(s *corev1.Service) {
 		f.forbid(port.NodePort != 0 && s.Spec.Type == corev1.ServiceTypeClusterIP, at.Child("nodePort"), "may not be used when `type` is 'ClusterIP'")
 		unique(f, numbers, at, corev1.ServicePort{Port: port.Port, Protocol: port.Protocol})
 	}
-}
-
-var endpointsRules = rules[*corev1.Endpoints]{ //nolint:staticcheck // Deprecated, and still served.
-	defaults: func(e *corev1.Endpoints) { //nolint:staticcheck // As above.
-		for _, subset := range e.Subsets {
-			for i := range subset.Ports {
-				fill(&subset.Ports[i].Protocol, corev1.ProtocolTCP)
-			}
-		}
-	},
 }

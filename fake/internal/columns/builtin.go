@@ -79,9 +79,12 @@ func ifBound(c *claim, value string) string {
 
 func accessModes(modes []corev1.PersistentVolumeAccessMode) string {
 	var short []string
-	for _, mode := range [][2]string{{"ReadWriteOnce", "RWO"}, {"ReadOnlyMany", "ROX"}, {"ReadWriteMany", "RWX"}, {"ReadWriteOncePod", "RWOP"}} {
-		if slices.Contains(modes, corev1.PersistentVolumeAccessMode(mode[0])) {
-			short = append(short, mode[1])
+	for _, known := range []struct {
+		mode  corev1.PersistentVolumeAccessMode
+		short string
+	}{{corev1.ReadWriteOnce, "RWO"}, {corev1.ReadOnlyMany, "ROX"}, {corev1.ReadWriteMany, "RWX"}, {corev1.ReadWriteOncePod, "RWOP"}} {
+		if slices.Contains(modes, known.mode) {
+			short = append(short, known.short)
 		}
 	}
 	return strings.Join(short, ",")

@@ -56,7 +56,12 @@ var job = append([]kind.Column{
 var cronJob = append([]kind.Column{
 	text("Schedule", func(c *batchv1.CronJob) string { return c.Spec.Schedule }),
 	text("Timezone", func(c *batchv1.CronJob) string { return orNone(ptr.Deref(c.Spec.TimeZone, "")) }),
-	column("Suspend", "boolean", func(c *batchv1.CronJob) string { return map[bool]string{true: "True", false: "False"}[*c.Spec.Suspend] }),
+	column("Suspend", "boolean", func(c *batchv1.CronJob) string {
+		if *c.Spec.Suspend {
+			return "True"
+		}
+		return "False"
+	}),
 	number("Active", func(c *batchv1.CronJob) int { return len(c.Status.Active) }),
 	text("Last Schedule", func(c *batchv1.CronJob) string {
 		if c.Status.LastScheduleTime == nil {

@@ -141,7 +141,8 @@ func (f *format) Load(stored kind.Object) (kind.Object, error) {
 		if _, err := own.prune(obj); err != nil {
 			return nil, err
 		}
-		if own.Default(obj); own == f {
+		own.Default(obj)
+		if own == f {
 			return obj, nil
 		}
 	}

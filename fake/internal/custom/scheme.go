@@ -25,8 +25,10 @@ func FromScheme(scheme *runtime.Scheme, skip func(group string) bool) []*kind.Ki
 	var kinds []*kind.Kind
 	families, types := map[schema.GroupKind]*family{}, scheme.AllKnownTypes()
 	for gvk, t := range types {
-		if gvk.Version == runtime.APIVersionInternal || gvk.Group == metav1.GroupName || skip(gvk.Group) ||
-			!reflect.PointerTo(t).Implements(reflect.TypeFor[metav1.Object]()) {
+		// A scheme also holds lists and options, which have no object metadata.
+		isObject := reflect.PointerTo(t).Implements(reflect.TypeFor[metav1.Object]())
+		isMachinery := gvk.Version == runtime.APIVersionInternal || gvk.Group == metav1.GroupName
+		if !isObject || isMachinery || skip(gvk.Group) {
 			continue
 		}
 		versions, known := families[gvk.GroupKind()]

@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -122,10 +120,9 @@ func (w write) brokenRules(earlier field.ErrorList) field.ErrorList {
 
 // finalizerWarnings names the new finalizers that a built-in kind would refuse.
 func finalizerWarnings(obj, old kind.Object) (warnings []string) {
-	standard := []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes)}
 	for _, name := range obj.GetFinalizers() {
 		isNew := old == nil || !slices.Contains(old.GetFinalizers(), name)
-		if !isNew || strings.Contains(name, "/") || slices.Contains(standard, name) {
+		if !isNew || kind.IsQualifiedFinalizer(name) {
 			continue
 		}
 		advice := "prefer a domain-qualified finalizer name"

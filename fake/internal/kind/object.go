@@ -1,13 +1,11 @@
 package kind
 
 import (
-	"errors"
-	"fmt"
-	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,27 +41,8 @@ func CopyField(name string, to, from Object) {
 	}
 }
 
-// NotModelled is the answer to a request that a real server takes and the fake does not.
-func NotModelled(format string, args ...any) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure,
-		Code:   http.StatusNotImplemented,
-		Reason: "NotModelled",
-		Message: "the fake cluster does not model " + fmt.Sprintf(format, args...) +
-			"; test this against a real API server",
-	}}
-}
-
-// Status is how a server reports err.
-func Status(err error) metav1.Status {
-	status := metav1.Status{Code: http.StatusInternalServerError, Message: err.Error()}
-	if known := apierrors.APIStatus(nil); errors.As(err, &known) {
-		status = known.Status()
-	}
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	status.Status = metav1.StatusFailure
-	if status.Code == 0 {
-		status.Code = http.StatusInternalServerError
-	}
-	return status
+// IsQualifiedFinalizer reports whether a finalizer has a domain, or is one of the few that need none.
+func IsQualifiedFinalizer(name string) bool {
+	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
+	return strings.Contains(name, "/") || slices.Contains(standard, name)
 }

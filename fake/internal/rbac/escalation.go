@@ -49,6 +49,7 @@ func (p Policy) CheckGrant(who authenticationv1.UserInfo, obj, old kind.Object) 
 	return nil
 }
 
+// onlyCollectorFieldsDiffer reports whether an update changes only what the garbage collector writes, which grants nothing.
 func onlyCollectorFieldsDiffer(obj, old kind.Object) bool {
 	obj = kind.Copy(obj)
 	obj.SetFinalizers(old.GetFinalizers())

@@ -19,10 +19,14 @@ func (p Policy) CheckSigner(who authenticationv1.UserInfo, subresource string, o
 	if !ok {
 		return nil
 	}
-	verb := "approve"
-	if changesStatus := !equality.Semantic.DeepEqual(obj.(*certificatesv1.CertificateSigningRequest).Status, before.Status); subresource == "status" && changesStatus {
+	changesStatus := !equality.Semantic.DeepEqual(obj.(*certificatesv1.CertificateSigningRequest).Status, before.Status)
+	var verb string
+	switch {
+	case subresource == "approval":
+		verb = "approve"
+	case subresource == "status" && changesStatus:
 		verb = "sign"
-	} else if subresource != "approval" {
+	default:
 		return nil
 	}
 	signer := before.Spec.SignerName

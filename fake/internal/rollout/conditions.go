@@ -10,13 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// summary is the part of a condition that the types of all kinds share, less its times and message.
+type summary struct{ conditionType, status, reason string }
+
 // setCondition puts want in place of the condition of its type, unless that one already has its
-// status and reason, and so keeps its times. summary gives those three of a condition.
-func setCondition[Condition any](conditions *[]Condition, want Condition, summary func(Condition) [3]string) {
-	i := slices.IndexFunc(*conditions, func(have Condition) bool { return summary(have)[0] == summary(want)[0] })
+// status and reason, and so keeps its times.
+func setCondition[Condition any](conditions *[]Condition, want Condition, summarize func(Condition) summary) {
+	i := slices.IndexFunc(*conditions, func(have Condition) bool { return summarize(have).conditionType == summarize(want).conditionType })
 	if i < 0 {
 		*conditions = append(*conditions, want)
-	} else if summary((*conditions)[i]) != summary(want) {
+	} else if summarize((*conditions)[i]) != summarize(want) {
 		(*conditions)[i] = want
 	}
 }
@@ -47,29 +50,32 @@ func finishDefinition(crd *apiextensionsv1.CustomResourceDefinition, outcome Out
 func finishCustom(obj *unstructured.Unstructured, outcome Outcome) error {
 	// A status that has no list here gets one, and its schema judges that.
 	conditions, _, _ := unstructured.NestedSlice(obj.Object, "status", "conditions")
-	summary := func(condition any) (parts [3]string) {
+	summarize := func(condition any) (s summary) {
 		fields, _ := condition.(map[string]any)
-		for i, name := range []string{"type", "status", "reason"} {
-			parts[i], _ = fields[name].(string)
-		}
-		return parts
+		s.conditionType, _ = fields["type"].(string)
+		s.status, _ = fields["status"].(string)
+		s.reason, _ = fields["reason"].(string)
+		return s
 	}
 	set := func(conditionType string, holds bool) {
 		setCondition(&conditions, any(map[string]any{
 			"type": conditionType, "status": truth[string](holds), "lastTransitionTime": now().UTC().Format(time.RFC3339),
 			"reason": pick(outcome, "Succeeded", "Failed"), "message": "the test set this object " + outcome.String(),
-		}), summary)
-		i := slices.IndexFunc(conditions, func(condition any) bool { return summary(condition)[0] == conditionType })
+		}), summarize)
+		i := slices.IndexFunc(conditions, func(condition any) bool { return summarize(condition).conditionType == conditionType })
 		conditions[i].(map[string]any)["observedGeneration"] = obj.GetGeneration()
 	}
 	conditions = slices.DeleteFunc(conditions, func(condition any) bool {
-		conditionType := summary(condition)[0]
+		conditionType := summarize(condition).conditionType
 		return conditionType == "Reconciling" || (conditionType == "Stalled" && outcome == Ready)
 	})
 	if obj.GroupVersionKind().Group == "apiregistration.k8s.io" {
 		set("Available", outcome == Ready)
-	} else if set("Ready", outcome == Ready); outcome == Failed {
-		set("Stalled", true)
+	} else {
+		set("Ready", outcome == Ready)
+		if outcome == Failed {
+			set("Stalled", true)
+		}
 	}
 	if err := unstructured.SetNestedField(obj.Object, obj.GetGeneration(), "status", "observedGeneration"); err != nil {
 		return err

@@ -27,7 +27,7 @@ func finishJob(job *batchv1.Job, outcome Outcome) {
 			Type: conditionType, Status: corev1.ConditionTrue, LastProbeTime: now(), LastTransitionTime: now(),
 			Reason:  pick(outcome, batchv1.JobReasonCompletionsReached, batchv1.JobReasonBackoffLimitExceeded),
 			Message: pick(outcome, "Reached expected number of succeeded pods", "Job has reached the specified backoff limit"),
-		}, func(c batchv1.JobCondition) [3]string { return [3]string{string(c.Type), string(c.Status), c.Reason} })
+		}, func(c batchv1.JobCondition) summary { return summary{string(c.Type), string(c.Status), c.Reason} })
 	}
 	if outcome == Failed {
 		status.Failed, status.CompletionTime = max(status.Failed, *job.Spec.BackoffLimit+1, 1), nil
@@ -38,7 +38,8 @@ func finishJob(job *batchv1.Job, outcome Outcome) {
 	}
 	status.Succeeded = ptr.Deref(job.Spec.Completions, 1)
 	if *job.Spec.CompletionMode == batchv1.IndexedCompletion && status.Succeeded > 0 {
-		if status.CompletedIndexes = "0"; status.Succeeded > 1 {
+		status.CompletedIndexes = "0"
+		if status.Succeeded > 1 {
 			status.CompletedIndexes = fmt.Sprintf("0-%d", status.Succeeded-1)
 		}
 	}

@@ -15,7 +15,7 @@ func finishPod(pod *corev1.Pod, outcome Outcome) {
 	set := func(conditionType corev1.PodConditionType, holds bool) {
 		setCondition(&status.Conditions,
 			corev1.PodCondition{Type: conditionType, Status: truth[corev1.ConditionStatus](holds), LastTransitionTime: now()},
-			func(c corev1.PodCondition) [3]string { return [3]string{string(c.Type), string(c.Status), c.Reason} })
+			func(c corev1.PodCondition) summary { return summary{string(c.Type), string(c.Status), c.Reason} })
 	}
 	set(corev1.PodScheduled, true)
 	set(corev1.PodInitialized, true)

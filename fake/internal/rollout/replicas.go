@@ -19,8 +19,8 @@ func finishDeployment(d *appsv1.Deployment, outcome Outcome) {
 		setCondition(&d.Status.Conditions, appsv1.DeploymentCondition{
 			Type: conditionType, Status: truth[corev1.ConditionStatus](outcome == Ready), Reason: reason, Message: message,
 			LastUpdateTime: now(), LastTransitionTime: now(),
-		}, func(c appsv1.DeploymentCondition) [3]string {
-			return [3]string{string(c.Type), string(c.Status), c.Reason}
+		}, func(c appsv1.DeploymentCondition) summary {
+			return summary{string(c.Type), string(c.Status), c.Reason}
 		})
 	}
 	set(appsv1.DeploymentAvailable, pick(outcome, "MinimumReplicasAvailable", "MinimumReplicasUnavailable"),

@@ -48,8 +48,9 @@ func (s *Server) collectDependents(owner kind.Object, policy metav1.DeletionProp
 func (s *Server) hasOwner(obj kind.Object) bool {
 	references := obj.GetOwnerReferences()
 	return len(s.store.Find(func(_ store.Key, other kind.Object) bool {
-		return slices.ContainsFunc(references, func(r metav1.OwnerReference) bool { return r.UID == other.GetUID() }) &&
-			(other.GetDeletionTimestamp() == nil || policyOf(other) != metav1.DeletePropagationForeground)
+		isOwner := slices.ContainsFunc(references, func(r metav1.OwnerReference) bool { return r.UID == other.GetUID() })
+		awaitsDependents := other.GetDeletionTimestamp() != nil && policyOf(other) == metav1.DeletePropagationForeground
+		return isOwner && !awaitsDependents
 	})) > 0
 }
 
@@ -69,6 +70,7 @@ func (s *Server) orphanDependents(owner kind.Object) error {
 	return nil
 }
 
+// disown removes an object's reference to an owner.
 func (s *Server) disown(key store.Key, owner kind.Object) error {
 	return s.mutate(key, func(obj kind.Object) {
 		kept := slices.DeleteFunc(obj.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == owner.GetUID() })

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"net/http"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
-	"github.com/kconverge/kconverge/fake/internal/rbac"
 )
 
 // command serves a POST whose body is not stored, but asks the server to do or to answer something.
@@ -69,44 +67,4 @@ func (c *call) command(obj kind.Object) (reply, error) {
 		*obj = authorizationv1.SelfSubjectRulesReview{TypeMeta: obj.TypeMeta, Status: c.reviewRules(obj.Spec.Namespace)}
 	}
 	return answered, nil
-}
-
-func subjectOf(spec authorizationv1.SubjectAccessReviewSpec) authenticationv1.UserInfo {
-	return authenticationv1.UserInfo{Username: spec.User, Groups: spec.Groups}
-}
-
-func (s *Server) reviewAccess(
-	who authenticationv1.UserInfo, resource *authorizationv1.ResourceAttributes, path *authorizationv1.NonResourceAttributes,
-) (status authorizationv1.SubjectAccessReviewStatus) {
-	var action rbac.Action
-	if resource != nil {
-		action = rbac.Action{
-			Verb: resource.Verb, Group: resource.Group, Resource: resource.Resource, Subresource: resource.Subresource,
-			Namespace: resource.Namespace, Name: resource.Name,
-		}
-	} else {
-		action = rbac.Action{Verb: path.Verb, Path: cmp.Or(path.Path, "/")}
-	}
-	status.Allowed, status.Reason = s.policy().Allows(who, action)
-	return status
-}
-
-func (c *call) reviewRules(namespace string) (status authorizationv1.SubjectRulesReviewStatus) {
-	rules, err := c.policy().Rules(c.user, namespace)
-	if err != nil {
-		status.EvaluationError = err.Error()
-	}
-	for _, rule := range rules {
-		if len(rule.Resources) > 0 {
-			status.ResourceRules = append(status.ResourceRules, authorizationv1.ResourceRule{
-				Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames,
-			})
-		}
-		if len(rule.NonResourceURLs) > 0 {
-			status.NonResourceRules = append(status.NonResourceRules, authorizationv1.NonResourceRule{
-				Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs,
-			})
-		}
-	}
-	return status
 }

@@ -33,6 +33,7 @@ func (s *Server) settle() error {
 	return errors.Join(errs...)
 }
 
+// observe does what one change asks of the controllers.
 func (s *Server) observe(change store.Change) error {
 	delete(s.terminating, change.Key)
 	if change.New != nil && change.New.GetDeletionTimestamp() != nil {
@@ -64,7 +65,7 @@ func (s *Server) finalize(key store.Key) error {
 		}
 	}
 	for _, finalizer := range obj.GetFinalizers() {
-		done, err := s.work(finalizer, obj)
+		done, err := s.workOff(finalizer, obj)
 		if err == nil && done {
 			err = s.mutate(key, func(obj kind.Object) { dropFinalizer(obj, finalizer) })
 		}
@@ -75,7 +76,8 @@ func (s *Server) finalize(key store.Key) error {
 	return nil
 }
 
-func (s *Server) work(finalizer string, obj kind.Object) (done bool, err error) {
+// workOff does what a finalizer waits for, if it is one of the cluster's own.
+func (s *Server) workOff(finalizer string, obj kind.Object) (done bool, err error) {
 	if s.Envtest && finalizer != apiextensionsv1.CustomResourceCleanupFinalizer {
 		// The others belong to kube-controller-manager, which envtest does not run.
 		return false, nil
@@ -93,6 +95,7 @@ func (s *Server) work(finalizer string, obj kind.Object) (done bool, err error) 
 	return builtin.Released(s.store, finalizer, obj), nil
 }
 
+// emptyNamespace deletes what a terminating namespace holds, and lets it go once all that is gone.
 func (s *Server) emptyNamespace(key store.Key) error {
 	empty, err := s.deleteAll(func(other store.Key, _ kind.Object) bool { return other.Namespace == key.Name })
 	if err != nil || !empty {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -19,17 +20,10 @@ import (
 
 func (c *call) post() (reply, error) {
 	var options metav1.CreateOptions
-	if err := c.options(&options); err != nil {
-		return reply{}, err
-	}
-	if err := invalidOptions("CreateOptions", metav1validation.ValidateCreateOptions(&options)); err != nil {
-		return reply{}, err
-	}
-	obj, err := c.decodeBody()
+	obj, err := c.sentObject(&options, func() error {
+		return invalidOptions("CreateOptions", metav1validation.ValidateCreateOptions(&options))
+	})
 	if err != nil {
-		return reply{}, err
-	}
-	if err := c.place(obj); err != nil {
 		return reply{}, err
 	}
 	// A command's uid is a precondition.
@@ -82,6 +76,7 @@ func (c *call) prepareNew(obj kind.Object) (kind.Object, error) {
 	return obj, c.applyRules(obj, nil)
 }
 
+// generateName gives obj a free name, which is short enough for a DNS label.
 func (c *call) generateName(obj kind.Object, prefix string) {
 	const longest, random = 63, 5
 	for taken := true; taken; taken = c.store.Get(store.KeyOf(c.kind.Storage(), obj)) != nil {
@@ -102,11 +97,7 @@ func (c *call) admitNew(obj kind.Object) error {
 	if c.store.Get(namespaceKey(c.Namespace)).GetDeletionTimestamp() == nil {
 		return nil
 	}
-	name := obj.GetName()
-	if name == "" {
-		name = obj.GetGenerateName()
-	}
-	err := apierrors.NewForbidden(c.kind.Resource(), name,
+	err := apierrors.NewForbidden(c.kind.Resource(), cmp.Or(obj.GetName(), obj.GetGenerateName()),
 		fmt.Errorf("unable to create new content in namespace %s because it is being terminated", c.Namespace))
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{{
 		Type: corev1.NamespaceTerminatingCause, Field: "metadata.namespace",

@@ -46,7 +46,22 @@ func (s *Server) protobufJSON(body []byte) ([]byte, error) {
 	return json.Marshal(obj)
 }
 
-// decodeBody reads the object of a POST or PUT.
+// sentObject reads the options of a POST or PUT and then its object, which it places at the URL.
+func (c *call) sentObject(options runtime.Object, checkOptions func() error) (kind.Object, error) {
+	if err := c.options(options); err != nil {
+		return nil, err
+	}
+	if err := checkOptions(); err != nil {
+		return nil, err
+	}
+	obj, err := c.decodeBody()
+	if err != nil {
+		return nil, err
+	}
+	return obj, c.place(obj)
+}
+
+// decodeBody reads the body as an object of the kind that the path takes.
 func (c *call) decodeBody() (kind.Object, error) {
 	data, err := c.bodyJSON(c.Request)
 	if err != nil {

@@ -93,7 +93,8 @@ func (c *call) delete(options metav1.DeleteOptions) (obj kind.Object, gone bool,
 	}
 	marked := markDeleted(c.key(), obj, c.propagation(options, obj))
 	if pod, ok := obj.(*corev1.Pod); ok && c.Envtest {
-		if grantGracePeriod(marked, pod, options.GracePeriodSeconds); !c.held(marked) && !c.DryRun {
+		grantGracePeriod(marked, pod, options.GracePeriodSeconds)
+		if !c.held(marked) && !c.DryRun {
 			return c.removePod(marked), true, nil
 		}
 	}
@@ -125,6 +126,7 @@ func (c *call) checkPreconditions(want *metav1.Preconditions, obj kind.Object) e
 	return apierrors.NewConflict(schema.GroupResource{Group: c.kind.GVK.Group, Resource: c.kind.GVK.Kind}, c.Name, cause)
 }
 
+// propagation returns the policy of a deletion. The options prevail, then the finalizers, then the kind's default.
 func (c *call) propagation(options metav1.DeleteOptions, obj kind.Object) metav1.DeletionPropagation {
 	orphan := options.OrphanDependents //nolint:staticcheck // Deprecated, and still obeyed.
 	switch {

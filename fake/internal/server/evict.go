@@ -76,7 +76,8 @@ func (c *call) spendBudget(pod *corev1.Pod) error {
 	case c.DryRun:
 		return nil
 	}
-	if status.DisruptionsAllowed--; status.DisruptionsAllowed == 0 {
+	status.DisruptionsAllowed--
+	if status.DisruptionsAllowed == 0 {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 			Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason,
 			ObservedGeneration: status.ObservedGeneration, LastTransitionTime: metav1.Now().Rfc3339Copy(),

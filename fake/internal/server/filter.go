@@ -39,7 +39,10 @@ func (f filter) selects() bool { return !f.labels.Empty() || !f.fields.Empty() }
 
 // load returns a stored object in the version asked for, or nil if it is nil or does not match.
 func (f filter) load(stored kind.Object) (kind.Object, error) {
-	if stored == nil || f.namespace != "" && stored.GetNamespace() != f.namespace {
+	if stored == nil {
+		return nil, nil
+	}
+	if f.namespace != "" && stored.GetNamespace() != f.namespace {
 		return nil, nil
 	}
 	obj, err := f.kind.Format.Load(stored)

@@ -3,7 +3,6 @@ package server
 import (
 	"encoding/base64"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -77,6 +76,7 @@ func (c *call) page() (page, error) {
 	return p, nil
 }
 
+// cut ends the page after limit items. A server counts the rest only if no selector applies.
 func (p *page) cut(limit int64, selected bool) {
 	remaining := int64(len(p.items)) - limit
 	if limit <= 0 || remaining <= 0 {
@@ -101,8 +101,9 @@ func (c *call) listStart(options metainternal.ListOptions) (revision uint64, aft
 	if revision > c.store.Revision() {
 		return 0, "", tooNew(revision, c.store.Revision())
 	}
-	exact := options.ResourceVersionMatch == metav1.ResourceVersionMatchExact ||
-		options.ResourceVersionMatch == "" && options.Limit > 0
+	// A paged list that does not say how to match its resourceVersion matches it exactly.
+	exactByDefault := options.ResourceVersionMatch == "" && options.Limit > 0
+	exact := options.ResourceVersionMatch == metav1.ResourceVersionMatchExact || exactByDefault
 	if revision == 0 || !exact {
 		revision = c.store.Revision()
 	}
@@ -135,8 +136,7 @@ func parseRevision(text string) (uint64, error) {
 func revisionText(revision uint64) string { return strconv.FormatUint(revision, 10) }
 
 func (c *call) showPage(p page) (reply, error) {
-	form, err := c.shape()
-	if form == rows {
+	if c.shape == rows {
 		table, err := c.table(p.meta, p.items...)
 		return ok(table), err
 	}
@@ -152,10 +152,10 @@ func (c *call) showPage(p page) (reply, error) {
 		}
 	}
 	gvk := c.kind.GVK.GroupVersion().WithKind(c.kind.ListKind)
-	if form == metadataOnly {
+	if c.shape == metadataOnly {
 		gvk = metav1.SchemeGroupVersion.WithKind("PartialObjectMetadataList")
 	}
-	return reply{code: http.StatusOK, value: map[string]any{
+	return ok(map[string]any{
 		"apiVersion": gvk.GroupVersion().String(), "kind": gvk.Kind, "metadata": p.meta, "items": items,
-	}}, err
+	}), nil
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/mergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
@@ -36,7 +37,7 @@ func (c *call) patch() (reply, error) {
 	}
 	return c.update(c.Verb == "apply", func(live kind.Object) (obj kind.Object, err error) {
 		if c.Verb == "apply" {
-			obj, err = c.applied(live, options.Force != nil && *options.Force)
+			obj, err = c.applied(live, ptr.Deref(options.Force, false))
 		} else {
 			obj, err = c.patched(live)
 		}
@@ -61,6 +62,7 @@ func (s *Server) patchTypes(k *kind.Kind) []string {
 	return accepted
 }
 
+// applied returns live after a server-side apply. live is nil if there is no such object yet.
 func (c *call) applied(live kind.Object, force bool) (kind.Object, error) {
 	patch := &unstructured.Unstructured{Object: map[string]any{}}
 	// The strict parser differs only in that it refuses duplicate keys, so most bodies are parsed once.
@@ -92,6 +94,7 @@ func (c *call) applied(live kind.Object, force bool) (kind.Object, error) {
 	return obj.(kind.Object), nil
 }
 
+// patched returns live after a JSON, merge or strategic patch.
 func (c *call) patched(live kind.Object) (kind.Object, error) {
 	data, err := c.patchedJSON(live)
 	if err != nil {
@@ -154,6 +157,7 @@ func applyJSONPatch(data, body []byte) ([]byte, error) {
 	return data, nil
 }
 
+// strategicError gives the failure of a strategic patch the status code that a server gives it.
 func strategicError(err error) error {
 	for _, malformed := range []error{
 		mergepatch.ErrBadJSONDoc, mergepatch.ErrBadPatchFormatForPrimitiveList, mergepatch.ErrBadPatchFormatForRetainKeys,

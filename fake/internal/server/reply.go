@@ -79,14 +79,15 @@ const (
 	rows
 )
 
-// shape picks the first form in the Accept header that is modelled. Replies are always JSON,
+// acceptedShape picks the first form in the Accept header that is modelled. Replies are always JSON,
 // which client-go reads whatever it asked for.
-func (r *Request) shape() (shape, error) {
+func (r *Request) acceptedShape() (shape, error) {
 	accept := r.http.Header.Get("Accept")
 	for clause := range strings.SplitSeq(accept, ",") {
 		mediaType, params, _ := mime.ParseMediaType(clause)
 		switch as := params["as"]; {
 		case mediaType == runtime.ContentTypeYAML:
+			// This is not modelled, but a later clause may be.
 		case as == "":
 			return whole, nil
 		case strings.HasPrefix(as, "PartialObjectMetadata"):
@@ -100,13 +101,13 @@ func (r *Request) shape() (shape, error) {
 
 // shaped gives obj in the form that the client asked for.
 func (c *call) shaped(obj kind.Object) (any, error) {
-	switch form, err := c.shape(); form {
+	switch c.shape {
 	case metadataOnly:
 		return onlyMetadata(obj)
 	case rows:
 		return c.table(metav1.ListMeta{ResourceVersion: obj.GetResourceVersion()}, obj)
 	default:
-		return obj, err
+		return obj, nil
 	}
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"mime"
@@ -74,11 +75,14 @@ func (r *Request) readPath() bool {
 	default:
 		return false
 	}
-	if parts[0] == "namespaces" && len(parts) > 2 && parts[2] != "status" && parts[2] != "finalize" {
+	// Below a namespace lie the resources in it, and two subresources of its own.
+	inNamespace := parts[0] == "namespaces" && len(parts) > 2 && parts[2] != "status" && parts[2] != "finalize"
+	if inNamespace {
 		r.Namespace, parts = parts[1], parts[2:]
 	}
 	r.Resource.Resource = parts[0]
-	if r.named = len(parts) > 1; r.named {
+	r.named = len(parts) > 1
+	if r.named {
 		r.Name, r.Subresource = parts[1], strings.Join(parts[2:], "/")
 	}
 	return true
@@ -112,13 +116,13 @@ func (r *Request) watches() (watch bool) {
 	return watch
 }
 
+// readWrite finds the field manager of a write, whether it is a dry run, and the name of what it creates.
 func (r *Request) readWrite(s *Server, manager string) {
 	if manager != "" && r.query.Get("fieldManager") == "" {
 		r.query.Set("fieldManager", manager)
 	}
-	if r.Manager = r.query.Get("fieldManager"); r.Manager == "" {
-		r.Manager, _, _ = strings.Cut(r.http.UserAgent(), "/")
-	}
+	program, _, _ := strings.Cut(r.http.UserAgent(), "/")
+	r.Manager = cmp.Or(r.query.Get("fieldManager"), program)
 	r.DryRun = r.query.Has("dryRun")
 	if r.Verb == "create" && !r.named {
 		// A bad body is reported when the request is served.

@@ -18,17 +18,7 @@ import (
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
 
-// view is the kind that the client sends and gets.
-func (c *call) view() *kind.Kind {
-	if c.Subresource == "scale" {
-		return builtin.Scale()
-	}
-	if extra := c.kind.ExtraNamed(c.Subresource); extra != nil && extra.Command != nil {
-		return extra.Command
-	}
-	return c.kind
-}
-
+// scaleOf returns the Scale that stands for obj.
 func (c *call) scaleOf(obj kind.Object) (*autoscalingv1.Scale, error) {
 	content, err := kind.Content(obj)
 	if err != nil {
@@ -92,6 +82,7 @@ func (c *call) throughScale(change edit) edit {
 	}
 }
 
+// scaled returns live with the replicas of a Scale.
 func (c *call) scaled(live kind.Object, scale *autoscalingv1.Scale) (kind.Object, error) {
 	replicas := int64(scale.Spec.Replicas)
 	faults := apivalidation.ValidateNonnegativeField(replicas, field.NewPath("spec", "replicas"))

@@ -69,8 +69,11 @@ func seedRank(obj *unstructured.Unstructured) int {
 	return 1
 }
 
+// identify gives a test's object as an unstructured one, with its apiVersion and kind.
 func (s *Server) identify(obj runtime.Object) (*unstructured.Unstructured, error) {
-	if value := reflect.ValueOf(obj); obj == nil || value.Kind() == reflect.Pointer && value.IsNil() {
+	value := reflect.ValueOf(obj)
+	isNilPointer := value.Kind() == reflect.Pointer && value.IsNil()
+	if obj == nil || isNilPointer {
 		return nil, errors.New("it is nil")
 	}
 	gvk := s.kindOf(obj)
@@ -128,7 +131,7 @@ func (s *Server) seed(seed *unstructured.Unstructured, manager string) error {
 	if c.body, err = json.Marshal(seed.Object); err != nil {
 		return err
 	}
-	if err := c.plant(); err != nil {
+	if err := c.createSeed(); err != nil {
 		return err
 	}
 	if k.Resource() == kind.Definitions {
@@ -137,8 +140,8 @@ func (s *Server) seed(seed *unstructured.Unstructured, manager string) error {
 	return nil
 }
 
-// plant is a create that keeps the status and the metadata that a server would set.
-func (c *call) plant() error {
+// createSeed is a create that keeps the status and the metadata that a server would set.
+func (c *call) createSeed() error {
 	given, err := c.decodeBody()
 	if err != nil {
 		return err
@@ -162,6 +165,7 @@ func (c *call) plant() error {
 	return err
 }
 
+// restore gives obj back what a create takes from the given object: its age, generation and status.
 func (c *call) restore(obj, given kind.Object) {
 	if created := given.GetCreationTimestamp(); !created.IsZero() {
 		obj.SetCreationTimestamp(created)
@@ -169,7 +173,9 @@ func (c *call) restore(obj, given kind.Object) {
 	obj.SetGeneration(cmp.Or(given.GetGeneration(), obj.GetGeneration()))
 	blank := kind.Copy(given)
 	kind.CopyField("status", blank, c.kind.Format.New())
-	if !reflect.DeepEqual(blank, given) && c.kind.Resource() != kind.Definitions {
+	hasStatus := !reflect.DeepEqual(blank, given)
+	// A CRD gets its status when it is established, which also serves its kinds.
+	if hasStatus && c.kind.Resource() != kind.Definitions {
 		kind.CopyField("status", obj, given)
 		c.seededStatus[obj.GetUID()] = c.kind.Is(kind.Workload)
 	}

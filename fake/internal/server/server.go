@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 	"github.com/kconverge/kconverge/fake/internal/webhook"
 )
@@ -76,28 +73,6 @@ func (s *Server) Closed() bool {
 	}
 }
 
-// call is a request for a resource, on its way to a reply.
-type call struct {
-	*Server
-	*Request
-	kind     *kind.Kind
-	warnings []string
-	// internal marks a write of the cluster's own, which no webhook sees.
-	internal bool
-	// seen is the stored object that the call started from, or nil.
-	seen kind.Object
-}
-
-// The field managers under which the cluster itself writes.
-const apiServer, controllerManager = "kube-apiserver", "kube-controller-manager"
-
-func (s *Server) internalCall(k *kind.Kind, key store.Key, manager string) *call {
-	return &call{Server: s, kind: k, internal: true, Request: &Request{
-		Namespace: key.Namespace, Name: key.Name, Manager: manager,
-		user: Administrator(), http: &http.Request{}, query: url.Values{},
-	}}
-}
-
 // Serve answers a request.
 func (s *Server) Serve(r *Request) (response *http.Response) {
 	if s.Envtest {
@@ -125,116 +100,4 @@ func (s *Server) Serve(r *Request) (response *http.Response) {
 		out = failure(err)
 	}
 	return out.response(r, c.warnings)
-}
-
-func (c *call) route() (reply, error) {
-	if len(c.body) > maxBody {
-		return reply{}, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBody))
-	}
-	if err := c.authorize(); err != nil {
-		return reply{}, err
-	}
-	if c.Verb == Discover {
-		return c.discover()
-	}
-	if err := c.resolve(); err != nil {
-		return reply{}, err
-	}
-	switch c.Verb {
-	case "get":
-		return c.get()
-	case "list":
-		return c.list()
-	case "watch":
-		return c.watch()
-	case "create":
-		return c.post()
-	case "update":
-		return c.put()
-	case "patch", "apply":
-		return c.patch()
-	case "delete":
-		return c.deleteOne()
-	default:
-		return c.deleteCollection()
-	}
-}
-
-// resolve finds the kind, and checks that it takes the verb at this path.
-func (c *call) resolve() error {
-	c.kind = c.kinds.byResource(c.Resource)
-	k := c.kind
-	switch {
-	case k == nil, c.Namespace != "" && !k.Is(kind.Namespaced):
-		return errNoSuchPath
-	case k.Is(kind.Unmodelled):
-		return kind.NotModelled("%s at %s", k.Plural, k.GVK.GroupVersion())
-	case c.Subresource != "" && !slices.Contains(k.Subresources(), c.Subresource):
-		return c.unknownSubresource()
-	case c.Namespace == "" && k.Is(kind.Namespaced) && c.named:
-		return errNoSuchPath
-	case !slices.Contains(c.verbs(), c.Verb):
-		return errMethodNotAllowed
-	}
-	if k.Deprecation != "" {
-		c.warn(k.Deprecation)
-	}
-	_, err := c.shape()
-	return err
-}
-
-func (c *call) unknownSubresource() error {
-	switch {
-	case c.kind.Is(kind.Custom):
-		return apierrors.NewNotFound(c.kind.Resource(), c.Name)
-	case c.Subresource == "status", c.Subresource == "scale":
-		return errNoSuchPath
-	}
-	return kind.NotModelled("the subresource %s/%s", c.kind.Plural, c.Subresource)
-}
-
-func (c *call) verbs() []string {
-	switch {
-	case c.view().Is(kind.Command):
-		return []string{"create"}
-	case c.Subresource == "finalize":
-		return []string{"update"}
-	case c.Subresource != "":
-		return []string{"get", "update", "patch", "apply"}
-	case c.named:
-		return []string{"get", "update", "patch", "apply", "delete"}
-	case c.Namespace == "" && c.kind.Is(kind.Namespaced):
-		return []string{"list", "watch"}
-	case c.kind.Resource() == kind.Namespaces:
-		return []string{"list", "watch", "create"}
-	}
-	return []string{"list", "watch", "create", "deletecollection"}
-}
-
-func (c *call) warn(messages ...string) {
-	for _, message := range messages {
-		if !slices.Contains(c.warnings, message) {
-			c.warnings = append(c.warnings, message)
-		}
-	}
-}
-
-func (c *call) key() store.Key {
-	return store.Key{Resource: c.kind.Storage(), Namespace: c.Namespace, Name: c.Name}
-}
-
-// live returns a copy of the object that the call names, or a NotFound error.
-func (c *call) live() (kind.Object, error) {
-	if c.seen = c.store.Get(c.key()); c.seen == nil {
-		return nil, apierrors.NewNotFound(c.kind.Resource(), c.Name)
-	}
-	return c.kind.Format.Load(c.seen)
-}
-
-func (c *call) get() (reply, error) {
-	obj, err := c.live()
-	if err != nil {
-		return reply{}, err
-	}
-	return c.show(http.StatusOK, obj)
 }

@@ -22,17 +22,10 @@ type edit func(live kind.Object) (kind.Object, error)
 
 func (c *call) put() (reply, error) {
 	var options metav1.UpdateOptions
-	if err := c.options(&options); err != nil {
-		return reply{}, err
-	}
-	if err := invalidOptions("UpdateOptions", metav1validation.ValidateUpdateOptions(&options)); err != nil {
-		return reply{}, err
-	}
-	obj, err := c.decodeBody()
+	obj, err := c.sentObject(&options, func() error {
+		return invalidOptions("UpdateOptions", metav1validation.ValidateUpdateOptions(&options))
+	})
 	if err != nil {
-		return reply{}, err
-	}
-	if err := c.place(obj); err != nil {
 		return reply{}, err
 	}
 	return c.update(c.kind.Is(kind.CreateOnUpdate), func(live kind.Object) (kind.Object, error) {
@@ -96,6 +89,7 @@ func (c *call) mutated(change edit) edit {
 	}
 }
 
+// createByUpdate serves a PUT or an apply of an absent object, which also needs the permission to create.
 func (c *call) createByUpdate(change edit) (reply, error) {
 	create := c.action()
 	create.Verb = "create"
@@ -116,6 +110,7 @@ func (c *call) createByUpdate(change edit) (reply, error) {
 	return c.insert(obj)
 }
 
+// checkVersion refuses a stale resourceVersion. Most kinds take none to mean the live one.
 func (c *call) checkVersion(obj, live kind.Object) error {
 	version := obj.GetResourceVersion()
 	if version == "" || version == "0" {

@@ -26,7 +26,7 @@ type stream struct {
 	revision uint64 // of the last change that was looked at
 	pending  bytes.Buffer
 	ended    bool
-	deadline time.Time
+	deadline time.Time // or zero
 	ctx      context.Context
 	stop     context.CancelFunc
 }
@@ -55,6 +55,7 @@ func (c *call) watch() (reply, error) {
 	return reply{code: http.StatusOK, stream: w}, nil
 }
 
+// sendInitial shows each object that exists as added, and then a bookmark if the client asks for one.
 func (w *stream) sendInitial(options metainternal.ListOptions) error {
 	if w.revision > w.store.Revision() {
 		return tooNew(w.revision, w.store.Revision())
@@ -91,6 +92,7 @@ func (w *stream) Close() error {
 	return nil
 }
 
+// wait returns at the next change, or ends the watch.
 func (w *stream) wait(changed <-chan struct{}) {
 	var timeout <-chan time.Time
 	if !w.deadline.IsZero() {

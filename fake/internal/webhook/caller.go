@@ -79,7 +79,8 @@ func (c Caller) route(target Target) (url string, transport http.RoundTripper, e
 	}
 	var roots *x509.CertPool
 	if len(target.CABundle) > 0 {
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(target.CABundle) {
+		roots = x509.NewCertPool()
+		if !roots.AppendCertsFromPEM(target.CABundle) {
 			return "", nil, errors.New("unable to load root certificates: unable to parse bytes as PEM block")
 		}
 	}

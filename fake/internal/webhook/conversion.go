@@ -78,14 +78,14 @@ func readConverted(original *unstructured.Unstructured, to schema.GroupVersion, 
 	if got := converted.GroupVersionKind().GroupVersion(); got != to {
 		return nil, fmt.Errorf("invalid object at index 0: invalid groupVersion (expected %v, received %v)", to, got)
 	}
-	for _, same := range [][3]string{
+	for _, same := range []struct{ what, before, after string }{
 		{"kind", original.GetKind(), converted.GetKind()},
 		{"name", original.GetName(), converted.GetName()},
 		{"namespace", original.GetNamespace(), converted.GetNamespace()},
 		{"UID", string(original.GetUID()), string(converted.GetUID())},
 	} {
-		if what, before, after := same[0], same[1], same[2]; before != after {
-			return nil, fmt.Errorf("invalid object: must have the same %s: %v != %v", what, before, after)
+		if same.before != same.after {
+			return nil, fmt.Errorf("invalid object: must have the same %s: %v != %v", same.what, same.before, same.after)
 		}
 	}
 	labels, annotations := converted.GetLabels(), converted.GetAnnotations()

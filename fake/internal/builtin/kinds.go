@@ -29,16 +29,17 @@ type row struct {
 	extra      []subresource
 }
 
+// Short names for the traits that most rows have.
 const (
-	ns         = kind.Namespaced
-	status     = kind.HasStatus
-	upsert     = kind.CreateOnUpdate
-	versioned  = kind.NeedsVersion
-	echo       = kind.ReturnsDeleted
-	orphans    = kind.OrphansByDefault
-	workload   = kind.Workload
-	command    = kind.Command
-	unmodelled = kind.Unmodelled
+	ns             = kind.Namespaced
+	status         = kind.HasStatus
+	createOnUpdate = kind.CreateOnUpdate
+	needsVersion   = kind.NeedsVersion
+	returnsDeleted = kind.ReturnsDeleted
+	orphans        = kind.OrphansByDefault
+	workload       = kind.Workload
+	command        = kind.Command
+	unmodelled     = kind.Unmodelled
 )
 
 var (
@@ -56,26 +57,26 @@ var table = []struct {
 		{kind: "Binding", traits: ns | command},
 		{kind: "ComponentStatus", traits: unmodelled},
 		{kind: "ConfigMap", traits: ns, short: "cm", rules: configMapRules},
-		{kind: "Endpoints", traits: ns | upsert, short: "ep", rules: endpointsRules,
+		{kind: "Endpoints", traits: ns | createOnUpdate, short: "ep", rules: endpointsRules,
 			warning: "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"},
-		{kind: "Event", traits: ns | upsert, short: "ev", name: anyName, rules: coreEventRules,
+		{kind: "Event", traits: ns | createOnUpdate, short: "ev", name: anyName, rules: coreEventRules,
 			selectable: prefixed("involvedObject.", eventReference) + " reason reportingComponent type source=source.component"},
-		{kind: "LimitRange", traits: ns | upsert, short: "limits", rules: limitRangeRules},
-		{kind: "Namespace", traits: status | echo, short: "ns", name: apivalidation.NameIsDNSLabel, selectable: "status.phase", rules: namespaceRules},
+		{kind: "LimitRange", traits: ns | createOnUpdate, short: "limits", rules: limitRangeRules},
+		{kind: "Namespace", traits: status | returnsDeleted, short: "ns", name: apivalidation.NameIsDNSLabel, selectable: "status.phase", rules: namespaceRules},
 		{kind: "Node", traits: status | kind.CreatesStatus, short: "no", selectable: "spec.unschedulable", rules: nodeRules},
-		{kind: "PersistentVolume", traits: status | echo, short: "pv", rules: volumeRules},
-		{kind: "PersistentVolumeClaim", traits: ns | status | echo, short: "pvc", rules: claimRules},
-		{kind: "Pod", traits: ns | workload | status | echo, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules, extra: podCommands,
+		{kind: "PersistentVolume", traits: status | returnsDeleted, short: "pv", rules: volumeRules},
+		{kind: "PersistentVolumeClaim", traits: ns | status | returnsDeleted, short: "pvc", rules: claimRules},
+		{kind: "Pod", traits: ns | workload | status | returnsDeleted, short: "po", category: "all", resets: "metadata.ownerReferences", rules: podRules, extra: podCommands,
 			selectable: prefixed("spec.", "nodeName restartPolicy schedulerName serviceAccountName hostNetwork") +
 				" status.phase status.podIP status.nominatedNodeName"},
-		{kind: "PodTemplate", traits: ns | echo, rules: podTemplateRules},
+		{kind: "PodTemplate", traits: ns | returnsDeleted, rules: podTemplateRules},
 		{kind: "ReplicationController", traits: ns | workload | status | orphans, short: "rc", category: "all", scale: replicas,
 			selectable: "status.replicas", rules: replicationControllerRules},
-		{kind: "ResourceQuota", traits: ns | status | echo, short: "quota"},
+		{kind: "ResourceQuota", traits: ns | status | returnsDeleted, short: "quota"},
 		{kind: "Secret", traits: ns, selectable: "type", rules: secretRules},
-		{kind: "Service", traits: ns | kind.Allocates | status | upsert | echo, short: "svc", category: "all", name: apivalidation.NameIsDNS1035Label,
+		{kind: "Service", traits: ns | kind.Allocates | status | createOnUpdate | returnsDeleted, short: "svc", category: "all", name: apivalidation.NameIsDNS1035Label,
 			selectable: "spec.clusterIP spec.type", rules: serviceRules},
-		{kind: "ServiceAccount", traits: ns | echo, short: "sa", extra: tokenCommand},
+		{kind: "ServiceAccount", traits: ns | returnsDeleted, short: "sa", extra: tokenCommand},
 	}},
 	{"apps/v1", []row{
 		{kind: "ControllerRevision", traits: ns},
@@ -85,7 +86,7 @@ var table = []struct {
 		{kind: "StatefulSet", traits: ns | workload | status, short: "sts", category: "all", name: apivalidation.NameIsDNSLabel, scale: replicas, rules: statefulSetRules},
 	}},
 	{"events.k8s.io/v1", []row{
-		{kind: "Event", traits: ns | upsert, short: "ev", selectable: prefixed("regarding.", eventReference) + " reason reportingController type"},
+		{kind: "Event", traits: ns | createOnUpdate, short: "ev", selectable: prefixed("regarding.", eventReference) + " reason reportingController type"},
 	}},
 	{"authentication.k8s.io/v1", []row{{kind: "SelfSubjectReview", traits: command}, {kind: "TokenReview", traits: command}}},
 	{"authorization.k8s.io/v1", []row{
@@ -111,30 +112,30 @@ var table = []struct {
 		{kind: "NetworkPolicy", traits: ns, short: "netpol", rules: networkPolicyRules},
 		{kind: "ServiceCIDR", traits: unmodelled},
 	}},
-	{"policy/v1", []row{{kind: "PodDisruptionBudget", traits: ns | status | versioned, short: "pdb", name: anyName, rules: budgetRules}}},
+	{"policy/v1", []row{{kind: "PodDisruptionBudget", traits: ns | status | needsVersion, short: "pdb", name: anyName, rules: budgetRules}}},
 	{"rbac.authorization.k8s.io/v1", []row{
-		{kind: "ClusterRoleBinding", traits: upsert, name: anyName, rules: clusterRoleBindingRules},
-		{kind: "ClusterRole", traits: upsert, name: anyName, rules: clusterRoleRules},
-		{kind: "RoleBinding", traits: ns | upsert, name: anyName, rules: roleBindingRules},
-		{kind: "Role", traits: ns | upsert, name: anyName, rules: roleRules},
+		{kind: "ClusterRoleBinding", traits: createOnUpdate, name: anyName, rules: clusterRoleBindingRules},
+		{kind: "ClusterRole", traits: createOnUpdate, name: anyName, rules: clusterRoleRules},
+		{kind: "RoleBinding", traits: ns | createOnUpdate, name: anyName, rules: roleBindingRules},
+		{kind: "Role", traits: ns | createOnUpdate, name: anyName, rules: roleRules},
 	}},
 	{"storage.k8s.io/v1", []row{
-		{kind: "CSIDriver", traits: versioned | echo, rules: driverRules},
-		{kind: "CSINode", traits: versioned | echo},
-		{kind: "CSIStorageCapacity", traits: ns | versioned},
-		{kind: "StorageClass", traits: echo, short: "sc", rules: storageClassRules},
-		{kind: "VolumeAttachment", traits: status | versioned | echo},
-		{kind: "VolumeAttributesClass", traits: echo, short: "vac"},
+		{kind: "CSIDriver", traits: needsVersion | returnsDeleted, rules: driverRules},
+		{kind: "CSINode", traits: needsVersion | returnsDeleted},
+		{kind: "CSIStorageCapacity", traits: ns | needsVersion},
+		{kind: "StorageClass", traits: returnsDeleted, short: "sc", rules: storageClassRules},
+		{kind: "VolumeAttachment", traits: status | needsVersion | returnsDeleted},
+		{kind: "VolumeAttributesClass", traits: returnsDeleted, short: "vac"},
 	}},
 	{"admissionregistration.k8s.io/v1", []row{
-		{kind: "MutatingWebhookConfiguration", traits: versioned, category: "api-extensions", rules: mutatingWebhookRules},
-		{kind: "ValidatingAdmissionPolicy", traits: status | versioned, category: "api-extensions", rules: specOnly},
-		{kind: "ValidatingAdmissionPolicyBinding", traits: versioned, category: "api-extensions", rules: specOnly},
-		{kind: "ValidatingWebhookConfiguration", traits: versioned, category: "api-extensions", rules: validatingWebhookRules},
+		{kind: "MutatingWebhookConfiguration", traits: needsVersion, category: "api-extensions", rules: mutatingWebhookRules},
+		{kind: "ValidatingAdmissionPolicy", traits: status | needsVersion, category: "api-extensions", rules: specOnly},
+		{kind: "ValidatingAdmissionPolicyBinding", traits: needsVersion, category: "api-extensions", rules: specOnly},
+		{kind: "ValidatingWebhookConfiguration", traits: needsVersion, category: "api-extensions", rules: validatingWebhookRules},
 	}},
 	{"scheduling.k8s.io/v1", []row{{kind: "PriorityClass", short: "pc", rules: priorityClassRules}}},
-	{"coordination.k8s.io/v1", []row{{kind: "Lease", traits: ns | upsert | versioned}}},
-	{"node.k8s.io/v1", []row{{kind: "RuntimeClass", traits: upsert | versioned}}},
+	{"coordination.k8s.io/v1", []row{{kind: "Lease", traits: ns | createOnUpdate | needsVersion}}},
+	{"node.k8s.io/v1", []row{{kind: "RuntimeClass", traits: createOnUpdate | needsVersion}}},
 	{"discovery.k8s.io/v1", []row{{kind: "EndpointSlice", traits: ns, rules: endpointSliceRules}}},
 	{"resource.k8s.io/v1", []row{
 		{kind: "DeviceClass", traits: unmodelled}, {kind: "ResourceClaim", traits: ns | unmodelled},
@@ -144,11 +145,12 @@ var table = []struct {
 		{kind: "FlowSchema", traits: status, rules: specOnly}, {kind: "PriorityLevelConfiguration", traits: status, rules: specOnly},
 	}},
 	{"apiextensions.k8s.io/v1", []row{
-		{kind: "CustomResourceDefinition", traits: status | versioned, short: "crd crds", category: "api-extensions", name: anyName,
+		{kind: "CustomResourceDefinition", traits: status | needsVersion, short: "crd crds", category: "api-extensions", name: anyName,
 			resets: "metadata", rules: definitionRules},
 	}},
 }
 
+// prefixed puts a prefix before each name in a list.
 func prefixed(prefix, names string) string {
 	return prefix + strings.Join(strings.Fields(names), " "+prefix)
 }

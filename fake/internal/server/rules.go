@@ -1,65 +1,21 @@
 package server
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
-	"github.com/kconverge/kconverge/fake/internal/store"
 )
 
 var metadataPath = field.NewPath("metadata")
-
-// track records in managedFields what a write other than an apply changes.
-func (c *call) track(live, obj kind.Object) (kind.Object, error) {
-	manager, err := c.view().Manager(c.Subresource)
-	if err != nil {
-		return nil, err
-	}
-	if live == nil {
-		live = c.view().Format.New()
-	}
-	if tracked, err := manager.Update(live, obj, c.Manager); err == nil {
-		return tracked.(kind.Object), nil
-	}
-	// A real server lets the write through, and loses every entry.
-	obj.SetManagedFields(nil)
-	return obj, nil
-}
-
-// keepTimesOfNoOp undoes new times in managedFields when nothing else differs.
-func keepTimesOfNoOp(obj, live kind.Object) {
-	entries, before := slices.Clone(obj.GetManagedFields()), live.GetManagedFields()
-	if len(entries) != len(before) || len(entries) == 0 {
-		return
-	}
-	for i := range entries {
-		entries[i].Time = before[i].Time
-	}
-	undone := kind.Copy(obj)
-	undone.SetManagedFields(entries)
-	equal := equality.Semantic.DeepEqual
-	if _, ok := obj.(*unstructured.Unstructured); ok {
-		// Here an empty map differs from none.
-		equal = reflect.DeepEqual
-	}
-	if equal(undone, live) {
-		obj.SetManagedFields(entries)
-	}
-}
 
 // rules returns those that hold at the call's path.
 func (c *call) rules() kind.Rules {
@@ -120,7 +76,8 @@ func (c *call) applyRules(obj, old kind.Object) error {
 
 func (c *call) validate(rules kind.Rules, obj, old kind.Object) error {
 	faults := apivalidation.ValidateObjectMetaAccessor(obj, c.kind.Is(kind.Namespaced), rules.Name, metadataPath)
-	if _, loose := obj.(*unstructured.Unstructured); !loose {
+	// A custom resource gets only a warning for such a name.
+	if _, isUnstructured := obj.(*unstructured.Unstructured); !isUnstructured {
 		faults = append(faults, validateFinalizerNames(obj)...)
 	}
 	if old != nil {
@@ -136,9 +93,8 @@ func (c *call) validate(rules kind.Rules, obj, old kind.Object) error {
 }
 
 func validateFinalizerNames(obj kind.Object) (faults field.ErrorList) {
-	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
 	for i, name := range obj.GetFinalizers() {
-		if !strings.Contains(name, "/") && !slices.Contains(standard, name) {
+		if !kind.IsQualifiedFinalizer(name) {
 			faults = append(faults, field.Invalid(metadataPath.Child("finalizers").Index(i), name,
 				"name is neither a standard finalizer name nor is it fully qualified"))
 		}
@@ -162,47 +118,4 @@ func (c *call) dropDuplicateOwners(obj kind.Object) {
 			"and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: %s",
 			strings.Join(dropped, ", ")))
 	}
-}
-
-// save stores obj unless this is a dry run, and returns it as a read would.
-func (c *call) save(obj kind.Object) (kind.Object, error) {
-	stored, err := c.kind.Format.Store(obj)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.checkNotRaced(); err != nil {
-		return nil, err
-	}
-	if !c.DryRun {
-		if err := c.commit(c.key(), stored); err != nil {
-			return nil, err
-		}
-	}
-	return c.kind.Format.Load(stored)
-}
-
-// commit writes obj if it differs from what is stored, or removes it if it was only waiting for finalizers.
-func (s *Server) commit(key store.Key, obj kind.Object) error {
-	old := s.store.Get(key)
-	if old != nil && old.GetDeletionTimestamp() != nil && !s.held(obj) {
-		s.store.Remove(key)
-		return nil
-	}
-	before, err := json.Marshal(old)
-	if err != nil {
-		return err
-	}
-	after, err := json.Marshal(obj)
-	if err == nil && !bytes.Equal(before, after) {
-		s.store.Put(key, obj)
-	}
-	return err
-}
-
-// held reports whether a finalizer or a grace period keeps obj from being removed.
-func (s *Server) held(obj kind.Object) bool {
-	ns, isNamespace := obj.(*corev1.Namespace)
-	finalizing := len(obj.GetFinalizers()) > 0 || (isNamespace && len(ns.Spec.Finalizers) > 0)
-	stopping := s.Envtest && ptr.Deref(obj.GetDeletionGracePeriodSeconds(), 0) > 0
-	return finalizing || stopping
 }

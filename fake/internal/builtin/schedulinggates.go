@@ -26,7 +26,8 @@ func (f *faults) gatedUpdate(spec, old *corev1.PodSpec) {
 		f.forbid(!slices.Contains(old.SchedulingGates, gate), specPath.Child("schedulingGates").Index(i).Child("name"),
 			fmt.Sprintf("only deletion is allowed, but found new scheduling gate '%s'", gate.Name))
 	}
-	if spec.SchedulingGates = old.SchedulingGates; len(old.SchedulingGates) == 0 {
+	spec.SchedulingGates = old.SchedulingGates
+	if len(old.SchedulingGates) == 0 {
 		return
 	}
 	onlyAdds := true
@@ -37,7 +38,8 @@ func (f *faults) gatedUpdate(spec, old *corev1.PodSpec) {
 	spec.NodeSelector = old.NodeSelector
 
 	affinity, before := ptr.Deref(spec.Affinity, corev1.Affinity{}), ptr.Deref(old.Affinity, corev1.Affinity{})
-	if affinity.NodeAffinity = before.NodeAffinity; same(affinity, before) {
+	affinity.NodeAffinity = before.NodeAffinity
+	if same(affinity, before) {
 		spec.Affinity = old.Affinity
 	}
 }
