@@ -55,7 +55,8 @@ func (a *Applier) ApplyFields(ctx context.Context, partial Object, opts ...Optio
 }
 
 // ReleaseFields removes all that [Applier.ApplyFields] set under the same field manager, also from an
-// object that is terminating. obj only names the object. An absent one is [Unchanged].
+// object that is terminating. An absent one is [Unchanged]. Of obj, only its identity and the
+// directive disable-reconciliation count.
 //
 // A field without which the object would be invalid stays, with no owner and with a warning.
 func (a *Applier) ReleaseFields(ctx context.Context, obj Object, opts ...Option) (Result, error) {

@@ -217,3 +217,15 @@ func TestDeleteOfAKindThatIsNotInstalled(t *testing.T) {
 		a.deletes(reconcile.Unchanged, widget)
 	})
 }
+
+func TestKeepDependentsSaysThatANewSelectorAdoptsNone(t *testing.T) {
+	c := onReal(t)
+	a, web := c.applier(reconcile.Options{}), c.manifest("Deployment", "")
+	a.must(reconcile.Created, web)
+	relabelled := c.edit(web, `spec: {selector: {matchLabels: {app: other}}, template: {metadata: {labels: {app: other}}}}`)
+	narrowed := c.edit(web, `spec: {selector: {matchExpressions: [{key: absent, operator: DoesNotExist}]}}`)
+	for desired, strands := range map[*unstructured.Unstructured]bool{narrowed: false, relabelled: true} {
+		warnings := a.must(reconcile.Deleted, annotated(desired, "recreate", "keep-dependents"), reconcile.WithDryRun()).Warnings
+		require.Equal(t, strands, strings.Contains(strings.Join(warnings, "\n"), "does not match the old pods"), warnings)
+	}
+}

@@ -36,8 +36,8 @@ type Set struct {
 	// AllowDelete names kinds that hold data, such as PersistentVolumeClaim, and may be deleted all
 	// the same. Otherwise such a former member is released: it loses its marker and stays.
 	//
-	// A Namespace is deleted with all that it holds. The set spares one for its own members, its parent
-	// and its inventory, but knows nothing of other sets' members, even those of the same parent.
+	// A Namespace is deleted with all that it holds. The set spares one for its own members, its parent,
+	// its inventory and any PersistentVolumeClaim. It knows nothing of other sets' members.
 	AllowDelete []schema.GroupKind
 
 	// last starts a list that runs backwards, so that two copies of a Set can grow apart.
@@ -110,7 +110,7 @@ func (a *Applier) specOf(s Set, call callOptions) set.Spec {
 	return set.Spec{
 		Name: s.name(), Labels: s.Labels, Finalizer: s.Finalizer, Prune: set.PrunePolicy(s.Prune),
 		AllowEmpty: s.AllowEmpty, AllowDelete: s.AllowDelete,
-		Options: call.intent, DryRun: call.dryRun, NeedsObjects: !a.opts.OmitObject,
+		Options: call.intent, TakeOver: call.takeOver, DryRun: call.dryRun, NeedsObjects: !a.opts.OmitObject,
 	}
 }
 

@@ -4,10 +4,13 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -112,4 +115,61 @@ func TestSetListsNothingThatItCouldNotReadAgain(t *testing.T) {
 			require.Empty(t, a.writes())
 		})
 	}
+}
+
+func TestSetListsNothingInANamespaceThatItMayNotRead(t *testing.T) {
+	s := newSetSite(onReal(t))
+	restricted := *s.cluster
+	restricted.cfg = testenv.Restricted(t, s.cfg, s.ns, rbacv1.PolicyRule{
+		APIGroups: words("", "scenarios.example"), Resources: words("configmaps", "scalers"), Verbs: words("get", "create", "update", "patch", "delete"),
+	})
+	a, config := restricted.applier(reconcile.Options{}), s.configMap()
+	mistyped := with(s.configMap(), "no-such-namespace", "metadata", "namespace")
+	blocked := with(s.manifest("Scaler", ""), "no-such-namespace", "metadata", "namespace")
+	for range 2 {
+		a.requests()
+		a.refusesSet(s.heldSet(config, mistyped, blocked), words(mistyped.GetName(), "forbidden"))
+		s.requireListed(config)
+	}
+	require.Empty(t, a.writes())
+
+	s.editParent()
+	_, err := a.ApplySet(t.Context(), s.heldSet(config))
+	assert.NoError(t, err)
+	s.deleteParent(metav1.DeletePropagationBackground)
+	a.finishSet(s.heldSet(config))
+	s.requireAbsent(config, s.parent)
+}
+
+func TestSetLetsOwnerGoThatIsDeletedInTheForeground(t *testing.T) {
+	server := testenv.Start(t)
+	connect(t, server.Config())
+	server.RunControllers(t, "garbagecollector")
+	for name, finalizer := range map[string]string{"without a finalizer": "", "with a finalizer": setFinalizer} {
+		t.Run(name, func(t *testing.T) {
+			s := newSetSite(connect(t, server.Config()))
+			a, owner, config, slow := s.applier(reconcile.Options{}), newSetSite(s.cluster), s.configMap(), s.configMap()
+			set := setWith(reconcile.Set{Parent: s.parent, Finalizer: finalizer}, config, slow)
+			a.finishSet(set, owner.owned())
+			s.hold(slow)
+			owner.deleteParent(metav1.DeletePropagationForeground)
+			s.awaitAbsent(config)
+
+			a.applySet(set, owner.owned())
+			assert.True(t, s.get(config) == nil, "a member was created for an owner that is being deleted")
+			s.letGo(slow)
+			s.awaitAbsent(owner.parent)
+		})
+	}
+}
+
+func TestSetTearsDownWhateverItsLabels(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, config := s.applier(reconcile.Options{}), s.configMap()
+	a.finishSet(s.heldSet(config))
+	s.deleteParent(metav1.DeletePropagationBackground)
+	set := s.heldSet(config)
+	set.Labels = map[string]string{"version": "1.2.3+build"}
+	a.finishSet(set)
+	s.requireAbsent(config, s.parent)
 }

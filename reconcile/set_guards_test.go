@@ -269,23 +269,6 @@ func TestSetDeletesMemberThatHidesItsParentsOrphan(t *testing.T) {
 	})
 }
 
-func TestSetReleasesNamespaceThatIsInUse(t *testing.T) {
-	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
-		ofMember, ofClaim, ofEarlierClaim, emptied := s.namespace(), s.namespace(), s.namespace(), s.namespace()
-		ofParent, ofInventory := s.named(s.ns, "Namespace", nil), s.namespace()
-		empty := allowingDelete(reconcile.Set{Parent: s.parent, Namespace: ofInventory.GetName()}, emptied)
-		remaining := setWith(empty, movedTo(ofMember, s.configMap()))
-		all := setWith(remaining, ofMember, ofClaim, ofEarlierClaim, emptied, ofParent, ofInventory,
-			movedTo(ofClaim, s.claim()), movedTo(emptied, s.configMap()))
-		a.finishSet(setWith(all, movedTo(ofEarlierClaim, s.claim())))
-		a.finishSet(all)
-
-		s.applier(reconcile.Options{}).applySet(remaining)
-		s.requireReleased(ofMember, ofClaim, ofEarlierClaim, ofParent, ofInventory)
-		s.requireDeleted(emptied)
-	})
-}
-
 func TestSetReleasesCRDThatIsInUse(t *testing.T) {
 	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		ofStranger, ofMember, ofOrphan, unused := s.newCRD(""), s.newCRD(""), s.newCRD(""), s.newCRD("")

@@ -99,6 +99,16 @@ func TestSetKeepsInventorysMetadata(t *testing.T) {
 	})
 }
 
+// A later release can add what this one may ignore, and still be rolled back.
+func TestSetKeepsOtherKeysOfItsInventory(t *testing.T) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
+		a.finishSet(s.set(s.configMap()))
+		s.patch(s.inventory(), "later", "data: {later: value}")
+		a.finishSet(s.set(s.configMap()))
+		s.wants(s.inventory(), "data: {later: value}")
+	})
+}
+
 func TestSetKeepsParentUntilInventoryIsGone(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
 		a.finishSet(s.heldSet(s.configMap()))

@@ -21,6 +21,9 @@ func (s *setSite) setHere(members ...*unstructured.Unstructured) reconcile.Set {
 	return setWith(reconcile.Set{Parent: s.parent, Finalizer: setFinalizer, Namespace: s.ns}, members...)
 }
 
+// moving lets the parent's set move to another namespace.
+func (s *setSite) moving() reconcile.Option { return reconcile.WithTakeOver(s.set()) }
+
 func TestSetFollowsItsNamespace(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
 		from, to := s.elsewhere(), s.elsewhere()
@@ -28,16 +31,16 @@ func TestSetFollowsItsNamespace(t *testing.T) {
 		a.finishSet(from.setHere(old))
 		s.editParent()
 		to.parent = s.parent
-		require.Len(t, a.applySet(to.setHere(next), reconcile.WithDryRun()).Removed, 1)
-		a.finishSet(to.setHere(next))
+		require.Len(t, a.applySet(to.setHere(next), s.moving(), reconcile.WithDryRun()).Removed, 1)
+		a.finishSet(to.setHere(next), s.moving())
 		s.requireAbsent(old)
 		to.requireListed(next)
 		require.Empty(t, from.inventories())
 
 		a.requests()
-		a.finishSet(to.setHere(next))
-		require.False(t, a.applySet(from.setHere(old)).Done)
-		require.False(t, a.deleteSet(from.setHere()).Done)
+		a.finishSet(to.setHere(next), s.moving())
+		require.False(t, a.applySet(from.setHere(old), s.moving()).Done)
+		require.False(t, a.deleteSet(from.setHere(), s.moving()).Done)
 		require.Empty(t, a.writes())
 	})
 }
@@ -49,13 +52,13 @@ func TestSetFinishesInterruptedMove(t *testing.T) {
 			next := to.configMap()
 			a.finishSet(s.setHere(old))
 			a.answerWith(http.StatusInternalServerError, http.MethodPatch, "kconverge-")
-			a.refusesSet(to.setHere(next), words("inventory"))
+			a.refusesSet(to.setHere(next), words("inventory"), s.moving())
 			a.around = nil
 			if tearsDown {
 				require.True(t, a.deleteSet(to.setHere()).Done)
 				require.Empty(t, to.inventories())
 			} else {
-				a.finishSet(to.setHere(next))
+				a.finishSet(to.setHere(next), s.moving())
 			}
 			s.requireAbsent(old)
 			require.Empty(t, s.inventories())
@@ -80,7 +83,7 @@ func TestSetFindsInventoryBesideItsParentWithoutList(t *testing.T) {
 		to, old := s.elsewhere(), s.configMap()
 		a.finishSet(s.setHere(old))
 		a.answerWith(http.StatusForbidden, http.MethodGet, "/v1/configmaps")
-		a.finishSet(to.setHere(to.configMap()))
+		a.finishSet(to.setHere(to.configMap()), s.moving())
 		s.requireAbsent(old)
 	})
 }
@@ -106,8 +109,45 @@ func TestSetTakesOnlyEntriesFromAnotherNamespace(t *testing.T) {
 			if tearsDown {
 				s.deleteParent(metav1.DeletePropagationBackground)
 			}
-			require.Equal(t, words("unchanged released"), setOutcomes(a.finishSet(s.setHere(s.configMap())).Removed))
+			require.Equal(t, words("unchanged released"), setOutcomes(a.finishSet(s.setHere(s.configMap()), s.moving()).Removed))
 			s.requireMarked(strangers)
 		})
 	}
+}
+
+// A reconciler that applies one set for each of its parent's namespaces, and forgets Set.Name, must not
+// have each call taken for a move.
+func TestSetsInTwoNamespacesDoNotPruneEachOther(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, east, west := s.applier(reconcile.Options{}), s.elsewhere(), s.elsewhere()
+	inEast, inWest := east.configMap(), west.configMap()
+	for range 2 {
+		a.requests()
+		a.finishSet(east.setHere(inEast))
+		a.refusesSet(west.setHere(inWest), words(east.ns, west.ns, "Set.Name", "WithTakeOver"))
+		_, err := a.DeleteSet(t.Context(), west.setHere())
+		require.ErrorContains(t, err, "Set.Name")
+		s.requireMarked(inEast)
+		s.editParent()
+		east.parent, west.parent = s.parent, s.parent
+	}
+	require.Empty(t, a.writes())
+	require.Empty(t, west.inventories())
+}
+
+func TestSetLeavesNoInventoryAfterMoveThatIsTakenBack(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, to, config := s.applier(reconcile.Options{}), s.elsewhere(), s.configMap()
+	a.finishSet(s.setHere(config))
+	s.editParent()
+	to.parent = s.parent
+	a.answerWith(http.StatusInternalServerError, http.MethodPatch, "kconverge-")
+	a.refusesSet(to.setHere(to.configMap()), words("inventory"), s.moving())
+	a.around = nil
+
+	s.editParent()
+	a.finishSet(s.setHere(config), s.moving())
+	s.deleteParent(metav1.DeletePropagationBackground)
+	a.finishSet(s.setHere(config), s.moving())
+	require.Empty(t, memberNames(to.inventories()))
 }

@@ -285,3 +285,17 @@ func TestSetDeletesInForeground(t *testing.T) {
 	require.Contains(t, a.deleteSet(s.set()).Message, metav1.FinalizerDeleteDependents)
 	s.requireListed(config)
 }
+
+func TestSetKeepsConfigMapThatAPausedMemberStillReads(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, old, next, web := s.applier(reconcile.Options{}), s.configMap(), s.configMap(), s.manifest("Deployment", "")
+	reading := func(name string) string { return "container: {envFrom: [{configMapRef: {name: " + name + "}}]}" }
+	a.applySet(s.set(old, s.edit(web, reading(old.GetName()))))
+	s.rollOut(web)
+	paused := annotated(s.edit(web, reading(next.GetName())), "disable-reconciliation", "true")
+	a.finishSet(s.set(old, paused))
+	require.Contains(t, a.applySet(s.set(next, paused)).Message, "may still use a former member")
+	s.survivor(old)
+	a.finishSet(pruning(reconcile.PruneWhenApplied, s.set(next, paused)))
+	s.requireAbsent(old)
+}

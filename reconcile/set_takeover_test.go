@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -204,4 +205,62 @@ func TestSetMarkerIsBeyondOverridesAndIgnoredPaths(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSetLeavesObjectOfItsOwnersNamesakeInAnotherNamespace(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, there := s.applier(reconcile.Options{}), s.elsewhere()
+	namesake := s.create(there.edit(s.parent, ""), "user")
+	config := there.configMap()
+	s.create(config, "other")
+	before := s.patch(config, "other", controllerPatch(namesake))
+
+	_, err := a.ApplySet(t.Context(), s.heldSet(config), s.owned())
+	assert.ErrorIs(t, err, reconcile.ErrNotControlled)
+	a.deleteSet(s.heldSet(), s.owned())
+	require.Equal(t, before, s.survivor(config))
+}
+
+func TestSetChangesItsOwnerOnlyIfItIsTold(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		for _, set := range []reconcile.Set{s.set(), {Name: "children", Namespace: s.ns}} {
+			former, next, config := newSetSite(s.cluster), newSetSite(s.cluster), s.configMap()
+			a.finishSet(setWith(set, config), former.owned())
+			require.ErrorIs(t, a.refusesSet(setWith(set, config), words(former.parent.GetName()), next.owned()).err, reconcile.ErrNotControlled)
+			a.finishSet(setWith(set, config), next.owned(), reconcile.WithTakeOver(former.set()))
+			s.wants(config, "metadata: {ownerReferences: [{name: "+next.parent.GetName()+"}]}")
+		}
+	})
+}
+
+func TestSetWithoutParentIsNotSharedByTwoOwners(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		set, other, config := reconcile.Set{Name: "children", Namespace: s.ns}, newSetSite(s.cluster), s.configMap()
+		a.finishSet(setWith(set, config), s.owned())
+		a.requests()
+		a.refusesSet(setWith(set, s.configMap()), words(s.parent.GetName(), "Set.Parent"), other.owned())
+		_, err := a.DeleteSet(t.Context(), set, other.owned())
+		require.ErrorIs(t, err, reconcile.ErrNotControlled)
+		require.Empty(t, a.writes())
+	})
+}
+
+func TestSetKeepsFinalizerOfAnotherSetsTerminatingMember(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, other, config := s.applier(reconcile.Options{}), newSetSite(s.cluster), s.configMap()
+	a.finishSet(other.set(with(config, []any{"example.com/backup"}, "metadata", "finalizers")), other.owned())
+	s.delete(config)
+	_, _ = a.ApplySet(t.Context(), s.set(config), s.owned())
+	require.NotNil(t, s.get(config), "its finalizer was removed")
+}
+
+func TestSetIsNotDoneBeforeItHasTakenOverAPausedMember(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, config := s.applier(reconcile.Options{}), s.configMap()
+	from := reconcile.Set{Parent: s.parent, Name: "from"}
+	a.finishSet(setWith(from, config))
+	result := a.applySet(s.set(annotated(config, "disable-reconciliation", "true")), reconcile.WithTakeOver(from))
+	require.False(t, result.Done)
+	require.Contains(t, result.Message, "still a member of another set")
+	a.finishSet(s.set(config), reconcile.WithTakeOver(from))
 }

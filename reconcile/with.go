@@ -103,6 +103,8 @@ func WithAdopt(managers ...string) Option {
 // Name and Namespace are read. A reference to that set's parent is replaced too.
 //
 // Pass it to [Applier.ApplySet], or for one member to [Set.Add].
+//
+// If from is the very set of the call, it lets a set with a Finalizer move to another Namespace.
 func WithTakeOver(from Set) Option {
 	return func(o *callOptions) { o.takeOver = append(o.takeOver, from.name()) }
 }

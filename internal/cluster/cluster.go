@@ -5,7 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/kconverge/kconverge/internal/catalog"
 )
@@ -44,7 +46,16 @@ func (c *Cluster) List(ctx context.Context, of Address, limit int64) ([]map[stri
 	return c.client.List(ctx, of, metav1.ListOptions{Limit: limit})
 }
 
-// ListNamed returns the objects with the address's kind and name, in all namespaces.
-func (c *Cluster) ListNamed(ctx context.Context, of Address) ([]map[string]any, error) {
-	return c.client.List(ctx, of, metav1.ListOptions{FieldSelector: "metadata.name=" + of.Name})
+// Search returns the objects of a kind, in all namespaces, that have a value in metadata.name or
+// metadata.namespace. It is for checks that a role need not allow, so it finds none if the list is
+// forbidden. Nor does it on a fake client, which has no field selectors.
+func (c *Cluster) Search(ctx context.Context, of Address, field, value string) ([]map[string]any, error) {
+	if c.IsFake() {
+		return nil, nil
+	}
+	found, err := c.client.List(ctx, of, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, value).String()})
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return found, err
 }

@@ -62,6 +62,15 @@ func (p *pass) markAsMember(ctx context.Context) (next, error) {
 	})
 }
 
+// belongsToAnotherSet is needed because all sets of one controller write as the same field manager.
+func (p *pass) belongsToAnotherSet() bool {
+	if p.call.opts.Admit == nil {
+		return false
+	}
+	_, err := p.call.opts.Admit(p.live)
+	return err != nil
+}
+
 // lacksTie reports whether the live object has yet to get the set's marker or the owner's reference.
 func (p *pass) lacksTie(ties intent.Ties) bool {
 	return p.live.Annotation(fields.MarkerKey) != ties.Marker || p.lacksReference(ties)

@@ -65,6 +65,7 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 	propagation := metav1.DeletePropagationBackground
 	if p.decision.Directives.KeepDependents {
 		propagation = metav1.DeletePropagationOrphan
+		p.warnOfStrandedDependents(successor.Desired)
 	}
 	lingers, err := p.call.executor.delete(ctx, p, propagation)
 	// A value that is set if absent may equal the manifest's now, and be generated anew for the next call.

@@ -56,6 +56,31 @@ func (p *pass) skipStaleStatus() {
 	p.outcome.requeueWithin(whileStale)
 }
 
+// chasesOwnGeneration reports whether a status differs only in observing the generation that its last
+// write caused. Without a status subresource each write raises it again, so that would never end.
+func (p *pass) chasesOwnGeneration(plan *engine.Plan) bool {
+	c := p.call
+	raisesGeneration := c.intent.Purpose == intent.ApplyStatus && !c.writesStatusSubresource() && !c.cluster.IsFake()
+	if !raisesGeneration || len(plan.Changes) == 0 {
+		return false
+	}
+	generation := p.live.Metadata().GetGeneration()
+	return jsonval.Equal(oneBehind(plan.Target()["status"], generation), oneBehind(p.live.Object()["status"], generation))
+}
+
+// oneBehind returns a status that has the generation before wherever it has observed the given one.
+func oneBehind(status any, generation int64) any {
+	copied := jsonval.Copy(map[string]any{"status": status})
+	fields := jsonval.Map(copied, "status")
+	conditions, _ := fields["conditions"].([]any)
+	for _, item := range append([]any{fields}, conditions...) {
+		if observer, _ := item.(map[string]any); observer["observedGeneration"] == generation {
+			observer["observedGeneration"] = generation - 1
+		}
+	}
+	return fields
+}
+
 // handOverStatus sends the patch of managedFields that an adoption or a repair needs, because a write
 // to /status cannot change them. The call then goes on from the reply.
 func (p *pass) handOverStatus(ctx context.Context, plan *engine.Plan) (next, error) {

@@ -37,6 +37,11 @@ func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
 	if step, err := p.checkDroppedImmutable(ctx, input, plan); step != proceed {
 		return step, err
 	}
+	if p.chasesOwnGeneration(plan) {
+		p.outcome.Warn("observedGeneration stays one behind, because each write of the status raises the generation; " +
+			"give the CRD a status subresource")
+		return p.settle(plan)
+	}
 	if plan.Verdict == engine.Same {
 		return p.settle(plan)
 	}

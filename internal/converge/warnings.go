@@ -6,8 +6,14 @@ import (
 	"slices"
 	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/printable"
@@ -84,5 +90,19 @@ func (p *pass) warnOfPaths(input engine.Input) {
 			// No schema knows the keys of a Secret, where a typo would change the password in every call.
 			warn("set-if-absent", path, "in the desired or the live object")
 		}
+	}
+}
+
+// warnOfStrandedDependents is for keep-dependents. A workload adopts only what its selector matches.
+func (p *pass) warnOfStrandedDependents(successor map[string]any) {
+	var stated metav1.LabelSelector
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(jsonval.Map(successor, "spec", "selector"), &stated) != nil {
+		// A custom kind's selector may have any form.
+		return
+	}
+	podLabels, hasPods, _ := unstructured.NestedStringMap(p.live.Object(), "spec", "template", "metadata", "labels")
+	if selector, err := metav1.LabelSelectorAsSelector(&stated); err == nil && hasPods && !selector.Matches(labels.Set(podLabels)) {
+		p.outcome.Warn("the new selector does not match the old pods, so they keep running and nothing adopts them; " +
+			"delete them, and their ReplicaSets if they have any")
 	}
 }

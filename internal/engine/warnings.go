@@ -41,8 +41,13 @@ func (m *objectMerge) warnOfDroppedThatStay() (warnings []string) {
 		return false
 	})
 	for _, manager := range slices.Sorted(maps.Keys(byManager)) {
-		warnings = append(warnings, fmt.Sprintf("%s: no longer desired, but not removed, because the manager %q owns it too; "+
-			"if that manager is no longer in use, take over its fields with WithAdopt(%[2]q)", listPaths(byManager[manager]), manager))
+		wayOut := fmt.Sprintf("if that manager is no longer in use, take over its fields with WithAdopt(%q)", manager)
+		if m.in.isPartial() {
+			// Adopting the object's owner would prune all the rest of the object.
+			wayOut = "if it must go, remove it by hand"
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: no longer desired, but not removed, because the manager %q owns it too; %s",
+			listPaths(byManager[manager]), manager, wayOut))
 	}
 	return warnings
 }

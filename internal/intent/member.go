@@ -19,7 +19,7 @@ type Member struct {
 	// Parent is nil for a set without one.
 	Parent *Owner
 	// FormerOwners are the parents of the sets that are taken over.
-	FormerOwners []Identity
+	FormerOwners []*Owner
 }
 
 func (m *Member) hash(h uint64) uint64 {
@@ -36,8 +36,8 @@ func (in *Intent) Supersedes(ref metav1.OwnerReference) bool {
 	if in.Member == nil || in.Owner.Is(ref) || in.Member.Parent.Is(ref) {
 		return false
 	}
-	isToFormerOwner := slices.ContainsFunc(in.Member.FormerOwners, func(former Identity) bool { return former.IsNamedBy(ref) })
-	return isToFormerOwner || in.Owner.HasNameOf(ref)
+	isToFormerOwner := slices.ContainsFunc(in.Member.FormerOwners, func(former *Owner) bool { return former.HasNameOf(ref, in.Namespace) })
+	return isToFormerOwner || in.Owner.HasNameOf(ref, in.Namespace)
 }
 
 // Ties are what binds a member to its set and to its owner.
@@ -94,7 +94,7 @@ func (in *Intent) CheckMember() error {
 // Drops reports whether an owner reference must go from the member, whoever wrote it.
 func (t Ties) Drops(ref metav1.OwnerReference) bool {
 	in := t.intent
-	isToOurOwner := in.Owner.HasNameOf(ref) || in.Member.Parent.HasNameOf(ref)
+	isToOurOwner := in.Owner.HasNameOf(ref, in.Namespace) || in.Member.Parent.HasNameOf(ref, in.Namespace)
 	return in.Supersedes(ref) || (t.outlivesOwner && isToOurOwner)
 }
 

@@ -94,5 +94,13 @@ func DescribeReference(ref metav1.OwnerReference) string {
 	return fmt.Sprintf("%s %q (uid %s)", ref.Kind, ref.Name, ref.UID)
 }
 
-// HasNameOf is IsNamedBy for an Owner that may be nil.
-func (o *Owner) HasNameOf(ref metav1.OwnerReference) bool { return o != nil && o.IsNamedBy(ref) }
+// HasNameOf reports whether a reference on an object in a namespace points to the owner, or to an
+// earlier object of its name. In another namespace than the owner's, that name is someone else's.
+// A nil Owner is nobody.
+func (o *Owner) HasNameOf(ref metav1.OwnerReference, namespace string) bool {
+	if o == nil {
+		return false
+	}
+	isInReach := o.Namespace == "" || o.Namespace == namespace
+	return o.Is(ref) || (isInReach && o.IsNamedBy(ref))
+}

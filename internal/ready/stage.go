@@ -63,6 +63,11 @@ func Stage(kind schema.GroupKind) int {
 	return stageWorkloads
 }
 
+// MayRunPods reports whether a kind is a workload or a custom kind, whose readiness follows its spec.
+func MayRunPods(kind schema.GroupKind) bool {
+	return Stage(kind) == stageWorkloads && !ByExistence(kind)
+}
+
 func defaultReadinessGroup(kind schema.GroupKind) int {
 	if Stage(kind) < stageWorkloads {
 		return dependencyGroup

@@ -10,6 +10,9 @@ import (
 // apply is the pass of a set whose parent is not being deleted.
 func (p *pass) apply(ctx context.Context) error {
 	p.parseMembers()
+	if err := p.spec.checkLabels(); err != nil {
+		return err
+	}
 	if err := p.obeyDirectives(p.lender()); err != nil {
 		return err
 	}
@@ -35,6 +38,9 @@ func (p *pass) apply(ctx context.Context) error {
 		}
 	}
 
+	if p.spec.Prune == PruneWhenReady {
+		p.waitForPausedRollouts()
+	}
 	allReady := p.allMembers(func(m *member) bool { return m.result.State == Ready })
 	// A dry run cannot see anything become ready.
 	allApplied := p.allMembers(func(m *member) bool { return m.isApplied && (m.result.State != Failed || p.spec.DryRun) })
@@ -59,6 +65,7 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 	if err := p.admitInventory(ctx, p.stored.live, p.stored.header, len(p.stored.entries)); err != nil {
 		return err
 	}
+	p.leaveForbiddenUnlisted(ctx)
 	p.keepFinalizerForFormerMembers()
 	if err := p.lookForEarlierSets(ctx); err != nil {
 		return err

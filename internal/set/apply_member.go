@@ -23,8 +23,8 @@ var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
 
 // applyMember takes one member the same way as a single object, and judges its readiness.
 func (p *pass) applyMember(ctx context.Context, m *member, beforeWrite func(context.Context, *member, converge.MemberWrite) error) {
-	if !m.scopeIsKnown {
-		m.result.fail(m.notServed)
+	if !m.isListable {
+		m.result.fail(m.outOfReach)
 		return
 	}
 	opts := converge.Options{
@@ -60,15 +60,12 @@ func (p *pass) admitMember(m *member, live *observe.Snapshot) (warning string, e
 		return "", nil
 	}
 	marker, err := inventory.ReadMarker(live.Annotation(fields.MarkerKey), m.entry.Key)
-	p.mu.Lock()
-	isOurs := p.isOurs(marker.Set, &p.stored.header)
-	p.mu.Unlock()
 	switch {
 	case err != nil:
 		return "", err
 	case marker.Set == "":
 		return "the object existed outside any set; it becomes a member, and will be pruned or deleted like one", nil
-	case isOurs, slices.Contains(m.takeOver, marker.Set):
+	case !p.isAnotherSets(m, live), slices.Contains(m.takeOver, marker.Set):
 		return "", nil
 	}
 	other := "another set (" + string(marker.Set) + ")"
@@ -76,6 +73,14 @@ func (p *pass) admitMember(m *member, live *observe.Snapshot) (warning string, e
 		other += " of " + Describe(marker.Parent)
 	}
 	return "", fmt.Errorf("it is a member of %s; use another name, drop it from that set first, or name that set in WithTakeOver", other)
+}
+
+// isAnotherSets reports whether a member's live object has the marker of another set.
+func (p *pass) isAnotherSets(m *member, live *observe.Snapshot) bool {
+	marker, _ := inventory.ReadMarker(live.Annotation(fields.MarkerKey), m.entry.Key)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return marker.Set != "" && !p.isOurs(marker.Set, &p.stored.header)
 }
 
 // explainFailure tells a member that has failed from one that cannot be written or checked yet.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -21,11 +22,6 @@ func (s *Spec) checkSettings() error {
 	if s.Prune < PruneWhenReady || s.Prune > PruneNever {
 		return fmt.Errorf("Set.Prune is %d; use PruneWhenReady, PruneWhenApplied, PruneFirst or PruneNever", s.Prune)
 	}
-	if len(s.Labels) > 0 {
-		if faults := validation.ValidateLabels(s.Labels, field.NewPath("Set", "Labels")); len(faults) > 0 {
-			return fmt.Errorf("%w; correct the label", faults[0])
-		}
-	}
 	// A misspelt kind would show only when its members are released, which cannot be taken back.
 	for i, kind := range s.AllowDelete {
 		if kind.Kind == "" {
@@ -34,6 +30,18 @@ func (s *Spec) checkSettings() error {
 		if meant, isMisspelt := kinds.MisspeltDataKind(kind); isMisspelt {
 			return fmt.Errorf("Set.AllowDelete[%d] names no kind that holds data; write schema.GroupKind{Group: %q, Kind: %q}", i, meant.Group, meant.Kind)
 		}
+	}
+	return nil
+}
+
+// checkLabels is no part of checkSettings, because a label may come from a user's resource, and must
+// not hold up its teardown.
+func (s *Spec) checkLabels() error {
+	if len(s.Labels) == 0 {
+		return nil
+	}
+	if faults := validation.ValidateLabels(s.Labels, field.NewPath("Set", "Labels")); len(faults) > 0 {
+		return terminal.Errorf("%w; correct the label", faults[0])
 	}
 	return nil
 }
@@ -75,7 +83,7 @@ func (p *pass) checkMember(m *member) error {
 			return err
 		}
 	}
-	if p.owner != nil && p.finalizer == "" && m.scopeIsKnown {
+	if p.owner != nil && p.finalizer == "" && m.isListable {
 		return p.checkIsCollected(m)
 	}
 	return nil
@@ -100,10 +108,14 @@ func (p *pass) checkIsCollected(m *member) error {
 	}
 }
 
-// checkOwner is checkIsCollected for the inventory. It also refuses an owner that was never stored.
+// checkOwner is checkIsCollected for the inventory. It also refuses an owner that was never stored, and
+// halts for one that waits for its dependents to go.
 func (p *pass) checkOwner(ctx context.Context) error {
 	if p.owner == nil {
 		return nil
+	}
+	if owner := *p.spec.Options.Owner; owner.GetDeletionTimestamp() != nil && slices.Contains(owner.GetFinalizers(), metav1.FinalizerDeleteDependents) {
+		return errOwnerGone
 	}
 	if !p.ownsInventory() && p.finalizer == "" {
 		return terminal.Errorf("its inventory is in the namespace %q, where it cannot have a reference to this owner and would outlive it; "+

@@ -16,7 +16,7 @@ import (
 func (p *pass) placeByDefinitions() {
 	var definitions map[schema.GroupKind]*member
 	for m := range p.validMembers {
-		if m.notServed == nil {
+		if m.outOfReach == nil {
 			continue
 		}
 		if definitions == nil {
@@ -25,7 +25,7 @@ func (p *pass) placeByDefinitions() {
 		resource := catalog.Resource{ScopeUnknown: true}
 		if m.definition = definitions[m.draft.Identity().Kind.GroupKind()]; m.definition != nil {
 			crd, _ := m.definition.intent.Manifest()
-			resource, m.scopeIsKnown = catalog.Resource{Namespaced: jsonval.String(crd, "spec", "scope") != "Cluster"}, true
+			resource, m.isListable = catalog.Resource{Namespaced: jsonval.String(crd, "spec", "scope") != "Cluster"}, true
 		}
 		var err error
 		if m.intent, err = m.draft.Place(resource); err != nil {
@@ -38,7 +38,7 @@ func (p *pass) placeByDefinitions() {
 func (p *pass) definitions() map[schema.GroupKind]*member {
 	found := map[schema.GroupKind]*member{}
 	for m := range p.validMembers {
-		if m.notServed == nil && m.intent.Kind.GroupKind() == kinds.CRD {
+		if m.outOfReach == nil && m.intent.Kind.GroupKind() == kinds.CRD {
 			// A manifest that cannot be built is reported with its own member.
 			crd, _ := m.intent.Manifest()
 			found[kindDefinedBy(crd)] = m

@@ -24,7 +24,7 @@ func (p *pass) disownOrphans(ctx context.Context) error {
 	for i := range p.members {
 		m := &p.members[i]
 		isWritten := m.result.Outcome.Action != "" && !m.entry.Paused
-		if m.entry.Strategy == annotations.Orphan && m.notServed == nil && !isWritten {
+		if m.entry.Strategy == annotations.Orphan && m.outOfReach == nil && !isWritten {
 			orphans = append(orphans, m.entry)
 		}
 	}
@@ -49,19 +49,19 @@ func (p *pass) disown(ctx context.Context, id intent.Identity) error {
 		if !p.isOwnedMember(key, live) {
 			return converge.Revision{}, nil
 		}
-		return p.disowning(), nil
+		return p.disowning(key), nil
 	})
 	return err
 }
 
-func (p *pass) disowning() converge.Revision {
-	return converge.Revision{EditMetadata: func(metadata map[string]any) { intent.DropReferences(metadata, p.isToOurOwner) }}
+func (p *pass) disowning(key inventory.Key) converge.Revision {
+	return converge.Revision{EditMetadata: func(metadata map[string]any) { intent.DropReferences(metadata, p.isToOurOwner(key)) }}
 }
 
 // isOwnedMember reports whether an object has both the set's marker and a reference to its owner.
 func (p *pass) isOwnedMember(key inventory.Key, live *observe.Snapshot) bool {
 	marker, err := inventory.ReadMarker(live.Annotation(fields.MarkerKey), key)
-	return err == nil && p.isOurs(marker.Set, &p.stored.header) && slices.ContainsFunc(live.Metadata().GetOwnerReferences(), p.isToOurOwner)
+	return err == nil && p.isOurs(marker.Set, &p.stored.header) && slices.ContainsFunc(live.Metadata().GetOwnerReferences(), p.isToOurOwner(key))
 }
 
 // hasReportedError reports whether a current or former member already has an error in its own result.

@@ -121,8 +121,12 @@ func (p *pass) letGoOfParent(ctx context.Context, finalizers ...string) error {
 	})
 }
 
+// finalizerManager owns the sets' finalizers on a parent. Under the controller's own name they would
+// look like its hand-written patches, which WithAdopt takes over and prunes.
+const finalizerManager = "kconverge-set"
+
 func (p *pass) reviseParent(ctx context.Context, judge converge.Judge) error {
-	outcome, err := p.converger.Revise(ctx, p.draftOf(p.parent.Identity), p.options(), judge)
+	outcome, err := p.converger.Revise(ctx, p.converger.Config.Named(p.parent.Identity, finalizerManager), p.options(), judge)
 	if err != nil {
 		return fmt.Errorf("on its parent's finalizer: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/annotations"
@@ -34,7 +35,7 @@ func (r *remover) whyNotOurs(ctx context.Context, e inventory.Entry, live *obser
 		return "it does not have the set's marker", nil
 	case !p.isOurs(marker.Set, &p.stored.header):
 		return "it is a member of another set", nil
-	case controller != nil && !p.isToOurOwner(*controller):
+	case controller != nil && !p.isToOurOwner(e.Key)(*controller):
 		return "it is controlled by " + intent.DescribeReference(*controller), nil
 	}
 	isMember, err := r.isMemberInAnotherGroup(ctx, e, live)
@@ -82,6 +83,10 @@ func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.
 		return "", nil
 	case kind == namespaceKind && r.occupied[e.Name] > 0:
 		return "it holds the parent, the inventory, or a member that remains or was released", nil
+	case kind == namespaceKind:
+		if why, err := p.whyKeepNamespace(ctx, e.Name); why != "" || err != nil {
+			return why, err
+		}
 	case kind == kinds.CRD:
 		if why, err := r.whyKeepDefinition(ctx, live.Object()); why != "" || err != nil {
 			return why, err
@@ -128,7 +133,7 @@ func (p *pass) dependentsOfFormerMembers(ctx context.Context, former []inventory
 	}
 	for m := range p.validMembers {
 		live := m.result.Outcome.Live
-		if m.notServed != nil && live == nil {
+		if m.outOfReach != nil && live == nil {
 			continue
 		}
 		if live == nil {
@@ -145,6 +150,27 @@ func (p *pass) dependentsOfFormerMembers(ctx context.Context, former []inventory
 	// A fake client gives no uids, and collects no garbage.
 	delete(dependents, "")
 	return dependents, nil
+}
+
+var claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+
+// whyKeepNamespace looks for PersistentVolumeClaims that the inventory does not know of. Another set may
+// have released them, or an inventory that was lost, or a StatefulSet may have left them.
+func (p *pass) whyKeepNamespace(ctx context.Context, name string) (string, error) {
+	if slices.Contains(p.spec.AllowDelete, claimKind) {
+		return "", nil
+	}
+	of := cluster.Address{Kind: claimKind.WithVersion("v1"), Resource: "persistentvolumeclaims"}
+	claims, err := p.converger.Cluster.Search(ctx, of, "metadata.namespace", name)
+	remains := func(claim map[string]any) bool { return !observe.OnServer(claim).Terminating() }
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("it is not deleted until a list shows that it holds no PersistentVolumeClaim: %w", err)
+	case slices.ContainsFunc(claims, remains):
+		return "it holds a PersistentVolumeClaim, and that kind is not in Set.AllowDelete", nil
+	default:
+		return "", nil
+	}
 }
 
 // whyKeepDefinition looks for objects of a CRD's kind. The set's own former ones went in an earlier stage.

@@ -66,18 +66,26 @@ func withLabels(labels, add map[string]string, remove []string) map[string]strin
 // withOwner replaces the inventory's reference to its former owner. It returns nil instead of an empty list.
 func (p *pass) withOwner(references []metav1.OwnerReference, former inventory.Key) (changed []metav1.OwnerReference) {
 	for _, ref := range references {
-		if !former.IsNamedBy(ref) && !p.owner.HasNameOf(ref) {
+		if !former.IsNamedBy(ref) && !p.owner.HasNameOf(ref, p.namespace) {
 			changed = append(changed, ref)
 		}
 	}
 	if p.ownsInventory() {
-		changed = append(changed, p.owner.ControllerReference())
+		ref := p.owner.ControllerReference()
+		// The set's finalizer keeps the inventory for as long as the parent lives. A deletion of another
+		// owner in the foreground must not wait for that.
+		*ref.BlockOwnerDeletion = p.ownerIsParent()
+		changed = append(changed, ref)
 	}
 	return changed
 }
 
 func (p *pass) ownsInventory() bool {
 	return p.owner != nil && p.owner.CheckMayOwn(p.inventoryOf(p.id)) == nil
+}
+
+func (p *pass) ownerIsParent() bool {
+	return p.parent != nil && p.ownerKey() == inventory.KeyOf(p.parent.Identity)
 }
 
 func (p *pass) ownerKey() inventory.Key {

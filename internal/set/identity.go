@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -66,6 +67,16 @@ func idOf(parent *intent.Owner, namespace, manager, name string) inventory.ID {
 		return inventory.NewID(inventory.Key{Namespace: namespace}, manager, name)
 	}
 	return inventory.NewID(inventory.KeyOf(parent.Identity), manager, name)
+}
+
+// takesOver reports whether the call's WithTakeOver names a set for which the test holds. Its parent
+// may be nil.
+func (p *pass) takesOver(test func(id inventory.ID, parent *intent.Owner) bool) bool {
+	return slices.ContainsFunc(p.spec.TakeOver, func(name Name) bool {
+		// A fault in the name is reported with each member.
+		parent, namespace, err := p.resolve(name)
+		return err == nil && test(idOf(parent, namespace, p.manager, name.Name), parent)
+	})
 }
 
 // nameFinalizer adds the set's name, so that one parent's sets do not remove each other's finalizer.

@@ -3,11 +3,13 @@ package set
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/terminal"
@@ -25,9 +27,26 @@ func (p *pass) checkNotOutdated(header inventory.Header) error {
 	return nil
 }
 
+// checkSameOwner refuses the inventory of another owner. Without a parent, two resources that give
+// their sets one name would share it, and each would drop the other's members from it.
+func (p *pass) checkSameOwner(header inventory.Header) error {
+	hasTwoOwners := p.owner != nil && header.Owner != inventory.Key{} && header.Owner != p.ownerKey()
+	isFormerOwner := func(_ inventory.ID, parent *intent.Owner) bool {
+		return parent != nil && inventory.KeyOf(parent.Identity) == header.Owner
+	}
+	if p.parent != nil || !hasTwoOwners || p.takesOver(isFormerOwner) {
+		return nil
+	}
+	return fmt.Errorf("%w: the set belongs to %s; set Set.Parent or use another Set.Name, or else pass WithTakeOver a set with that parent",
+		converge.ErrNotControlled, Describe(header.Owner.In("")))
+}
+
 // admitInventory says whether this pass may go on with one reading of the inventory.
 func (p *pass) admitInventory(ctx context.Context, live *observe.Snapshot, header inventory.Header, entries int) error {
 	if err := p.checkNotOutdated(header); err != nil {
+		return err
+	}
+	if err := p.checkSameOwner(header); err != nil {
 		return err
 	}
 	if len(p.members) == 0 && entries > 0 && !p.spec.AllowEmpty {
@@ -54,7 +73,7 @@ func (p *pass) admitInventory(ctx context.Context, live *observe.Snapshot, heade
 // wantedDigest covers the entries that the members call for.
 func (p *pass) wantedDigest() (d inventory.Digest) {
 	for i := range p.members {
-		if m := &p.members[i]; m.scopeIsKnown {
+		if m := &p.members[i]; m.isListable {
 			d = d.Add(m.entry)
 		}
 	}
@@ -68,7 +87,7 @@ func (p *pass) listsMembers() bool {
 	}
 	for i := range p.members {
 		m := &p.members[i]
-		if listed, ok := p.stored.entries[m.entry.Key]; m.scopeIsKnown && (!ok || listed.Deletion != entryFor(m, p.stored.entries).Deletion) {
+		if listed, ok := p.stored.entries[m.entry.Key]; m.isListable && (!ok || listed.Deletion != entryFor(m, p.stored.entries).Deletion) {
 			return false
 		}
 	}
@@ -114,7 +133,7 @@ func (p *pass) confirmInventory(ctx context.Context) error {
 
 func (p *pass) addEntries(inv *inventory.Inventory) {
 	for i := range p.members {
-		if m := &p.members[i]; m.scopeIsKnown {
+		if m := &p.members[i]; m.isListable {
 			inv.Entries[m.entry.Key] = entryFor(m, inv.Entries)
 		}
 	}

@@ -21,11 +21,13 @@ type member struct {
 	// takeOver has the sets from which it may be taken.
 	takeOver []inventory.ID
 
-	// resource is zero, and notServed says why, if discovery did not have its kind.
-	resource  catalog.Resource
-	notServed error
-	// scopeIsKnown is false if neither discovery nor a CRD in the set tells. It cannot be listed then.
-	scopeIsKnown bool
+	// resource is zero if discovery did not have its kind.
+	resource catalog.Resource
+	// outOfReach says why it cannot be read as the pass starts: its kind is not served, or we may not.
+	outOfReach error
+	// isListable is false if we may not read it, or if neither discovery nor a CRD in the set tells its
+	// scope. It then gets no entry, and is not written.
+	isListable bool
 	// namespace and definition are its Namespace and its CRD, if those are members too.
 	namespace, definition *member
 
@@ -109,11 +111,15 @@ func (p *pass) takingOver(m *member, ties intent.Member, from []Name) (*intent.M
 		if err != nil {
 			return &ties, fmt.Errorf("WithTakeOver: %w", err)
 		}
+		if idOf(parent, namespace, p.manager, name.Name) == p.id {
+			// The set names itself to allow a move, which changes nothing about its members.
+			continue
+		}
 		for _, manager := range append([]string{p.manager}, p.spec.Options.Adopt...) {
 			m.takeOver = append(m.takeOver, idOf(parent, namespace, manager, name.Name))
 		}
 		if parent != nil {
-			ties.FormerOwners = append(ties.FormerOwners, parent.Identity)
+			ties.FormerOwners = append(ties.FormerOwners, parent)
 		}
 	}
 	return &ties, nil
@@ -125,19 +131,19 @@ func (p *pass) placeMembers(ctx context.Context) {
 	notServed := map[schema.GroupVersionKind]error{}
 	for m := range p.validMembers {
 		kind := m.draft.Identity().Kind
-		if m.notServed = notServed[kind]; m.notServed != nil {
+		if m.outOfReach = notServed[kind]; m.outOfReach != nil {
 			continue
 		}
 		var err error
 		switch m.intent, m.resource, err = p.converger.Place(ctx, m.draft); {
 		case m.intent == nil:
-			m.notServed, notServed[kind] = err, err
+			m.outOfReach, notServed[kind] = err, err
 		case err != nil:
 			m.result.fail(err)
 		case m.resource.Unreadable:
 			m.result.fail(terminal.Errorf("the server reads no objects of its kind, so it cannot be a member; leave it out, and create it with a client"))
 		default:
-			m.scopeIsKnown = true
+			m.isListable = true
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/internal/cluster"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/observe"
@@ -16,6 +17,10 @@ import (
 
 // A parent's set keeps its id when Set.Namespace changes, and its inventory keeps its name. The old
 // inventory is taken over like an earlier manager's: its entries are copied, and then it is deleted.
+//
+// A caller who keeps a set in each of two namespaces, and gives them no names, looks just like one who
+// moves a set back and forth. Each call would prune the other's members. So a set moves only if
+// WithTakeOver names the set itself, or if the parent is being deleted, when all members go anyway.
 //
 // Anyone who may write ConfigMaps in some namespace can make one of that name. So only its entries
 // count, which can reach nothing but objects with the set's own marker. The sets that it claims to have
@@ -25,7 +30,10 @@ import (
 // while the inventory is missing, so it must come before the pass adds the finalizer.
 func (p *pass) lookForMovedInventories(ctx context.Context) error {
 	p.movedFrom = p.stored.header.MovedFrom
-	if p.stored.live.Exists() || p.finalizer == "" {
+	mayMove := p.takesOver(func(id inventory.ID, _ *intent.Owner) bool { return id == p.id })
+	// A move that failed and was taken back leaves an inventory that the present one does not name.
+	mayHaveLeftOne := mayMove && p.tearingDown
+	if p.finalizer == "" || (p.stored.live.Exists() && !mayHaveLeftOne) {
 		return nil
 	}
 	parent, err := p.readParent(ctx)
@@ -44,9 +52,13 @@ func (p *pass) lookForMovedInventories(ctx context.Context) error {
 		switch {
 		case err != nil && !exists && !apierrors.IsForbidden(err):
 			return err
-		case err == nil && inv.Finalizer == p.finalizer:
-			// One that cannot be unpacked is passed over, or a stranger could stop the set with it.
-			p.movedFrom = append(p.movedFrom, namespace)
+		case err != nil, inv.Finalizer != p.finalizer:
+			// One that cannot be unpacked is passed over, since it may be a stranger's.
+		case mayMove, parent.Terminating():
+			p.movedFrom = union(p.movedFrom, []string{namespace})
+		default:
+			return fmt.Errorf("Set.Namespace is %q, but the set has its inventory in %q; if these are two sets, give each a Set.Name, "+
+				"and if the set is to move and prune its former members, pass it to WithTakeOver in this call", p.namespace, namespace)
 		}
 	}
 	return nil
@@ -54,14 +66,10 @@ func (p *pass) lookForMovedInventories(ctx context.Context) error {
 
 // namespacesWithInventorysName returns none if the client may not list ConfigMaps in all namespaces.
 func (p *pass) namespacesWithInventorysName(ctx context.Context) (namespaces []string, err error) {
-	if p.converger.Cluster.IsFake() {
-		// Fake clients have no field selectors.
-		return nil, nil
-	}
 	at := p.inventoryOf(p.id)
-	found, err := p.converger.Cluster.ListNamed(ctx, cluster.Address{Kind: at.Kind, Resource: "configmaps", Name: at.Name})
-	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, p.aboutInventory(p.id, fmt.Errorf("it is missing, and the search for it in other namespaces failed: %w", err))
+	found, err := p.converger.Cluster.Search(ctx, cluster.Address{Kind: at.Kind, Resource: "configmaps"}, "metadata.name", at.Name)
+	if err != nil {
+		return nil, p.aboutInventory(p.id, fmt.Errorf("the search for it in other namespaces failed: %w", err))
 	}
 	for _, configMap := range found {
 		namespaces = append(namespaces, jsonval.String(configMap, "metadata", "namespace"))

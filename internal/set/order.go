@@ -22,10 +22,10 @@ func namespaceKey(name string) inventory.Key {
 // linkMembers finds each member's Namespace and CRD, and refuses groups that would wait for each other.
 func (p *pass) linkMembers() {
 	for m := range p.validMembers {
-		if m.scopeIsKnown && m.entry.Namespace != "" {
+		if m.isListable && m.entry.Namespace != "" {
 			m.namespace = p.byKey[namespaceKey(m.entry.Namespace)]
 		}
-		if isCustom := m.notServed == nil && !ready.IsBuiltIn(m.entry.GroupKind()); isCustom {
+		if isCustom := m.outOfReach == nil && !ready.IsBuiltIn(m.entry.GroupKind()); isCustom {
 			// A CRD is always named after its resource.
 			m.definition = p.byKey[inventory.Key{Group: kinds.CRD.Group, Kind: kinds.CRD.Kind, Name: m.resource.GroupResource().String()}]
 		}

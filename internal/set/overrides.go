@@ -45,7 +45,7 @@ func (p *pass) decideEntry(m *member, strategy annotations.DeletionStrategy, pau
 func (p *pass) settleEntries() (outdated bool) {
 	for i := range p.members {
 		m := &p.members[i]
-		if !m.intent.Directives.HasOverrides() || !m.scopeIsKnown {
+		if !m.intent.Directives.HasOverrides() || !m.isListable {
 			continue
 		}
 		strategy, paused := m.result.Outcome.DeletionStrategy, m.result.Outcome.Paused

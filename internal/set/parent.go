@@ -9,7 +9,6 @@ import (
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
-	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/observe"
 )
@@ -66,10 +65,7 @@ func (p *pass) requireParentAndOwner(ctx context.Context) error {
 	if err := p.requireParent(ctx); err != nil {
 		return err
 	}
-	if p.owner == nil || p.ownerIsChecked || p.spec.DryRun {
-		return nil
-	}
-	if isParent := p.parent != nil && p.ownerKey() == inventory.KeyOf(p.parent.Identity); isParent {
+	if p.owner == nil || p.ownerIsParent() || p.ownerIsChecked || p.spec.DryRun {
 		return nil
 	}
 	live, err := p.converger.Look(ctx, p.draftOf(p.owner.Identity), converge.Options{SkipCache: true})

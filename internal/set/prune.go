@@ -18,7 +18,7 @@ func (p *pass) formerMembers() (former []inventory.Entry) {
 	// A member of unknown scope stands for its entry with and without a namespace.
 	unscoped := map[inventory.Key]bool{}
 	for i := range p.members {
-		if key := p.members[i].entry.Key; !p.members[i].scopeIsKnown {
+		if key := p.members[i].entry.Key; !p.members[i].isListable {
 			key.Namespace = ""
 			unscoped[key] = true
 		}

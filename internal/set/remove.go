@@ -57,6 +57,8 @@ func (r *remover) remove(ctx context.Context, one *removal) {
 		result.State, result.Message, err = r.stateAfterDelete(ctx, id)
 	}
 	switch {
+	case apierrors.IsForbidden(err):
+		result.fail(fmt.Errorf("%w; grant that, since it stays in the inventory until it is seen to be gone or released", err))
 	case err != nil:
 		result.fail(err)
 	case result.State == Released:
@@ -128,7 +130,7 @@ func (r *remover) judge(ctx context.Context, e inventory.Entry, live *observe.Sn
 		return leave, Released, "it is dropped from the set and not touched, because " + why, err
 	}
 	if why, err := r.whyKeep(ctx, e, live); why != "" || err != nil {
-		return r.releasing(), Released, "it is released instead of deleted, because " + why, err
+		return r.releasing(e.Key), Released, "it is released instead of deleted, because " + why, err
 	}
 	switch {
 	case live.Terminating():
@@ -151,24 +153,27 @@ func (r *remover) judgePaused(e inventory.Entry, live *observe.Snapshot) (_ conv
 	case !p.isOwnedMember(e.Key, live):
 		return converge.Revision{}, notTouchedWhilePaused
 	case p.orphans(e), lostOnDelete(e, live) != "":
-		return p.disowning(), "it loses only its reference to the owner, because disable-reconciliation is true"
+		return p.disowning(e.Key), "it loses only its reference to the owner, because disable-reconciliation is true"
 	default:
 		return converge.Revision{}, notTouchedWhilePaused + "; the garbage collector will still delete it with the owner, unless you remove its owner reference"
 	}
 }
 
 // releasing takes the marker off an object, and the references by which the garbage collector would delete it.
-func (r *remover) releasing() converge.Revision {
+func (r *remover) releasing(key inventory.Key) converge.Revision {
 	return converge.Revision{EditMetadata: func(metadata map[string]any) {
 		delete(jsonval.Map(metadata, "annotations"), fields.MarkerKey)
-		intent.DropReferences(metadata, r.pass.isToOurOwner)
+		intent.DropReferences(metadata, r.pass.isToOurOwner(key))
 	}}
 }
 
-// isToOurOwner goes by name, because a restore from backup gives the owner another uid. The inventory
-// knows the owner even if this call was not given it.
-func (p *pass) isToOurOwner(ref metav1.OwnerReference) bool {
-	return p.owner.HasNameOf(ref) || p.parent.HasNameOf(ref) || p.stored.header.Owner.IsNamedBy(ref)
+// isToOurOwner returns a test for the references on a listed object. It goes by name, because a restore
+// from backup gives the owner another uid. The inventory knows the owner even if this call was not given it.
+func (p *pass) isToOurOwner(on inventory.Key) func(metav1.OwnerReference) bool {
+	listed := &intent.Owner{Identity: p.stored.header.Owner.In("")}
+	return func(ref metav1.OwnerReference) bool {
+		return p.owner.HasNameOf(ref, on.Namespace) || p.parent.HasNameOf(ref, on.Namespace) || listed.HasNameOf(ref, on.Namespace)
+	}
 }
 
 // terminatingMessage names the finalizers that hold an object. Removing them is their owners' job.

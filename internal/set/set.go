@@ -58,7 +58,9 @@ type Spec struct {
 
 	// Options are those of the call. Each member's own include them.
 	Options intent.Options
-	DryRun  bool
+	// TakeOver has the sets that the call itself names in WithTakeOver.
+	TakeOver []Name
+	DryRun   bool
 	// NeedsObjects is true if the caller will read more than the metadata of the members.
 	NeedsObjects bool
 }

@@ -125,6 +125,9 @@ func (p *pass) readForTeardown(ctx context.Context, explicit bool) error {
 		if err := p.checkNotOutdated(inv.Header); err != nil {
 			return err
 		}
+		if err := p.checkSameOwner(inv.Header); err != nil {
+			return err
+		}
 		if err := p.checkParentForTeardown(explicit); err != nil {
 			return err
 		}
