@@ -68,7 +68,8 @@ func (m *objectMerge) applyIsCurrent() bool {
 	return o.apply.Equals(m.applied) || o.apply.Leaves().Equals(m.applied.Leaves())
 }
 
-// withRecord adds the record of the fields that we apply, unless the write is to leave none.
+// withRecord adds the record of the fields that we apply, unless the write is to leave none. If the
+// record is too large, it returns obj as it is, together with the error.
 func (m *objectMerge) withRecord(obj map[string]any) (_ map[string]any, err error) {
 	if m.applied == nil || m.leavesObject() {
 		return obj, nil
@@ -77,7 +78,7 @@ func (m *objectMerge) withRecord(obj map[string]any) (_ map[string]any, err erro
 	record := jsonval.String(m.in.Live, "metadata", "annotations", m.recordKey)
 	if m.owners.record == nil || !m.owners.record.Equals(m.applied) {
 		if record, err = fields.EncodeRecord(m.applied); err != nil {
-			return nil, err
+			return obj, err
 		}
 	}
 	return jsonval.With(obj, record, "metadata", "annotations", m.recordKey), nil

@@ -100,7 +100,8 @@ func (m *objectMerge) plan(verdict Verdict) (*Plan, error) {
 
 // Target returns the object as the request is predicted to leave it.
 func (p *Plan) Target() map[string]any {
-	// The only error is a record that is too large, and Compute has returned it if the request needs one.
+	// The only error is a record that is too large. Compute has returned it if the request needs a record,
+	// so here the object without one is right.
 	target, _ := p.merge.targetObject()
 	return target
 }

@@ -1,7 +1,7 @@
 package engine_test
 
 import (
-	"crypto/sha256"
+	"crypto/sha512"
 	"fmt"
 	"testing"
 
@@ -36,14 +36,37 @@ func TestADamagedRecordOfOursStopsThePlanAndAnothersDoesNot(t *testing.T) {
 	})
 }
 
+// tooManyKeys returns data whose record is too large to store, because its keys do not compress.
+func tooManyKeys() object {
+	data := object{}
+	for i := range 2400 {
+		data[fmt.Sprintf("%x%x", sha512.Sum512(fmt.Append(nil, i)), sha512.Sum384(fmt.Append(nil, i)))] = ""
+	}
+	return data
+}
+
 func TestARecordThatCannotBeStoredIsAnError(t *testing.T) {
 	tell(t, "ConfigMap", onlyMerge, func(s *story) {
-		in, data := s.input(`{}`), object{}
-		for i := range 8000 {
-			data[fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, i)))] = ""
-		}
-		in.Desired["data"] = data
+		in := s.input(`{}`)
+		in.Desired["data"] = tooManyKeys()
 		_, err := engine.Compute(in)
 		require.ErrorIs(s.t, err, fields.ErrRecordTooLarge)
+	})
+}
+
+func TestAPlanThatNeedsNoRecordHasATargetThoughNoneWouldFit(t *testing.T) {
+	tell(t, "ConfigMap", onlySSA, func(s *story) {
+		in := s.input(`{}`)
+		in.Desired["data"] = tooManyKeys()
+		create := s.compute(in)
+		require.True(s.t, jsonval.Equal(in.Desired, create.Target()), "the target of a server-side apply")
+
+		var err error
+		in.Live, err = s.send(in, create.Request, nil)
+		require.NoError(s.t, err)
+		in.Strategy = engine.Merge
+		same := s.compute(in)
+		require.Equal(s.t, engine.Same, same.Verdict)
+		require.True(s.t, jsonval.Equal(in.Live, same.Target()), "the target of a merge that changes nothing")
 	})
 }
