@@ -40,19 +40,8 @@ func (p prerequisites) note(obj *unstructured.Unstructured, action reconcile.Act
 		p.namespaces[obj.GetName()] = true
 	case kind == kinds.CRD && action != reconcile.Skipped:
 		scope := jsonval.String(obj.Object, "spec", "scope")
-		for _, served := range servedKinds(obj.Object) {
+		for _, served := range kinds.ServedBy(obj.Object) {
 			p.kinds[served] = definition{namespaced: scope == "Namespaced", action: action}
 		}
 	}
-}
-
-func servedKinds(crd map[string]any) (served []schema.GroupVersionKind) {
-	kind := schema.GroupKind{Group: jsonval.String(crd, "spec", "group"), Kind: jsonval.String(crd, "spec", "names", "kind")}
-	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
-	for _, item := range versions {
-		if version, _ := item.(map[string]any); version["served"] == true {
-			served = append(served, kind.WithVersion(jsonval.String(version, "name")))
-		}
-	}
-	return served
 }

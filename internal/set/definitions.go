@@ -41,25 +41,10 @@ func (p *pass) definitions() map[schema.GroupKind]*member {
 		if m.outOfReach == nil && m.intent.Kind.GroupKind() == kinds.CRD {
 			// A manifest that cannot be built is reported with its own member.
 			crd, _ := m.intent.Manifest()
-			found[kindDefinedBy(crd)] = m
+			found[kinds.DefinedBy(crd)] = m
 		}
 	}
 	return found
-}
-
-func kindDefinedBy(crd map[string]any) schema.GroupKind {
-	return schema.GroupKind{Group: jsonval.String(crd, "spec", "group"), Kind: jsonval.String(crd, "spec", "names", "kind")}
-}
-
-// servedVersions lists the versions that a CRD serves.
-func servedVersions(crd map[string]any) (names []string) {
-	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
-	for _, item := range versions {
-		if version, _ := item.(map[string]any); version["served"] == true {
-			names = append(names, jsonval.String(version, "name"))
-		}
-	}
-	return names
 }
 
 func (m *member) definitionServesIt() bool {
@@ -67,5 +52,5 @@ func (m *member) definitionServesIt() bool {
 		return false
 	}
 	crd, _ := m.definition.intent.Manifest()
-	return slices.Contains(servedVersions(crd), m.entry.Version)
+	return slices.Contains(kinds.ServedBy(crd), m.intent.Kind)
 }

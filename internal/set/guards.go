@@ -82,7 +82,7 @@ func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.
 		// Nothing can save it now, and later stages must wait for it.
 		return "", nil
 	case kind == namespaceKind && r.occupied[e.Name] > 0:
-		return "it holds the parent, the inventory, or a member that remains or was released", nil
+		return "it holds the parent, the inventory or a member that remains, or a member was once released in it", nil
 	case kind == namespaceKind:
 		if why, err := p.whyKeepNamespace(ctx, e.Name); why != "" || err != nil {
 			return why, err
@@ -119,7 +119,7 @@ func (p *pass) isHeldIn(e inventory.Entry, live *observe.Snapshot) bool {
 	case namespaceKind:
 		return e.Name == p.namespace || slices.Contains(p.movedFrom, e.Name) || (p.parent != nil && e.Name == p.parent.Namespace)
 	case kinds.CRD:
-		return p.parent != nil && kindDefinedBy(live.Object()) == p.parent.Kind.GroupKind()
+		return p.parent != nil && kinds.DefinedBy(live.Object()) == p.parent.Kind.GroupKind()
 	default:
 		return false
 	}
@@ -175,11 +175,11 @@ func (p *pass) whyKeepNamespace(ctx context.Context, name string) (string, error
 
 // whyKeepDefinition looks for objects of a CRD's kind. The set's own former ones went in an earlier stage.
 func (r *remover) whyKeepDefinition(ctx context.Context, crd map[string]any) (string, error) {
-	p, kind, versions := r.pass, kindDefinedBy(crd), servedVersions(crd)
+	p, kind, served := r.pass, kinds.DefinedBy(crd), kinds.ServedBy(crd)
 	if !p.allMembers(func(m *member) bool { return m.entry.GroupKind() != kind }) {
 		return "a member is of its kind", nil
 	}
-	if len(versions) == 0 {
+	if len(served) == 0 {
 		return "it serves no version, so its objects cannot be listed", nil
 	}
 	// A dry run has deleted nothing, so it has to see all objects and pass over its own.
@@ -187,7 +187,7 @@ func (r *remover) whyKeepDefinition(ctx context.Context, crd map[string]any) (st
 	if p.spec.DryRun {
 		limit = 0
 	}
-	of := cluster.Address{Kind: kind.WithVersion(versions[0]), Resource: jsonval.String(crd, "spec", "names", "plural")}
+	of := cluster.Address{Kind: served[0], Resource: jsonval.String(crd, "spec", "names", "plural")}
 	instances, err := p.converger.Cluster.List(ctx, of, limit)
 	switch {
 	case apierrors.IsNotFound(err):

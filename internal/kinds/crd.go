@@ -1,0 +1,23 @@
+package kinds
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/jsonval"
+)
+
+// DefinedBy returns the kind that a CRD defines.
+func DefinedBy(crd map[string]any) schema.GroupKind {
+	return schema.GroupKind{Group: jsonval.String(crd, "spec", "group"), Kind: jsonval.String(crd, "spec", "names", "kind")}
+}
+
+// ServedBy returns a CRD's kind in each version that it serves.
+func ServedBy(crd map[string]any) (served []schema.GroupVersionKind) {
+	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
+	for _, item := range versions {
+		if version, _ := item.(map[string]any); version["served"] == true {
+			served = append(served, DefinedBy(crd).WithVersion(jsonval.String(version, "name")))
+		}
+	}
+	return served
+}
