@@ -54,6 +54,23 @@ func (c Config) checkKeys(own map[string]string) (warnings []string, err *Error)
 	return warnings, nil
 }
 
+// misspeltOnParent warns of the parent's keys that are a typo away from a directive that it would lend.
+// Its other keys may be meant for the parent itself, so none of them is an error.
+func (c Config) misspeltOnParent(parent map[string]string) (warnings []string) {
+	const typo = 2
+	for key := range parent {
+		// The length of a key is checked first, since finding the nearest takes time.
+		if slices.Contains(keys, key) || onlyActsIn(key) != "" || len(key) > len(KeyDisableReconciliation)+typo {
+			continue
+		}
+		if meant := nearest(key); slices.Contains(lendable, meant) && editDistance(strings.ToLower(key), meant) <= typo {
+			warnings = append(warnings, fmt.Sprintf("annotation %s of the parent has no effect; did you mean %s?", printable.String(c.fullKey(key)), c.fullKey(meant)))
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
 func (c Config) unknownKey(key string) *Error {
 	const longest = 63 // of an annotation's name; a longer one is cut to keep the message short
 	key = key[:min(len(key), longest+1)]

@@ -73,6 +73,7 @@ func (d *Directives) parse() (err *Error) {
 	if d.Warnings, err = d.config.checkKeys(d.own); err != nil {
 		return err
 	}
+	d.Warnings = append(d.Warnings, d.config.misspeltOnParent(d.parent)...)
 	for _, key := range keys {
 		if err := d.set(key, d.value(key)); err != nil {
 			return d.inputError(key, err)

@@ -134,6 +134,15 @@ func TestAParentLendsWhatTheObjectLacks(t *testing.T) {
 	assert.Equal(t, 2*time.Minute, d.ReconcileInterval)
 }
 
+func TestAParentsMisspeltDirectiveWarns(t *testing.T) {
+	d := parse(t, nil, values{"disable-reconcilation": "true", "Replace": "true", "recreat": "true", "replicas": "3"})
+	assert.False(t, d.DisableReconciliation)
+	assert.Equal(t, []string{
+		"annotation eno.azure.io/Replace of the parent has no effect; did you mean eno.azure.io/replace?",
+		"annotation eno.azure.io/disable-reconcilation of the parent has no effect; did you mean eno.azure.io/disable-reconciliation?",
+	}, d.Warnings)
+}
+
 func TestReplaceAndReplaceWhenAreLentAsAPair(t *testing.T) {
 	for _, tc := range []struct {
 		own, parent values

@@ -45,7 +45,7 @@ func (p ConflictPolicy) choices() []OnConflict {
 }
 
 func (p ConflictPolicy) validate() error {
-	const wayOut = "is no policy; use Force, Fail or Yield"
+	const wayOut = "is not a policy; use Force, Fail or Yield"
 	if p.Default < Force || p.Default > Yield {
 		return fmt.Errorf("Options.Conflicts.Default: %d %s", p.Default, wayOut)
 	}

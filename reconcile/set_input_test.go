@@ -42,7 +42,7 @@ func TestSetRefusesBadInputBeforeAnyWrite(t *testing.T) {
 			"invalid namespace":     {reconcile.Set{Name: "x", Namespace: "a/b"}, nil, words("Set.Namespace")},
 			"nil pointer as parent": {reconcile.Set{Parent: (*corev1.ConfigMap)(nil)}, nil, words("Set.Parent", "nil")},
 			"finalizer, no parent":  {reconcile.Set{Name: "x", Namespace: s.ns, Finalizer: setFinalizer}, nil, words("needs a parent")},
-			"finalizer of the GC":   {edited(func(set *reconcile.Set) { set.Finalizer = "orphan" }), nil, words("no valid finalizer")},
+			"finalizer of the GC":   {edited(func(set *reconcile.Set) { set.Finalizer = "orphan" }), nil, words("not a valid finalizer")},
 			"long finalizer":        {edited(func(set *reconcile.Set) { set.Finalizer, set.Name = setFinalizer, strings.Repeat("x", 60) }), nil, words("63")},
 			"invalid label":         {edited(func(set *reconcile.Set) { set.Labels = map[string]string{"a b": ""} }), nil, words("Set.Labels")},
 			"unknown policy":        {pruning(9, sound), nil, words("Set.Prune")},

@@ -228,12 +228,12 @@ func TestTheTour(t *testing.T) {
 func TestBadArgumentsAreRefused(t *testing.T) {
 	missing := filepath.Join(t.TempDir(), "missing")
 	for want, args := range map[string][]string{
-		`"install v3" is no command`:   {"--kubeconfig", missing, "install", "v3"},
-		`"uninstall v1" is no command`: {"--kubeconfig", missing, "uninstall", "v1"},
-		`"" is no command`:             {"--kubeconfig", missing},
-		"pass --kubeconfig before it":  {"uninstall"},
-		"a time above zero":            {"--timeout", "0"},
-		missing:                        {"--kubeconfig", missing, "install", "v1"},
+		`"install v3" is not a command`:   {"--kubeconfig", missing, "install", "v3"},
+		`"uninstall v1" is not a command`: {"--kubeconfig", missing, "uninstall", "v1"},
+		`"" is not a command`:             {"--kubeconfig", missing},
+		"pass --kubeconfig before it":     {"uninstall"},
+		"a time above zero":               {"--timeout", "0"},
+		missing:                           {"--kubeconfig", missing, "install", "v1"},
 	} {
 		assert.ErrorContains(t, run(t.Context(), args, io.Discard), want)
 	}

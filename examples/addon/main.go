@@ -71,7 +71,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	case *kubeconfig == "" && len(words) == 0:
 		return tour(ctx, out)
 	case !isInstall && !isUninstall:
-		return fmt.Errorf("%q is no command; after the flags, write install %s, or uninstall", strings.Join(words, " "), strings.Join(releases, "|"))
+		return fmt.Errorf("%q is not a command; after the flags, write install %s, or uninstall", strings.Join(words, " "), strings.Join(releases, "|"))
 	case *kubeconfig == "":
 		return fmt.Errorf("%s is for a real cluster; pass --kubeconfig before it", words[0])
 	}

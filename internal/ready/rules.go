@@ -65,7 +65,7 @@ func Parse(annotationOf func(key string) string, kind schema.GroupKind, directiv
 			hasDeletionGroup = true
 		case key != keyReadiness && isGroup(value):
 			// Any misspelling of readiness-group passes for a readiness-NAME.
-			err = fmt.Errorf("a number is no condition; did you mean %s?", annotationOf(KeyReadinessGroup))
+			err = fmt.Errorf("a number is not a condition; did you mean %s?", annotationOf(KeyReadinessGroup))
 		case strings.EqualFold(value, "true"):
 			rules.optedOut = true
 		default:
@@ -105,7 +105,7 @@ func setDirectivesIn(directives map[string]string) []string {
 func parseGroup(value string) (int, error) {
 	group, err := strconv.ParseInt(value, 10, 32)
 	if err != nil {
-		return 0, errors.New(`the value is no 32-bit integer; write one such as "1" or "-10"`)
+		return 0, errors.New(`the value is not a 32-bit integer; write one such as "1" or "-10"`)
 	}
 	return int(group), nil
 }

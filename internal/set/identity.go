@@ -57,7 +57,7 @@ func (p *pass) resolve(name Name) (parent *intent.Owner, namespace string, err e
 		return parent, "", errors.New("it has no namespace for its inventory; set Set.Namespace")
 	}
 	if faults := utilvalidation.IsDNS1123Label(namespace); len(faults) > 0 {
-		return parent, "", fmt.Errorf("Set.Namespace %q is no valid name of a namespace; correct it", namespace)
+		return parent, "", fmt.Errorf("Set.Namespace %q is not a valid name of a namespace; correct it", namespace)
 	}
 	return parent, namespace, nil
 }
@@ -91,7 +91,7 @@ func (p *pass) nameFinalizer() error {
 		p.finalizer += "-" + name
 	}
 	if !strings.Contains(p.spec.Finalizer, "/") || len(utilvalidation.IsQualifiedName(p.finalizer)) > 0 {
-		return fmt.Errorf("Set.Finalizer with Set.Name gives %q, which is no valid finalizer; "+
+		return fmt.Errorf("Set.Finalizer with Set.Name gives %q, which is not a valid finalizer; "+
 			"write one such as example.com/cleanup, with at most 63 letters, digits, dashes or dots after the slash", p.finalizer)
 	}
 	return nil
