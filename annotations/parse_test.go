@@ -135,11 +135,11 @@ func TestAParentLendsWhatTheObjectLacks(t *testing.T) {
 }
 
 func TestAParentsMisspeltDirectiveWarns(t *testing.T) {
-	d := parse(t, nil, values{"disable-reconcilation": "true", "Replace": "true", "recreat": "true", "replicas": "3"})
+	d := parse(t, nil, values{"disable-reconcyliation": "true", "Replace": "true", "recreat": "true", "replicas": "3"})
 	assert.False(t, d.DisableReconciliation)
 	assert.Equal(t, []string{
 		"annotation eno.azure.io/Replace of the parent has no effect; did you mean eno.azure.io/replace?",
-		"annotation eno.azure.io/disable-reconcilation of the parent has no effect; did you mean eno.azure.io/disable-reconciliation?",
+		"annotation eno.azure.io/disable-reconcyliation of the parent has no effect; did you mean eno.azure.io/disable-reconciliation?",
 	}, d.Warnings)
 }
 

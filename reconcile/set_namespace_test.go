@@ -55,7 +55,7 @@ func TestSetReleasesNamespaceThatIsInUse(t *testing.T) {
 }
 
 func TestSetDeletesNamespaceWithClaimsOnlyIfThoseMayGoToo(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		// A claim elsewhere does not count.
 		s.create(s.claim(), "user")
 		empty, spared, doomed := s.namespace(), s.namespace(), s.namespace()
