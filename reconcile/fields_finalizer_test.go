@@ -10,7 +10,7 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-func TestReleaseFieldsRemovesItsFinalizerFromRestoredObject(t *testing.T) {
+func TestReleaseFieldsSaysThatItsFinalizerStaysOnARestoredObject(t *testing.T) {
 	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
 		a, live := c.applier(opts), c.create(c.manifest("Scaler", ""), "user")
 		held := c.partOf(live, `metadata: {finalizers: [example.com/ours]}`)
@@ -28,7 +28,9 @@ func TestReleaseFieldsRemovesItsFinalizerFromRestoredObject(t *testing.T) {
 		c.delete(live)
 		result, err := a.ReleaseFields(t.Context(), c.get(live))
 		require.NoError(t, err)
-		require.True(t, c.get(live) == nil, "the finalizer stays: %s, warnings %q", result.Action, result.Warnings)
+		require.Len(t, result.Warnings, 1)
+		require.Regexp(t, `metadata.finalizers.* not removed.* by hand`, result.Warnings[0])
+		c.wants(live, `metadata: {finalizers: [example.com/ours]}`)
 	})
 }
 
@@ -71,5 +73,20 @@ func TestReleaseFieldsLeavesAFinalizerThatAnotherManagerHasAppliedToo(t *testing
 		c.wants(live, `metadata: {finalizers: [example.com/ours]}`)
 		a.releases(reconcile.Updated, held, other)
 		c.wants(live, `metadata: {finalizers: null}`)
+	})
+}
+
+// A caller who is used to controllerutil.AddFinalizer appends to the list that the object has.
+func TestReleaseFieldsLeavesFinalizersThatOthersHadAddedBefore(t *testing.T) {
+	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		s, a := newSetSite(c), c.applier(opts)
+		s.hold(s.parent)
+		a.finishSet(s.heldSet(s.configMap()))
+		held := s.partOf(s.parent, "")
+		held.SetFinalizers(append(s.get(s.parent).GetFinalizers(), "example.com/ours"))
+		a.setsFields(reconcile.Updated, held)
+
+		a.releases(reconcile.Updated, held)
+		require.ElementsMatch(t, words("other.example/hold", setFinalizer), s.get(s.parent).GetFinalizers())
 	})
 }

@@ -173,3 +173,23 @@ func TestSetTearsDownWhateverItsLabels(t *testing.T) {
 	a.finishSet(set)
 	s.requireAbsent(config, s.parent)
 }
+
+// A role often allows ConfigMaps in all namespaces, and Secrets only in some.
+func TestSetTearsDownAfterAMistypedNamespaceInWhichItMayReadOneKind(t *testing.T) {
+	for _, kinds := range [][]string{{"ConfigMap", "Secret"}, {"Secret", "ConfigMap"}} {
+		t.Run(kinds[0]+" first", func(t *testing.T) {
+			s := newSetSite(onReal(t))
+			a, set := s.applier(reconcile.Options{}), s.heldSet()
+			a.answerWith(http.StatusForbidden, http.MethodGet, "/no-such-namespace/secrets/")
+			for _, kind := range kinds {
+				set.Add(with(s.manifest(kind, ""), "no-such-namespace", "metadata", "namespace"))
+			}
+			for range 2 {
+				a.refusesSet(set, words("Secret no-such-namespace/"))
+			}
+
+			s.deleteParent(metav1.DeletePropagationBackground)
+			a.finishSet(s.heldSet())
+		})
+	}
+}

@@ -151,3 +151,16 @@ func TestSetLeavesNoInventoryAfterMoveThatIsTakenBack(t *testing.T) {
 	a.finishSet(s.setHere(config), s.moving())
 	require.Empty(t, memberNames(to.inventories()))
 }
+
+func TestSetThatWasRefusedDeletesNoDataOfItsNamesakeInAnotherNamespace(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, east, west := s.applier(reconcile.Options{}), s.elsewhere(), s.elsewhere()
+	database, scratch := east.claim(), west.claim()
+	a.finishSet(east.setHere(database))
+	a.refusesSet(allowingDelete(west.setHere(scratch), scratch), words("Set.Name"))
+
+	s.deleteParent(metav1.DeletePropagationBackground)
+	west.parent = s.parent
+	a.applySet(allowingDelete(west.setHere(scratch), scratch))
+	s.survivor(database)
+}

@@ -63,7 +63,7 @@ func TestSetDeletesNamespaceWithClaimsOnlyIfThoseMayGoToo(t *testing.T) {
 		s.create(movedTo(spared, s.claim()), "user")
 		s.create(movedTo(doomed, s.claim()), "user")
 
-		a.answerWith(http.StatusServiceUnavailable, http.MethodGet, "/v1/persistentvolumeclaims")
+		a.answerWith(http.StatusServiceUnavailable, http.MethodGet, "/persistentvolumeclaims")
 		a.refusesSet(allowingDelete(s.set(doomed), doomed), words("holds no PersistentVolumeClaim"))
 		s.requireMarked(empty, spared)
 		a.around = nil
@@ -74,4 +74,33 @@ func TestSetDeletesNamespaceWithClaimsOnlyIfThoseMayGoToo(t *testing.T) {
 		a.deleteSet(allowingDelete(s.set(), doomed, s.claim()))
 		s.requireDeleted(doomed)
 	})
+}
+
+func TestSetKeepsNamespaceWhoseClaimsItMayListOnlyThere(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, namespace := s.applier(reconcile.Options{}), s.namespace()
+	set := allowingDelete(s.set(namespace), namespace)
+	a.finishSet(set)
+	s.create(movedTo(namespace, s.claim()), "user")
+
+	a.answerWith(http.StatusForbidden, http.MethodGet, "/v1/persistentvolumeclaims")
+	a.deleteSet(set)
+	s.survivor(namespace)
+}
+
+func TestSetDeletesNamespaceWhoseOnlyClaimGoesWithAMember(t *testing.T) {
+	s := newSetSite(onReal(t))
+	a, namespace := s.applier(reconcile.Options{}), s.namespace()
+	database := movedTo(namespace, s.statefulSetWithClaims())
+	set := allowingDelete(s.set(namespace, database), namespace, database)
+	a.finishSet(set)
+	claim := s.create(movedTo(namespace, s.claim()), "controller")
+	s.patch(claim, "controller", controllerPatch(s.get(database)))
+
+	a.deleteSet(set)
+	s.requireAbsent(database)
+	// The garbage collector comes a moment later.
+	s.delete(claim)
+	a.deleteSet(set)
+	s.requireDeleted(namespace)
 }

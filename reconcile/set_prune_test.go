@@ -299,3 +299,12 @@ func TestSetKeepsConfigMapThatAPausedMemberStillReads(t *testing.T) {
 	a.finishSet(pruning(reconcile.PruneWhenApplied, s.set(next, paused)))
 	s.requireAbsent(old)
 }
+
+func TestSetWaitsForAPausedCronJob(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		old, nightly := s.configMap(), s.manifest("CronJob", "")
+		a.finishSet(s.set(old, nightly))
+		require.False(t, a.applySet(s.set(annotated(nightly, "disable-reconciliation", "true"))).Done)
+		s.requireMarked(old)
+	})
+}

@@ -264,3 +264,14 @@ func TestSetIsNotDoneBeforeItHasTakenOverAPausedMember(t *testing.T) {
 	require.Contains(t, result.Message, "still a member of another set")
 	a.finishSet(s.set(config), reconcile.WithTakeOver(from))
 }
+
+func TestSetChangesItsOwnerFromItsParent(t *testing.T) {
+	underEach(t, func(_ *testing.T, c *cluster, how strategy) {
+		s, next := newSetSite(c), newSetSite(c)
+		a, config := c.applier(how.options(reconcile.Options{})), how.mark(s.configMap())
+		a.finishSet(s.set(config), s.owned())
+		a.finishSet(s.set(config))
+		a.finishSet(s.set(config), next.owned())
+		s.wants(config, "metadata: {ownerReferences: [{name: "+next.parent.GetName()+"}]}")
+	})
+}

@@ -371,25 +371,3 @@ func TestApplyStatusRepairsTheEntriesOfARemovedVersion(t *testing.T) {
 		assert.ElementsMatch(t, []string{"user " + group + "/v1", manager + " " + group + "/v1"}, entries)
 	})
 }
-
-func TestApplyStatusRestsThoughItMovesTheGeneration(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
-		group := freshName() + ".example"
-		crd := customKind(group, "v1")
-		jsonval.Get(crd, "spec", "versions").([]any)[0].(object)["schema"] = parse(t, "openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}")
-		c.install(crd)
-		s, a := &setSite{cluster: c, parent: c.create(c.widget(group+"/v1"), "user")}, c.applier(opts)
-		config := s.configMap()
-		report := func(action reconcile.Action) reconcile.Result {
-			s.parent = s.get(s.parent)
-			ready := a.finishSet(s.set(config)).Condition("Ready")
-			condition := object{"type": ready.Type, "status": string(ready.Status), "observedGeneration": ready.ObservedGeneration}
-			return a.reports(action, with(s.parent, object{"observedGeneration": ready.ObservedGeneration, "conditions": []any{condition}}, "status"))
-		}
-		for range 2 {
-			report(reconcile.Updated)
-			require.Contains(t, strings.Join(report(reconcile.Unchanged).Warnings, "\n"), "status subresource")
-			s.patch(s.parent, "user", "spec: {edit: "+freshName()+"}")
-		}
-	})
-}

@@ -35,7 +35,7 @@ func (a Address) Sub(subresource string) Address {
 // an object that it is given.
 type Client interface {
 	Get(ctx context.Context, at Address) (map[string]any, error)
-	// List returns the objects of the address's kind, in all namespaces.
+	// List returns the objects of the address's kind in its namespace, or in all if it has none.
 	List(ctx context.Context, of Address, opts metav1.ListOptions) ([]map[string]any, error)
 	Create(ctx context.Context, at Address, obj map[string]any, opts metav1.CreateOptions) (map[string]any, error)
 	Update(ctx context.Context, at Address, obj map[string]any, opts metav1.UpdateOptions) (map[string]any, error)

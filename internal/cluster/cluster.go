@@ -43,17 +43,22 @@ func (c *Cluster) Get(ctx context.Context, at Address) (map[string]any, *Refusal
 
 // List returns the objects of a kind in all namespaces. A limit of 0 is none.
 func (c *Cluster) List(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
+	of.Namespace = ""
 	return c.client.List(ctx, of, metav1.ListOptions{Limit: limit})
 }
 
-// Search returns the objects of a kind, in all namespaces, that have a value in metadata.name or
-// metadata.namespace. It is for checks that a role need not allow, so it finds none if the list is
-// forbidden. Nor does it on a fake client, which has no field selectors.
-func (c *Cluster) Search(ctx context.Context, of Address, field, value string) ([]map[string]any, error) {
+// Search returns the objects with the address's kind, namespace and name, of which the last two may be
+// empty for any. It is for checks that a role need not allow, so it finds none if the list is forbidden.
+// Nor does it on a fake client, which may be unable to list.
+func (c *Cluster) Search(ctx context.Context, of Address) ([]map[string]any, error) {
 	if c.IsFake() {
 		return nil, nil
 	}
-	found, err := c.client.List(ctx, of, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(field, value).String()})
+	var opts metav1.ListOptions
+	if of.Name != "" {
+		opts.FieldSelector = fields.OneTermEqualSelector("metadata.name", of.Name).String()
+	}
+	found, err := c.client.List(ctx, of, opts)
 	if apierrors.IsForbidden(err) {
 		return nil, nil
 	}

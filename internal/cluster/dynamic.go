@@ -22,7 +22,7 @@ func (d dynamicClient) Get(ctx context.Context, at Address) (map[string]any, err
 }
 
 func (d dynamicClient) List(ctx context.Context, of Address, opts metav1.ListOptions) ([]map[string]any, error) {
-	list, err := d.client.Resource(of.GroupVersionResource()).List(ctx, opts)
+	list, err := d.endpoint(of).List(ctx, opts)
 	if err != nil {
 		return nil, err
 	}

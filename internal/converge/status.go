@@ -68,17 +68,27 @@ func (p *pass) chasesOwnGeneration(plan *engine.Plan) bool {
 	return jsonval.Equal(oneBehind(plan.Target()["status"], generation), oneBehind(p.live.Object()["status"], generation))
 }
 
-// oneBehind returns a status that has the generation before wherever it has observed the given one.
-func oneBehind(status any, generation int64) any {
-	copied := jsonval.Copy(map[string]any{"status": status})
-	fields := jsonval.Map(copied, "status")
-	conditions, _ := fields["conditions"].([]any)
-	for _, item := range append([]any{fields}, conditions...) {
-		if observer, _ := item.(map[string]any); observer["observedGeneration"] == generation {
-			observer["observedGeneration"] = generation - 1
+// oneBehind returns a copy of a value that has the generation before wherever it has observed the given one.
+func oneBehind(value any, generation int64) any {
+	switch value := value.(type) {
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = oneBehind(item, generation)
 		}
+		return items
+	case map[string]any:
+		children := make(map[string]any, len(value))
+		for key, child := range value {
+			children[key] = oneBehind(child, generation)
+		}
+		if value["observedGeneration"] == generation {
+			children["observedGeneration"] = generation - 1
+		}
+		return children
+	default:
+		return value
 	}
-	return fields
 }
 
 // handOverStatus sends the patch of managedFields that an adoption or a repair needs, because a write

@@ -114,12 +114,6 @@ func (o *owners) readOtherEntries(in Input) (owned []ownedFields) {
 		if keepsRecord && isUpdateOfObject {
 			set = set.Difference(defaultsAmong(set, shape.Root(in.Type, in.Live)))
 		}
-		// Whoever restores an object from a backup owns all that it has. A finalizer is named after its
-		// controller, and if ours stayed for the restorer's sake, nobody would ever remove it.
-		if in.isPartial() && !keepsRecord && isUpdateOfObject {
-			ourFinalizers := o.before.Difference(fields.Outside(o.before, finalizersRoot))
-			set = set.Difference(ourFinalizers)
-		}
 		owned = append(owned, ownedFields{e.Manager, set})
 	}
 	return owned

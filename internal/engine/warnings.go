@@ -23,7 +23,11 @@ func (m *objectMerge) warnOfDroppedThatStay() (warnings []string) {
 		// The caller asked for a pinned field to stay. In a status, we pin what other managers own.
 		dropped = fields.Outside(dropped, m.pinned)
 	}
-	if dropped.Empty() || m.in.Part == NoFields {
+	if m.in.Part == NoFields {
+		// A release is meant to leave what others own. But a finalizer that stays blocks the deletion.
+		dropped = dropped.Difference(fields.Outside(dropped, finalizersRoot))
+	}
+	if dropped.Empty() {
 		return nil
 	}
 	byManager := map[string][]fieldpath.Path{}

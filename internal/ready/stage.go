@@ -63,9 +63,10 @@ func Stage(kind schema.GroupKind) int {
 	return stageWorkloads
 }
 
-// MayRunPods reports whether a kind is a workload or a custom kind, whose readiness follows its spec.
+// MayRunPods reports whether a kind is a workload or a custom kind.
 func MayRunPods(kind schema.GroupKind) bool {
-	return Stage(kind) == stageWorkloads && !ByExistence(kind)
+	isCronJob := kind == schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	return isCronJob || (Stage(kind) == stageWorkloads && !ByExistence(kind))
 }
 
 func defaultReadinessGroup(kind schema.GroupKind) int {

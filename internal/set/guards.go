@@ -73,7 +73,7 @@ func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.
 		return "its owner was deleted with orphan propagation", nil
 	case p.orphans(e):
 		return "deletion-strategy is orphan", nil
-	case lost != "" && !slices.Contains(p.spec.AllowDelete, kind):
+	case lost != "" && !p.mayDeleteData(kind):
 		return "deleting it would lose " + lost + ", and its kind is not in Set.AllowDelete", nil
 	case live.Terminating() && p.isHeldIn(e, live):
 		// Waiting for it would never end.
@@ -97,6 +97,12 @@ func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.
 		return "it owns the member " + Describe(m.intent.Identity) + ", which the garbage collector would delete with it", nil
 	}
 	return "", err
+}
+
+// mayDeleteData reports whether Set.AllowDelete has a kind. It does not count for an inventory in another
+// namespace, which may be that of a set with other wishes, unless the caller says that the set moves.
+func (p *pass) mayDeleteData(kind schema.GroupKind) bool {
+	return slices.Contains(p.spec.AllowDelete, kind) && (!p.isAway || p.mayMove)
 }
 
 // lostOnDelete names the data that a listed object holds, or is "".
@@ -157,12 +163,19 @@ var claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 // whyKeepNamespace looks for PersistentVolumeClaims that the inventory does not know of. Another set may
 // have released them, or an inventory that was lost, or a StatefulSet may have left them.
 func (p *pass) whyKeepNamespace(ctx context.Context, name string) (string, error) {
-	if slices.Contains(p.spec.AllowDelete, claimKind) {
+	if p.mayDeleteData(claimKind) {
 		return "", nil
 	}
-	of := cluster.Address{Kind: claimKind.WithVersion("v1"), Resource: "persistentvolumeclaims"}
-	claims, err := p.converger.Cluster.Search(ctx, of, "metadata.namespace", name)
-	remains := func(claim map[string]any) bool { return !observe.OnServer(claim).Terminating() }
+	of := cluster.Address{Kind: claimKind.WithVersion("v1"), Resource: "persistentvolumeclaims", Namespace: name}
+	claims, err := p.converger.Cluster.Search(ctx, of)
+	// The garbage collector may not have come yet to a claim that goes with its StatefulSet.
+	mayGoWithOwner := func(ref metav1.OwnerReference) bool {
+		return p.mayDeleteData(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind())
+	}
+	remains := func(obj map[string]any) bool {
+		claim := observe.OnServer(obj)
+		return !claim.Terminating() && !slices.ContainsFunc(claim.Metadata().GetOwnerReferences(), mayGoWithOwner)
+	}
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("it is not deleted until a list shows that it holds no PersistentVolumeClaim: %w", err)

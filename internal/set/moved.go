@@ -20,7 +20,7 @@ import (
 //
 // A caller who keeps a set in each of two namespaces, and gives them no names, looks just like one who
 // moves a set back and forth. Each call would prune the other's members. So a set moves only if
-// WithTakeOver names the set itself, or if the parent is being deleted, when all members go anyway.
+// WithTakeOver names the set itself, or if the parent is being deleted, when the members go anyway.
 //
 // Anyone who may write ConfigMaps in some namespace can make one of that name. So only its entries
 // count, which can reach nothing but objects with the set's own marker. The sets that it claims to have
@@ -30,9 +30,9 @@ import (
 // while the inventory is missing, so it must come before the pass adds the finalizer.
 func (p *pass) lookForMovedInventories(ctx context.Context) error {
 	p.movedFrom = p.stored.header.MovedFrom
-	mayMove := p.takesOver(func(id inventory.ID, _ *intent.Owner) bool { return id == p.id })
+	p.mayMove = p.takesOver(func(id inventory.ID, _ *intent.Owner) bool { return id == p.id })
 	// A move that failed and was taken back leaves an inventory that the present one does not name.
-	mayHaveLeftOne := mayMove && p.tearingDown
+	mayHaveLeftOne := p.mayMove && p.tearingDown
 	if p.finalizer == "" || (p.stored.live.Exists() && !mayHaveLeftOne) {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (p *pass) lookForMovedInventories(ctx context.Context) error {
 			return err
 		case err != nil, inv.Finalizer != p.finalizer:
 			// One that cannot be unpacked is passed over, since it may be a stranger's.
-		case mayMove, parent.Terminating():
+		case p.mayMove, parent.Terminating():
 			p.movedFrom = union(p.movedFrom, []string{namespace})
 		default:
 			return fmt.Errorf("Set.Namespace is %q, but the set has its inventory in %q; if these are two sets, give each a Set.Name, "+
@@ -67,7 +67,7 @@ func (p *pass) lookForMovedInventories(ctx context.Context) error {
 // namespacesWithInventorysName returns none if the client may not list ConfigMaps in all namespaces.
 func (p *pass) namespacesWithInventorysName(ctx context.Context) (namespaces []string, err error) {
 	at := p.inventoryOf(p.id)
-	found, err := p.converger.Cluster.Search(ctx, cluster.Address{Kind: at.Kind, Resource: "configmaps"}, "metadata.name", at.Name)
+	found, err := p.converger.Cluster.Search(ctx, cluster.Address{Kind: at.Kind, Resource: "configmaps", Name: at.Name})
 	if err != nil {
 		return nil, p.aboutInventory(p.id, fmt.Errorf("the search for it in other namespaces failed: %w", err))
 	}

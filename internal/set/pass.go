@@ -28,6 +28,8 @@ type pass struct {
 	namespace, finalizer string
 	// movedFrom has the other namespaces in which this pass has found the set's inventory.
 	movedFrom []string
+	// mayMove is true if WithTakeOver names the set itself.
+	mayMove bool
 	// isAway is true while a teardown empties the inventory in one of those.
 	isAway bool
 

@@ -64,7 +64,7 @@ func (r requester) Get(ctx context.Context, at cluster.Address) (map[string]any,
 func (r requester) List(ctx context.Context, of cluster.Address, opts metav1.ListOptions) ([]map[string]any, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(of.Kind.GroupVersion().WithKind(of.Kind.Kind + "List"))
-	if err := r.client.List(ctx, list, &client.ListOptions{Limit: opts.Limit, Raw: &opts}); err != nil {
+	if err := r.client.List(ctx, list, &client.ListOptions{Namespace: of.Namespace, Limit: opts.Limit, Raw: &opts}); err != nil {
 		return nil, err
 	}
 	return cluster.Items(list), nil
