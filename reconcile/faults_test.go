@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -109,6 +110,9 @@ func TestEveryRequestMayFail(t *testing.T) {
 			t.Parallel()
 			underEach(t, func(t *testing.T, c *cluster, s strategy) {
 				for name, f := range faults {
+					if isInSample := name == "lost reply" || name == "409"; !isInSample && !testsize.Full() {
+						continue
+					}
 					for _, arrives := range []bool{false, true} {
 						t.Run(fmt.Sprintf("%s/arrives=%t", name, arrives), func(t *testing.T) {
 							own := *c

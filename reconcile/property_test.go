@@ -7,6 +7,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -34,7 +36,7 @@ func readGadgets(t *testing.T) object {
 func checkKinds(t *testing.T, c *cluster, kinds []string, property func(*rapid.T, *cluster, string)) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": strconv.Itoa(testsize.Of(10, 40)), "rapid.nofailfile": "true"} {
 		if !given[name] {
 			require.NoError(t, flag.Set(name, value))
 		}

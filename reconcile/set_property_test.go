@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/internal/testenv"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -42,17 +43,17 @@ type setGeneration struct {
 
 func TestSetSurvivesRandomHistoriesOnTheFake(t *testing.T) {
 	t.Parallel()
-	runSetHistories(t, onFake(t), "30")
+	runSetHistories(t, onFake(t), testsize.Of(6, 30))
 }
 
 func setSurvivesRandomHistories(t *testing.T, s *setSite, _ *applier) {
-	runSetHistories(t, s.cluster, "6")
+	runSetHistories(t, s.cluster, 6)
 }
 
 // KCONVERGE_SET_HISTORIES gives another number of seeds. The members of a stage race, so a seed does
 // not fix the order of all requests.
-func runSetHistories(t *testing.T, server *cluster, defaultSeeds string) {
-	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("KCONVERGE_SET_HISTORIES"), defaultSeeds), 10, 32)
+func runSetHistories(t *testing.T, server *cluster, defaultSeeds int) {
+	seeds, err := strconv.ParseUint(cmp.Or(os.Getenv("KCONVERGE_SET_HISTORIES"), strconv.Itoa(defaultSeeds)), 10, 32)
 	require.NoError(t, err)
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
