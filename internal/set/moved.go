@@ -57,7 +57,7 @@ func (p *pass) lookForMovedInventories(ctx context.Context) error {
 		case p.mayMove, parent.Terminating():
 			p.movedFrom = union(p.movedFrom, []string{namespace})
 		default:
-			return fmt.Errorf("Set.Namespace is %q, but the set has its inventory in %q; if these are two sets, give each a Set.Name, "+
+			return fmt.Errorf("Set.Namespace is %q, but the set has its inventory in %q; if these are two sets, give this one a Set.Name, "+
 				"and if the set is to move and prune its former members, pass it to WithTakeOver in this call", p.namespace, namespace)
 		}
 	}
