@@ -121,7 +121,7 @@ const kindSyntax = "with its API group, as in Namespace, PersistentVolumeClaim o
 // release the objects that were to be deleted.
 func (o *options) allowDeleting(text string) error {
 	kind := schema.ParseGroupKind(text)
-	if mayHoldData := kinds.LostOnDelete(kind) != "" || kinds.MayOwnData(kind); !mayHoldData {
+	if !kinds.MayHoldData(kind) {
 		return errors.New("name a kind that holds data, " + kindSyntax)
 	}
 	o.allowDelete = append(o.allowDelete, kind)

@@ -10,8 +10,6 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-var namespaceKind = schema.GroupKind{Kind: "Namespace"}
-
 // rank puts first the objects without which the server refuses others, which are those of a set's first
 // stage. All later stages share one rank, so that they keep the order of the files.
 func rank(obj input) int {
@@ -36,7 +34,7 @@ func newPrerequisites() prerequisites {
 
 func (p prerequisites) note(obj *unstructured.Unstructured, action reconcile.Action) {
 	switch kind := obj.GroupVersionKind().GroupKind(); {
-	case kind == namespaceKind && action == reconcile.Created:
+	case kind == kinds.Namespace && action == reconcile.Created:
 		p.namespaces[obj.GetName()] = true
 	case kind == kinds.CRD && action != reconcile.Skipped:
 		scope := jsonval.String(obj.Object, "spec", "scope")

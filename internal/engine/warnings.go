@@ -25,7 +25,7 @@ func (m *objectMerge) warnOfDroppedThatStay() (warnings []string) {
 	}
 	if m.in.Part == NoFields {
 		// A release is meant to leave what others own. But a finalizer that stays blocks the deletion.
-		dropped = dropped.Difference(fields.Outside(dropped, finalizersRoot))
+		dropped = fields.Within(dropped, finalizersRoot)
 	}
 	if dropped.Empty() {
 		return nil

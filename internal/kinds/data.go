@@ -9,9 +9,9 @@ import (
 // holdsData says what deleting an object of the kind would take with it. No such object is ever
 // recreated, and a set deletes one only if it is told to.
 var holdsData = map[schema.GroupKind]string{
-	persistentVolumeClaim: "its data",
+	PersistentVolumeClaim: "its data",
 	persistentVolume:      "its data",
-	namespace:             "everything in it",
+	Namespace:             "everything in it",
 	node:                  "its pods",
 	CRD:                   "every object of its kind",
 
@@ -21,6 +21,9 @@ var holdsData = map[schema.GroupKind]string{
 
 // LostOnDelete names what deleting any object of the kind would take with it, or is "".
 func LostOnDelete(kind schema.GroupKind) string { return holdsData[kind] }
+
+// MayHoldData reports whether deleting some object of the kind would lose data.
+func MayHoldData(kind schema.GroupKind) bool { return LostOnDelete(kind) != "" || MayOwnData(kind) }
 
 // MayOwnData reports whether OwnsData can be true for an object of the kind.
 func MayOwnData(kind schema.GroupKind) bool { return kind == statefulSet }

@@ -89,7 +89,7 @@ var keeps = map[schema.GroupKind][]Keep{
 	},
 	{Kind: "Endpoints"}:                           {annotations("endpoints.kubernetes.io/last-change-trigger-time", "endpoints.kubernetes.io/over-capacity")},
 	{Group: "networking.k8s.io", Kind: "Ingress"}: {{Paths: paths("spec.ingressClassName")}},
-	persistentVolumeClaim: {
+	PersistentVolumeClaim: {
 		{Paths: paths("spec.volumeName"), IsPlaceholder: jsonval.IsZero},
 		{Paths: paths("spec.storageClassName", "spec.volumeAttributesClassName")},
 		annotations("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller", "pv.kubernetes.io/migrated-to",
@@ -114,7 +114,7 @@ var keeps = map[schema.GroupKind][]Keep{
 		IsPlaceholder: jsonval.IsZero,
 		When:          isTokenSecret,
 	}},
-	namespace: {
+	Namespace: {
 		{Paths: paths("spec.finalizers", `metadata.labels["kubernetes.io/metadata.name"]`)},
 		keysStartingWith("openshift.io/sa.scc.", "security.openshift.io/"),
 	},

@@ -9,17 +9,17 @@ import (
 
 // Kinds that are named in more than one place.
 var (
-	Secret = schema.GroupKind{Kind: "Secret"}
-	CRD    = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	Secret                = schema.GroupKind{Kind: "Secret"}
+	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	Namespace             = schema.GroupKind{Kind: "Namespace"}
+	PersistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 
-	persistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	persistentVolume      = schema.GroupKind{Kind: "PersistentVolume"}
-	node                  = schema.GroupKind{Kind: "Node"}
-	service               = schema.GroupKind{Kind: "Service"}
-	serviceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
-	namespace             = schema.GroupKind{Kind: "Namespace"}
-	deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	statefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	persistentVolume = schema.GroupKind{Kind: "PersistentVolume"}
+	node             = schema.GroupKind{Kind: "Node"}
+	service          = schema.GroupKind{Kind: "Service"}
+	serviceAccount   = schema.GroupKind{Kind: "ServiceAccount"}
+	deployment       = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	statefulSet      = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )
 
 func paths(texts ...string) []objpath.Path {

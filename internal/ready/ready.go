@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 )
 
 // State is how far an object has come.
@@ -68,7 +69,6 @@ func ByExistence(kind schema.GroupKind) bool { return IsBuiltIn(kind) && kindRul
 
 var (
 	pod        = schema.GroupKind{Kind: "Pod"}
-	crd        = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	apiService = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 )
 
@@ -82,7 +82,7 @@ var kindRules = map[schema.GroupKind]func(live map[string]any) Verdict{
 	{Group: "batch", Kind: "Job"}:        jobRule,
 	{Kind: "PersistentVolumeClaim"}:      persistentVolumeClaimRule,
 	pod:                                  podRule,
-	crd:                                  crdRule,
+	kinds.CRD:                            crdRule,
 	apiService:                           apiServiceRule,
 }
 

@@ -1,6 +1,10 @@
 package ready
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kconverge/kconverge/internal/kinds"
+)
 
 // The stages within a readiness group, in the order of applying. Teardown goes the other way.
 const (
@@ -22,7 +26,7 @@ const dependencyGroup = -100
 
 var stages = map[schema.GroupKind]int{
 	{Kind: "Namespace"}: stageDefinitions,
-	crd:                 stageDefinitions,
+	kinds.CRD:           stageDefinitions,
 
 	{Kind: "LimitRange"}:                                     stageClasses,
 	{Kind: "ResourceQuota"}:                                  stageClasses,

@@ -17,9 +17,6 @@ import (
 //
 // It costs one read for each kind that is new to the set in a namespace, since roles go by kind.
 func (p *pass) leaveForbiddenUnlisted(ctx context.Context) {
-	if p.listsMembers() {
-		return
-	}
 	kindAndNamespace := func(key inventory.Key) inventory.Key {
 		key.Name = ""
 		return key

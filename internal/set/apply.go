@@ -65,7 +65,11 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 	if err := p.admitInventory(ctx, p.stored.live, p.stored.header, len(p.stored.entries)); err != nil {
 		return err
 	}
-	p.leaveForbiddenUnlisted(ctx)
+	allAreListed := p.listsMembers()
+	if !allAreListed {
+		p.leaveForbiddenUnlisted(ctx)
+		allAreListed = p.listsMembers()
+	}
 	p.keepFinalizerForFormerMembers()
 	if err := p.lookForEarlierSets(ctx); err != nil {
 		return err
@@ -74,7 +78,7 @@ func (p *pass) prepareInventory(ctx context.Context) error {
 		return err
 	}
 	hasLeftovers := len(p.setsToMerge(p.stored.header))+len(p.stored.header.MovedFrom) > 0
-	isUpToDate := p.listsMembers() && p.headerIsCurrent() && !hasLeftovers
+	isUpToDate := allAreListed && p.headerIsCurrent() && !hasLeftovers
 	if !isUpToDate {
 		if err := p.checkFits(); err != nil {
 			return err

@@ -65,7 +65,7 @@ func (p *pass) admitMember(m *member, live *observe.Snapshot) (warning string, e
 		return "", err
 	case marker.Set == "":
 		return "the object existed outside any set; it becomes a member, and will be pruned or deleted like one", nil
-	case !p.isAnotherSets(m, live), slices.Contains(m.takeOver, marker.Set):
+	case !p.isAnotherSet(marker.Set), slices.Contains(m.takeOver, marker.Set):
 		return "", nil
 	}
 	other := "another set (" + string(marker.Set) + ")"
@@ -75,12 +75,17 @@ func (p *pass) admitMember(m *member, live *observe.Snapshot) (warning string, e
 	return "", fmt.Errorf("it is a member of %s; use another name, drop it from that set first, or name that set in WithTakeOver", other)
 }
 
-// isAnotherSets reports whether a member's live object has the marker of another set.
-func (p *pass) isAnotherSets(m *member, live *observe.Snapshot) bool {
-	marker, _ := inventory.ReadMarker(live.Annotation(fields.MarkerKey), m.entry.Key)
+// isAnotherSet reports whether the id in a member's marker is another set's. It is empty without a marker.
+func (p *pass) isAnotherSet(id inventory.ID) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return marker.Set != "" && !p.isOurs(marker.Set, &p.stored.header)
+	return id != "" && !p.isOurs(id, &p.stored.header)
+}
+
+// isMarkedByAnotherSet is isAnotherSet for a live object. A marker that cannot be read counts as none.
+func (p *pass) isMarkedByAnotherSet(m *member, live *observe.Snapshot) bool {
+	marker, _ := inventory.ReadMarker(live.Annotation(fields.MarkerKey), m.entry.Key)
+	return p.isAnotherSet(marker.Set)
 }
 
 // explainFailure tells a member that has failed from one that cannot be written or checked yet.

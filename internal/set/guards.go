@@ -81,9 +81,9 @@ func (r *remover) whyKeep(ctx context.Context, e inventory.Entry, live *observe.
 	case live.Terminating():
 		// Nothing can save it now, and later stages must wait for it.
 		return "", nil
-	case kind == namespaceKind && r.occupied[e.Name] > 0:
+	case kind == kinds.Namespace && r.occupied[e.Name] > 0:
 		return "it holds the parent, the inventory or a member that remains, or a member was once released in it", nil
-	case kind == namespaceKind:
+	case kind == kinds.Namespace:
 		if why, err := p.whyKeepNamespace(ctx, e.Name); why != "" || err != nil {
 			return why, err
 		}
@@ -122,7 +122,7 @@ func (p *pass) orphans(e inventory.Entry) bool {
 // parent's CRD.
 func (p *pass) isHeldIn(e inventory.Entry, live *observe.Snapshot) bool {
 	switch e.GroupKind() {
-	case namespaceKind:
+	case kinds.Namespace:
 		return e.Name == p.namespace || slices.Contains(p.movedFrom, e.Name) || (p.parent != nil && e.Name == p.parent.Namespace)
 	case kinds.CRD:
 		return p.parent != nil && kinds.DefinedBy(live.Object()) == p.parent.Kind.GroupKind()
@@ -158,15 +158,13 @@ func (p *pass) dependentsOfFormerMembers(ctx context.Context, former []inventory
 	return dependents, nil
 }
 
-var claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-
 // whyKeepNamespace looks for PersistentVolumeClaims that the inventory does not know of. Another set may
 // have released them, or an inventory that was lost, or a StatefulSet may have left them.
 func (p *pass) whyKeepNamespace(ctx context.Context, name string) (string, error) {
-	if p.mayDeleteData(claimKind) {
+	if p.mayDeleteData(kinds.PersistentVolumeClaim) {
 		return "", nil
 	}
-	of := cluster.Address{Kind: claimKind.WithVersion("v1"), Resource: "persistentvolumeclaims", Namespace: name}
+	of := cluster.Address{Kind: kinds.PersistentVolumeClaim.WithVersion("v1"), Resource: "persistentvolumeclaims", Namespace: name}
 	claims, err := p.converger.Cluster.Search(ctx, of)
 	// The garbage collector may not have come yet to a claim that goes with its StatefulSet.
 	mayGoWithOwner := func(ref metav1.OwnerReference) bool {

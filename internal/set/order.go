@@ -5,18 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
 
-var namespaceKind = schema.GroupKind{Kind: "Namespace"}
-
 func namespaceKey(name string) inventory.Key {
-	return inventory.Key{Kind: namespaceKind.Kind, Name: name}
+	return inventory.Key{Kind: kinds.Namespace.Kind, Name: name}
 }
 
 // linkMembers finds each member's Namespace and CRD, and refuses groups that would wait for each other.

@@ -43,7 +43,7 @@ func (p *pass) judge(ctx context.Context, m *member, outcome converge.Outcome) (
 	case live == nil:
 	case live.Terminating():
 		v = ready.Verdict{State: ready.Waiting, Message: terminatingMessage(live)}
-	case outcome.Paused && p.isAnotherSets(m, live):
+	case outcome.Paused && p.isMarkedByAnotherSet(m, live):
 		v = ready.Verdict{State: ready.Waiting, Message: "it is still a member of another set, because disable-reconciliation is true"}
 	case rules.OptsOut(), !rules.HasExpressions() && ready.ByExistence(m.entry.GroupKind()):
 	default:
@@ -107,14 +107,17 @@ func (p *pass) declaresStatus(ctx context.Context, m *member, live *observe.Snap
 // waitForPausedRollouts holds back a pruning that waits for readiness. A paused workload is ready with
 // its old spec, which may still name a former member.
 func (p *pass) waitForPausedRollouts() {
-	for i := range p.members {
-		m := &p.members[i]
-		if !m.result.Outcome.Paused || m.result.State != Ready {
-			continue
+	var paused []*member
+	for m := range p.validMembers {
+		isPausedAndReady := m.result.Outcome.Paused && m.result.State == Ready
+		if isPausedAndReady && !m.intent.Readiness.OptsOut() && ready.MayRunPods(m.entry.GroupKind()) {
+			paused = append(paused, m)
 		}
-		hasRollout := !m.intent.Readiness.OptsOut() && ready.MayRunPods(m.entry.GroupKind())
-		if hasRollout && len(p.formerMembers()) > 0 {
-			m.result.State, m.result.Message = Waiting, "disable-reconciliation is true, so it may still use a former member"
-		}
+	}
+	if len(paused) == 0 || len(p.formerMembers()) == 0 {
+		return
+	}
+	for _, m := range paused {
+		m.result.State, m.result.Message = Waiting, "disable-reconciliation is true, so it may still use a former member"
 	}
 }

@@ -46,7 +46,7 @@ func (r *remover) remove(ctx context.Context, one *removal) {
 		return err
 	})
 	// A paused member that cannot be read fails only if it might have a reference to lose.
-	mayNeedWrite := r.pass.orphans(e) || kinds.LostOnDelete(e.GroupKind()) != "" || kinds.MayOwnData(e.GroupKind())
+	mayNeedWrite := r.pass.orphans(e) || kinds.MayHoldData(e.GroupKind())
 	if e.Paused && err != nil && !mayNeedWrite {
 		result.State, result.Message, err = Released, notTouchedWhilePaused, nil
 	}
