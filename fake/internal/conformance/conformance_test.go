@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"maps"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -123,12 +124,26 @@ func (s *side) run(st step) reply {
 func (s *side) compare(st step, want string) string {
 	st.pause()
 	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		attempt := maps.Clone(s.symbols)
-		got := attempt.text(st, s.run(st))
+		attempt, r := maps.Clone(s.symbols), s.run(st)
+		if st.callsWebhooks {
+			s.awaitWatchCache(st, r)
+		}
+		got := attempt.text(st, r)
 		if got == want || !st.Eventually || s.t.Failed() || time.Now().After(deadline) {
 			s.symbols = attempt
 			return difference(got, want)
 		}
+	}
+}
+
+// awaitWatchCache returns once the real server's watch cache has what a step wrote. The next write starts
+// from that cache, and if it is behind, the server calls the webhooks twice: on the old object first.
+// A read that names a resourceVersion waits for the cache to reach it.
+func (s *side) awaitWatchCache(st step, r reply) {
+	words := strings.Fields(st.Do)
+	version, _ := at(r.Body, "metadata.resourceVersion").(string)
+	if isWrite := verbs[words[0]].method != http.MethodGet; isWrite && version != "" {
+		s.send(step{Do: "get " + words[1] + " resourceVersion=" + version})
 	}
 }
 

@@ -41,6 +41,9 @@ type step struct {
 	Only       []string `json:"only"`
 	Eventually bool     `json:"eventually"`
 	Pause      bool     `json:"pause"`
+
+	// callsWebhooks is true in a story that has them.
+	callsWebhooks bool
 }
 
 // pause waits for a new second, if the step asks for that.
@@ -92,7 +95,11 @@ func (s story) steps() []step {
 			step{Do: "create customresourcedefinitions/widgets.$ns.example", Body: s.CRD, Only: []string{"spec.names", "spec.versions", "spec.conversion.strategy"}},
 			step{Do: "get /apis/$ns.example/v1", Eventually: true, Only: []string{"groupVersion"}})
 	}
-	return append(steps, s.Steps...)
+	for _, st := range s.Steps {
+		st.callsWebhooks = s.Webhooks
+		steps = append(steps, st)
+	}
+	return steps
 }
 
 // overlay merges maps. Lists and nulls stand as written.
