@@ -64,8 +64,7 @@ func TestWithOwner(t *testing.T) {
 		_, err := a.Delete(t.Context(), child, reconcile.WithOwner(owner))
 		require.ErrorIs(t, err, reconcile.ErrNotControlled)
 
-		result := a.must(reconcile.Updated, child, reconcile.WithOwner(owner))
-		assert.Len(t, result.Warnings, 1, "the object was not the owner's before")
+		result := a.must(reconcile.Updated, child, reconcile.WithOwner(owner), reconcile.WithAdopt())
 		live := result.Object
 		assert.True(t, metav1.IsControlledBy(live, owner))
 		a.must(reconcile.Unchanged, child, reconcile.WithOwner(owner))
@@ -98,7 +97,7 @@ func TestOrphanLeavesTheObject(t *testing.T) {
 		a, owner, theirs := c.applier(s.options(reconcile.Options{})), c.owner(), c.owner()
 		for _, opts := range [][]reconcile.Option{{reconcile.WithOwner(owner)}, nil} {
 			child := s.mark(annotated(c.manifest("ConfigMap", `data: {a: "1"}`), "deletion-strategy", "orphan"))
-			a.must(reconcile.Created, child, reconcile.WithOwner(owner))
+			a.must(reconcile.Created, annotated(child, "deletion-strategy", ""), reconcile.WithOwner(owner))
 			c.patch(child, "someone", `[{op: add, path: /metadata/ownerReferences/-, value: {apiVersion: scenarios.example/v1, kind: Scaler, name: `+
 				theirs.GetName()+`, uid: "`+string(theirs.GetUID())+`"}}]`)
 

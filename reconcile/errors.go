@@ -11,8 +11,8 @@ import (
 )
 
 // ErrNotControlled is wrapped by the error of a call with [WithOwner] whose live object is not that
-// owner's. For Apply that is an object which another owner controls, and for Delete also one that has
-// no controller.
+// owner's. For Apply that is an object which another owner controls, or which nothing shows to be yours
+// (see [WithAdopt]). For Delete it is any object that the owner does not control.
 var ErrNotControlled = converge.ErrNotControlled
 
 // Conflict is a field that a write would change or remove, and another manager that owns it.

@@ -45,7 +45,8 @@ const (
 	// Unchanged means that the object already was as desired.
 	Unchanged Action = "unchanged"
 	// Skipped means that the object was left as it is, for the cause in Reason: a directive says so,
-	// it is terminating, it has another uid than the one to delete, or a status was based on an old copy.
+	// it is terminating, it would gain an owner that is, it has another uid than the one to delete, or a
+	// status was based on an old copy.
 	Skipped Action = "skipped"
 )
 

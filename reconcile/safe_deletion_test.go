@@ -169,19 +169,6 @@ func TestKeepDependentsKeepsPodsAndClaims(t *testing.T) {
 	}
 }
 
-func TestOrphanWithAnOwnerIsWarnedOf(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, s strategy) {
-		a, owner := c.applier(s.options(reconcile.Options{})), reconcile.WithOwner(c.owner())
-		child := s.mark(c.manifest("ConfigMap", `{}`))
-		assert.Empty(t, a.must(reconcile.Created, child, owner).Warnings)
-		child = annotated(child, "deletion-strategy", "orphan")
-		assert.Contains(t, fmt.Sprint(a.must(reconcile.Unchanged, child, owner).Warnings), "garbage collector")
-		result := a.must(reconcile.Updated, child)
-		assert.Empty(t, result.Warnings)
-		a.deletes(reconcile.Deleted, result.Object)
-	})
-}
-
 func TestDeleteOfAKindThatIsNotInstalled(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *cluster) {
 		a, group := c.applier(reconcile.Options{}), freshName()+".example"

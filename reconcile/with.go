@@ -54,7 +54,12 @@ func WithNamespace(ns string) Option {
 // WithOwner makes owner the object's controller, so that the garbage collector deletes the object
 // with it. Pass the owner as you read it from the cluster.
 //
-// Apply refuses an object that another owner controls. Delete refuses one that this owner does not.
+// An object that already exists gets the reference only if it is yours, as [WithAdopt] defines that, and
+// the server still has the owner. It is [Skipped] if the owner is being deleted. Under the directive
+// deletion-strategy: orphan, an object gets no reference, and loses one that it has.
+//
+// Apply refuses an owner that is not in the cluster, and an object that another owner controls. Delete
+// refuses one that this owner does not.
 func WithOwner(owner Object) Option {
 	obj := intent.Object(owner)
 	return func(o *callOptions) { o.intent.Owner = &obj }
@@ -92,11 +97,19 @@ func WithSetIfAbsent(paths ...string) Option {
 // WithAdopt takes over the fields of earlier managers for good, so that those which the manifest
 // lacks are removed. Replicas, and the fields that the cluster itself sets, stay.
 //
+// [WithOwner] and a set can get an object deleted, so they take an existing one only if it is yours: it
+// has a reference to your owner, or your field manager or one of these managers wrote it. WithAdopt with
+// no managers, which includes an empty list, takes any object that no other owner controls, and prunes
+// none of its fields.
+//
 // With ApplyFields and ReleaseFields, the name "old" takes over all that ApplyFields wrote under that
 // name, as "old-fields". Of "old" itself it takes over only creates, updates and patches that were
 // written by hand, and only if "old" has no record on the object. What Apply wrote as "old" stays.
 func WithAdopt(managers ...string) Option {
-	return func(o *callOptions) { o.intent.Adopt = append(o.intent.Adopt, managers...) }
+	return func(o *callOptions) {
+		o.intent.Adopt = append(o.intent.Adopt, managers...)
+		o.intent.AdoptsAnyObject = o.intent.AdoptsAnyObject || len(managers) == 0
+	}
 }
 
 // WithTakeOver lets a set take members from another, which is otherwise an error. Only from's Parent,

@@ -198,3 +198,12 @@ func TestOverridesAreAllowed(t *testing.T) {
 	require.Len(t, l.Changes, 1)
 	assert.Equal(t, "two", l.Changes[0].To)
 }
+
+func TestAdoptingAnObjectThatExists(t *testing.T) {
+	p, _ := onFake(t)
+	p.one(configMap("name: users", "theirs: kept"), "--field-manager", "kubectl")
+	// The owner does not exist, so an adoption gets just as far as reading it.
+	owned := configMap("name: users, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: a1, controller: true}]", "")
+	assert.Contains(t, p.one(owned).Error, "nothing shows that it is ours")
+	assert.Contains(t, p.one(owned, "--adopt-existing").Error, "not in this cluster")
+}

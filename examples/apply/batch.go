@@ -32,7 +32,7 @@ func newBatch(applier *reconcile.Applier, opts options) *batch {
 	return &batch{
 		applier: applier,
 		opts:    opts,
-		each:    []reconcile.Option{reconcile.WithNamespace(opts.namespace), reconcile.WithAdopt(opts.adopt...)},
+		each:    append(opts.adoption(), reconcile.WithNamespace(opts.namespace)),
 		made:    newPrerequisites(),
 	}
 }

@@ -25,6 +25,7 @@ type options struct {
 	files, adopt          []string
 	namespace, kubeconfig string
 	plan, json            bool
+	adoptExisting         bool
 	library               reconcile.Options
 
 	// set is empty without --set, and then so is the rest.
@@ -82,6 +83,8 @@ func (o *options) flagSet() *flag.FlagSet {
 		oneOf(&lib.Conflicts.Default, map[string]reconcile.OnConflict{"force": reconcile.Force, "fail": reconcile.Fail, "yield": reconcile.Yield}))
 	flags.Func("yield-to", "leave the fields that this `manager` owns; repeatable", o.yieldTo)
 	flags.Func("adopt", "take over the fields of this `manager`, and prune its leftovers; repeatable", appendTo(&o.adopt))
+	flags.BoolVar(&o.adoptExisting, "adopt-existing", false,
+		"take over objects that exist, whoever wrote them, and prune none of their fields. A set may then delete them")
 	flags.BoolVar(&o.plan, "plan", false, "show what would change, and write nothing")
 	flags.Func("o", "print `text|json`, where json is one line per object (default text)",
 		oneOf(&o.json, map[string]bool{"text": false, "json": true}))
@@ -97,6 +100,17 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.Func("allow-delete", "with --set, prune or delete objects of this `kind` even though they hold data; repeatable.\n"+
 		"Write it "+kindSyntax, o.allowDeleting)
 	return flags
+}
+
+// adoption never passes WithAdopt an empty list of managers by accident, since that takes any object.
+func (o *options) adoption() (opts []reconcile.Option) {
+	if len(o.adopt) > 0 {
+		opts = append(opts, reconcile.WithAdopt(o.adopt...))
+	}
+	if o.adoptExisting {
+		opts = append(opts, reconcile.WithAdopt())
+	}
+	return opts
 }
 
 // nameSet refuses a blank, which is more likely an unset variable than a wish for no set.

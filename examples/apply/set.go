@@ -25,7 +25,7 @@ func (s setRun) run(ctx context.Context, objects []input) error {
 	for _, obj := range objects {
 		set.Add(obj.Unstructured)
 	}
-	call, opts := s.applier.ApplySet, []reconcile.Option{reconcile.WithAdopt(s.opts.adopt...)}
+	call, opts := s.applier.ApplySet, s.opts.adoption()
 	if s.opts.delete {
 		call = s.applier.DeleteSet
 	}

@@ -23,8 +23,11 @@ import (
 	kreconcile "github.com/kconverge/kconverge/reconcile"
 )
 
-// onOwner stands among a feature's verbs for the one that is not on the object itself.
-const onOwner = "update on the owner's finalizers"
+// These stand among a feature's verbs for those that are not on the object itself.
+const (
+	onOwner  = "update on the owner's finalizers"
+	getOwner = "get on the owner"
+)
 
 // feature is a row of the table in docs/controllers.md.
 type feature struct {
@@ -59,7 +62,7 @@ var features = []feature{
 var ownerFeatures = []feature{
 	{name: "create by `ssa`, `WithOwner`", verbs: []string{"get", "create", "patch", onOwner}, after: "{a: 1}", ownedAfter: true, want: kreconcile.Created},
 	{name: "update by `ssa` that keeps the owner", verbs: []string{"get", "patch"}, before: "{a: 1}", after: "{a: 2}", ownedBefore: true, ownedAfter: true, want: kreconcile.Updated},
-	{name: "update by `ssa` that adds the owner", verbs: []string{"get", "patch", "delete", onOwner}, before: "{a: 1}", after: "{a: 1}", ownedAfter: true, want: kreconcile.Updated},
+	{name: "update by `ssa` that adds the owner", verbs: []string{"get", "patch", "delete", getOwner, onOwner}, before: "{a: 1}", after: "{a: 1}", ownedAfter: true, want: kreconcile.Updated},
 	{name: "`orphan`, which removes the owner", verbs: []string{"get", "patch", "delete"}, before: "{a: 1}", directive: "deletion-strategy=orphan", ownedBefore: true, ownedAfter: true, want: kreconcile.Updated},
 }
 
@@ -133,8 +136,11 @@ func (f feature) try(t *testing.T, admin *rest.Config, c client.Client, verbs []
 func rulesFor(verbs []string) (rules []rbacv1.PolicyRule) {
 	for _, verb := range verbs {
 		rule := rbacv1.PolicyRule{APIGroups: []string{"test.example.com"}, Resources: []string{"notes"}, Verbs: []string{verb}}
-		if verb == onOwner {
+		switch verb {
+		case onOwner:
 			rule = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps/finalizers"}, Verbs: []string{"update"}}
+		case getOwner:
+			rule = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}}
 		}
 		rules = append(rules, rule)
 	}

@@ -23,6 +23,8 @@ type Converger struct {
 	Config   *intent.Config
 	Policy   Policy
 
+	// checkedOwners holds the last state of each owner that was not gone when it was read.
+	checkedOwners memory.Table[OwnerState]
 	// predecessors holds the objects that a recreate has deleted and not yet replaced.
 	predecessors memory.Table[map[string]any]
 }

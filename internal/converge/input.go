@@ -33,6 +33,9 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 		if p.desired, err = ties.AddedTo(p.desired); err != nil {
 			return input, in.Fault(err)
 		}
+	} else if in.Owner != nil && p.decision.Disowns(in.Owner.ControllerReference()) {
+		input.DropOwner = func(ref map[string]any) bool { return p.decision.Disowns(intent.Reference(ref)) }
+		p.desired = p.decision.WithoutDisowned(p.desired)
 	}
 	if input.Type, input.Desired, err = p.checkDesired(ctx); err != nil {
 		return input, err

@@ -62,7 +62,11 @@ func (p *pass) converge(ctx context.Context) (next, error) {
 	if err != nil {
 		return done, err
 	}
-	p.warnOfOrphanWithOwner()
+	if in.Member == nil {
+		if step, err := p.guardReferences(ctx); step != proceed {
+			return step, err
+		}
+	}
 	if !p.live.Exists() {
 		return p.create(ctx, p.withPredecessorsValues(input), Created)
 	}

@@ -2,12 +2,14 @@ package converge
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
-// skip is for an object that is not converged. Two kinds of skip still write a little.
+// skip is for an object that is not converged. Some kinds of skip still write a little.
 func (p *pass) skip(ctx context.Context) (next, error) {
 	switch {
 	case p.decision.Skip == annotations.SkipTerminating:
@@ -16,6 +18,9 @@ func (p *pass) skip(ctx context.Context) (next, error) {
 		return p.releaseDroppedFinalizers(ctx)
 	case p.decision.Skip == annotations.SkipUpdatesDisabled && p.call.intent.Member != nil:
 		return p.markAsMember(ctx)
+	case p.decision.Skip == annotations.SkipUpdatesDisabled && slices.ContainsFunc(p.live.Metadata().GetOwnerReferences(), p.decision.Disowns):
+		// The reference decides whether the object outlives its owner, so it must be right even if nothing else is.
+		return p.editMetadata(ctx, Skipped, func(metadata map[string]any) { intent.DropReferences(metadata, p.decision.Disowns) })
 	default:
 		return p.finish(Skipped, p.live)
 	}

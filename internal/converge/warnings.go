@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
@@ -24,14 +23,12 @@ func (p *pass) warnOfPlan(plan *engine.Plan) {
 	in, policy := p.call.intent, p.call.converger.Policy
 	p.outcome.Warn(plan.Warnings...)
 	p.warnOfPossibleReplicas(plan)
-	if in.Owner != nil && in.Member == nil && p.live.Controller() == nil {
-		p.outcome.Warn("the object existed with no controller; it becomes the owner's, and will be deleted with it")
-	}
 	if !plan.HasManagedFields && !p.live.Cached() {
 		if policy.Fails != nil || policy.Yields != nil {
 			p.outcome.Warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as owned by "unknown"`)
 		}
-		if len(in.Adopt) > 0 {
+		// A fake client's objects, which have no uid, never have any. A test could not mend that.
+		if len(in.Adopt) > 0 && p.live.UID() != "" {
 			p.outcome.Warn("the object has no managedFields, so only the records of the managers to adopt tell their fields")
 		}
 	}
@@ -41,16 +38,6 @@ func (p *pass) warnOfPlan(plan *engine.Plan) {
 	}
 	for _, manager := range slices.Sorted(maps.Keys(byManager)) {
 		p.outcome.Warn(fmt.Sprintf("yielded %s to %q", printable.Paths(byManager[manager]), manager))
-	}
-}
-
-// warnOfOrphanWithOwner is for two wishes that contradict each other. The garbage collector does not
-// read our directives. A member of a set gets no reference in this case.
-func (p *pass) warnOfOrphanWithOwner() {
-	in := p.call.intent
-	if in.Owner != nil && in.Member == nil && p.decision.Directives.DeletionStrategy == annotations.Orphan {
-		p.outcome.Warn("deletion-strategy is orphan, but with WithOwner the garbage collector deletes the object together with its owner; " +
-			"leave WithOwner out, or call Delete on it from the owner's finalizer")
 	}
 }
 

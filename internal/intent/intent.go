@@ -74,6 +74,8 @@ type Options struct {
 	Manager       *string
 
 	Ignore, SetIfAbsent, Adopt []string
+	// AdoptsAnyObject is WithAdopt with no managers.
+	AdoptsAnyObject bool
 	// Member is nil outside a set.
 	Member *Member
 }
@@ -92,6 +94,8 @@ type Intent struct {
 	Directives          annotations.Directives
 	Ignore, SetIfAbsent []objpath.Path
 	Adopt               []string
+	// AdoptsAnyObject takes the place of evidence. See [Intent.CheckEvidence].
+	AdoptsAnyObject bool
 	// Owner is nil without WithOwner.
 	Owner *Owner
 	// Member is nil outside a set, and Readiness is then empty.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/printable"
 )
 
 // Owner is the object that WithOwner names.
@@ -35,6 +36,12 @@ func (c *Config) OwnerOf(obj Object) (*Owner, error) {
 	}
 	return &Owner{Identity: Identity{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}, UID: obj.GetUID()}, nil
 }
+
+// String names the owner, for messages.
+func (o *Owner) String() string { return printable.Object(o.Kind.Kind, "", o.Name) }
+
+// HashWithUID differs for two owners of one name.
+func (o *Owner) HashWithUID() uint64 { return hashStrings(o.Hash(), string(o.UID)) }
 
 // CheckMayOwn refuses a reference that the server would store, but that the garbage collector
 // cannot follow. It would then delete the dependent, or never collect it.

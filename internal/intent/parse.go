@@ -44,7 +44,9 @@ func (d *Draft) Purpose() Purpose { return d.intent.Purpose }
 // Parse checks an object and the options of a call. Every error is terminal. Beside one, the Draft
 // is good only for its Identity.
 func (c *Config) Parse(obj Object, purpose Purpose, opts Options) (*Draft, error) {
-	draft := &Draft{intent: Intent{Purpose: purpose, Adopt: opts.Adopt, Member: opts.Member, config: c, object: obj}}
+	draft := &Draft{intent: Intent{
+		Purpose: purpose, Adopt: opts.Adopt, AdoptsAnyObject: opts.AdoptsAnyObject, Member: opts.Member, config: c, object: obj,
+	}}
 	err := draft.intent.parse(opts)
 	draft.namespace = draft.intent.Namespace
 	return draft, terminal.Mark(err)
