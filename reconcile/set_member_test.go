@@ -64,7 +64,7 @@ func TestReadinessOf(t *testing.T) {
 		"failed Pod":              {&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, reconcile.StateFailed, "failed"},
 		"APIService":              {&APIService{}, reconcile.StateWaiting, "available"},
 		"custom without a status": {yaml("{apiVersion: a.example/v1, kind: Widget}"), reconcile.StateReady, "^$"},
-		"stalled custom":          {yaml(`{apiVersion: a.example/v1, kind: Widget, status: {conditions: [{type: Stalled, status: "True"}]}}`), reconcile.StateFailed, "stalled"},
+		"stalled custom":          {yaml(`{apiVersion: a.example/v1, kind: Widget, status: {conditions: [{type: Stalled, status: "True"}]}}`), reconcile.StateFailed, "Stalled"},
 		"Go type with a status":   {&typedWidget{}, reconcile.StateWaiting, "no status"},
 		"Go type that is ready":   {reported, reconcile.StateReady, "^$"},
 		"metadata of a Secret":    {metadataOf("v1", "Secret"), reconcile.StateReady, "^$"},

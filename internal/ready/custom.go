@@ -1,71 +1,76 @@
 package ready
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// optOutHint is the way out for a custom resource whose controller does not report what we wait for.
-const optOutHint = `to not wait for it, give it the directive readiness: "true"`
+// directiveHint is the way out for a custom resource whose status the rules read wrongly.
+const directiveHint = `to judge it otherwise, give it the directive readiness: a CEL expression, or readiness: "true" to not wait`
 
-// customResource follows the conventions for conditions that most controllers share.
+// report is what the controller of a custom resource says about it.
+type report struct {
+	live   map[string]any
+	status map[string]any
+	// conditions are the items of status.conditions that still apply.
+	conditions conditionList
+}
+
+// customRules follow conventions that many controllers share, and know no kind. Each gives a verdict
+// that holds the object back, or isReady if it has no objection. docs/readiness.md states them.
+var customRules = []func(report) Verdict{ownConditions, ownPhase, flags, replicaCounters, nestedConditions, nestedStates}
+
+// customResource judges an object whose status.observedGeneration, if it has one, is current.
 func customResource(live map[string]any, declaresStatus bool) Verdict {
-	stalled, reconciling, ready := conditionOf(live, "Stalled"), conditionOf(live, "Reconciling"), conditionOf(live, "Ready")
+	verdict := judgeStatus(live, declaresStatus)
+	if verdict.State != Ready {
+		verdict.Message += "; " + directiveHint
+	}
+	return verdict
+}
+
+func judgeStatus(live map[string]any, declaresStatus bool) Verdict {
+	r := reportOf(live)
+	// An empty phase or list of conditions declares a status as well as a schema does.
+	showsProgressField := slices.ContainsFunc(progressFields, func(name string) bool { return r.status[name] != nil })
 	switch {
-	case declaresStatus && HasNoStatus(live):
-		return waiting("it has no status yet; " + optOutHint)
-	case stalled.isTrue() && observesEarlierGeneration(stalled, live):
-		// The new spec may be the fix.
-		return waiting("its Stalled condition is about an earlier generation")
-	case stalled.isTrue():
-		return failed(withReason("it is stalled", stalled))
-	case reconciling.isTrue():
-		return waiting(withReason("it is reconciling", reconciling))
-	case ready == nil:
-		return isReady
-	case observesEarlierGeneration(ready, live):
-		return waiting("its Ready condition is about an earlier generation")
-	case !ready.isTrue():
-		return waiting(withReason("its Ready condition is not true", ready))
-	default:
-		return isReady
+	case (declaresStatus || showsProgressField) && HasNoStatus(live):
+		return waiting("it has no status yet")
+	case r.conditionsAreStale():
+		// Nothing else in the status counts, not even a failure: the new spec may be the fix.
+		return waiting("its conditions are about an earlier generation (observedGeneration)")
 	}
-}
-
-// progressFields are the fields of a status by which a controller reports its progress.
-var progressFields = []string{"conditions", "observedGeneration"}
-
-// SchemaDeclaresStatus reports whether a kind's schema has status.conditions or
-// status.observedGeneration. The schema may be nil.
-func SchemaDeclaresStatus(t *shape.Type) bool {
-	if t == nil {
-		return false
-	}
-	return slices.ContainsFunc(progressFields, func(name string) bool { return t.Field("status").Fields[name] != nil })
-}
-
-// GoTypeDeclaresStatus is [SchemaDeclaresStatus] for the Go type of an object. It is false for an
-// unstructured object.
-func GoTypeDeclaresStatus(obj any) bool {
-	status := goField(reflect.TypeOf(obj), "status")
-	return slices.ContainsFunc(progressFields, func(name string) bool { return goField(status, name) != nil })
-}
-
-// goField returns the type of a struct's field by its JSON name, or nil.
-func goField(t reflect.Type, name string) reflect.Type {
-	if t != nil && t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if t == nil {
-		return nil
-	}
-	for _, field := range jsonval.GoFields(t) {
-		if field.Name == name {
-			return field.Type
+	verdict := isReady
+	for _, rule := range customRules {
+		if next := rule(r); next.State > verdict.State {
+			verdict = next
 		}
 	}
-	return nil
+	return verdict
+}
+
+func reportOf(live map[string]any) report {
+	status := jsonval.Map(live, "status")
+	return report{live: live, status: status, conditions: conditionsIn(status).current(generation(live))}
+}
+
+// vouches reports whether the controller says that the object as a whole is well. What it says about
+// a part, such as the last backup or an optional feature, then holds nothing back.
+func (r report) vouches() bool {
+	return r.conditions.vouch() || slices.ContainsFunc(phaseFields, func(name string) bool {
+		return senseOfState(jsonval.String(r.status, name)) == good
+	})
+}
+
+// worst returns the gravest verdict. Among equals it takes the first message in the alphabet, so
+// that the order of a map or a list does not change the text.
+func worst(verdicts []Verdict) Verdict {
+	result := isReady
+	for _, v := range verdicts {
+		if v.State > result.State || (v.State == result.State && v.Message < result.Message) {
+			result = v
+		}
+	}
+	return result
 }

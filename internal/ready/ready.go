@@ -16,7 +16,8 @@ import (
 // State is how far an object has come.
 type State int
 
-// The zero State is none of these, so a verdict that was never given is not taken for ready.
+// The zero State is none of these, so a verdict that was never given is not taken for ready. A graver
+// State is greater.
 const (
 	// Ready means that the members which depend on the object can be applied.
 	Ready State = iota + 1
@@ -132,5 +133,5 @@ func waitingForController(kind schema.GroupKind) Verdict {
 	if IsBuiltIn(kind) {
 		return waiting(message)
 	}
-	return waiting(message + "; " + optOutHint)
+	return waiting(message + " (status.observedGeneration); " + directiveHint)
 }

@@ -120,7 +120,7 @@ func TestOfKind(t *testing.T) {
 		{widget, "an old status, as a string", `status: {observedGeneration: "1"}`, ready.Waiting, "not observed"},
 		{widget, "an old condition", `status: {conditions: [{type: Ready, status: "True", observedGeneration: 1}]}`, ready.Waiting, "earlier generation"},
 		{widget, "unknown", `status: {conditions: [{type: Ready, status: Unknown, reason: Probing}]}`, ready.Waiting, "(Probing)"},
-		{widget, "reconciling", `status: {conditions: [{type: Ready, status: "True"}, {type: Reconciling, status: "True"}]}`, ready.Waiting, "reconciling"},
+		{widget, "reconciling", `status: {conditions: [{type: Ready, status: "True"}, {type: Reconciling, status: "True"}]}`, ready.Waiting, "Reconciling"},
 		{widget, "stalled", `status: {conditions: [{type: Stalled, status: "True", reason: BadURL}]}`, ready.Failed, "(BadURL)"},
 		{widget, "stalled before the fix", `status: {conditions: [{type: Stalled, status: "True", observedGeneration: 1}]}`, ready.Waiting, "earlier generation"},
 		{widget, "odd conditions", `status: {conditions: [1, {type: [a]}, {type: Ready, status: {}}]}`, ready.Waiting, "not true"},
@@ -153,7 +153,7 @@ func TestAMessageChangesOnlyWithItsCause(t *testing.T) {
 func TestAReasonIsBoundedAndPrintable(t *testing.T) {
 	stalled := live(t, `status: {conditions: [{type: Stalled, status: "True", reason: "\e`+strings.Repeat("x", 5000)+`"}]}`)
 	message := ready.OfKind(schema.ParseGroupKind(widget), stalled, true).Message
-	assert.Less(t, len(message), 200)
+	assert.Less(t, len(message), 350)
 	assert.Contains(t, message, `\x1b`)
 }
 
@@ -169,6 +169,7 @@ func TestByExistence(t *testing.T) {
 func TestWhatDeclaresAStatus(t *testing.T) {
 	assert.True(t, ready.SchemaDeclaresStatus(shape.BuiltIn(appsv1.SchemeGroupVersion.WithKind("Deployment"))))
 	assert.False(t, ready.SchemaDeclaresStatus(shape.BuiltIn(corev1.SchemeGroupVersion.WithKind("ResourceQuota"))))
+	assert.True(t, ready.SchemaDeclaresStatus(&shape.Type{Fields: map[string]*shape.Type{"status": {Fields: map[string]*shape.Type{"state": {}}}}}))
 	assert.False(t, ready.SchemaDeclaresStatus(shape.Schemaless()))
 	assert.False(t, ready.SchemaDeclaresStatus(nil))
 
@@ -180,6 +181,7 @@ func TestWhatDeclaresAStatus(t *testing.T) {
 	}
 	assert.True(t, ready.GoTypeDeclaresStatus(&appsv1.Deployment{}))
 	assert.True(t, ready.GoTypeDeclaresStatus(&embedding{}))
+	assert.True(t, ready.GoTypeDeclaresStatus(&corev1.PersistentVolume{}), "it has only a phase")
 	for _, obj := range []any{&corev1.ResourceQuota{}, &corev1.Secret{}, &unstructured.Unstructured{}, nil} {
 		assert.False(t, ready.GoTypeDeclaresStatus(obj), "%T", obj)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
-// maxReasonBytes bounds the reason that a message quotes. A custom resource can hold any text there.
-const maxReasonBytes = 128
+// maxQuotedBytes bounds a name or a reason that a message quotes. A custom resource can hold any text there.
+const maxQuotedBytes = 128
 
 // condition is an item of status.conditions. It is nil if the object lacks it.
 type condition map[string]any
@@ -24,8 +24,16 @@ func conditionOf(live map[string]any, conditionType string) condition {
 	return nil
 }
 
-func (c condition) isTrue() bool  { return c["status"] == "True" }
-func (c condition) isFalse() bool { return c["status"] == "False" }
+func (c condition) isTrue() bool  { return c.says("True") }
+func (c condition) isFalse() bool { return c.says("False") }
+
+// says allows for custom resources that write a condition's status in lower case, or as a boolean.
+func (c condition) says(status string) bool {
+	if truth, isBool := c["status"].(bool); isBool {
+		return strings.EqualFold(strconv.FormatBool(truth), status)
+	}
+	return strings.EqualFold(jsonval.String(c, "status"), status)
+}
 
 // withReason adds the reason of a condition, or of a Pod's status, to a message.
 func withReason(message string, holder map[string]any) string {
@@ -33,10 +41,15 @@ func withReason(message string, holder map[string]any) string {
 	if reason == "" {
 		return message
 	}
-	if len(reason) > maxReasonBytes {
-		reason = strings.ToValidUTF8(reason[:maxReasonBytes], "") + "..."
+	return message + " (" + quotable(reason) + ")"
+}
+
+// quotable makes a text from a status fit for a message.
+func quotable(text string) string {
+	if len(text) > maxQuotedBytes {
+		text = strings.ToValidUTF8(text[:maxQuotedBytes], "") + "..."
 	}
-	return message + " (" + printable.String(reason) + ")"
+	return printable.String(text)
 }
 
 // HasNoStatus also holds for a status of zero values, which is how a Go type shows an absent one.
