@@ -33,8 +33,9 @@ func (a *Applier) Plan(ctx context.Context, desired Object, opts ...Option) (Res
 //   - A status field that you set before and now omit is removed.
 //   - A value that another manager owns, and that you did not change, stays that manager's.
 //   - A condition whose status has not changed keeps its lastTransitionTime.
-//   - If a write is needed, and someone else has written the object since you read it, the action is
-//     [Skipped], with a RequeueAfter. An obj without a resourceVersion is always written.
+//   - If a write is needed, and the object has changed since you read it, the action is [Skipped], with
+//     a RequeueAfter. This Applier's own writes do not count, unless they were of the status: between
+//     two calls, refresh obj with [Result.Into]. An obj without a resourceVersion is always written.
 //   - If the object is gone, or has another uid, apierrors.IsNotFound is true for the error.
 func (a *Applier) ApplyStatus(ctx context.Context, obj Object, opts ...Option) (Result, error) {
 	return a.run(ctx, obj, intent.ApplyStatus, opts)
@@ -47,6 +48,9 @@ func (a *Applier) ApplyStatus(ctx context.Context, obj Object, opts ...Option) (
 // In a Go struct, a zero value that is not behind a pointer counts as unset. A
 // metav1.PartialObjectMetadata is accepted too.
 //
+// Overwriting an atomic list or map of another manager is a [*ConflictError], unless
+// ConflictPolicy.ByManager forces it.
+//
 // It writes as the field manager with the suffix "-fields", so it never removes what Apply wrote. Each
 // call states all of that manager's fields, and removes those that it omits. Give independent
 // concerns a manager each, with [WithFieldManager].
@@ -56,7 +60,10 @@ func (a *Applier) ApplyFields(ctx context.Context, partial Object, opts ...Optio
 
 // ReleaseFields removes all that [Applier.ApplyFields] set under the same field manager, also from an
 // object that is terminating. An absent one is [Unchanged]. Of obj, only its identity and the
-// directive disable-reconciliation count.
+// directive disable-reconciliation count, and under [WithAdopt] its finalizers.
+//
+// A field that another manager owns too stays. If ApplyFields set just one finalizer, that goes even so,
+// unless another ApplyFields manager or a set holds it.
 //
 // A field without which the object would be invalid stays, with no owner and with a warning.
 func (a *Applier) ReleaseFields(ctx context.Context, obj Object, opts ...Option) (Result, error) {

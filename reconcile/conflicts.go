@@ -10,7 +10,8 @@ import (
 type OnConflict int
 
 const (
-	// Force takes the field.
+	// Force takes the field. [Applier.ApplyFields] overwrites an atomic list or map only if ByManager
+	// says Force, and otherwise fails.
 	Force OnConflict = iota
 	// Fail writes nothing, and returns a [*ConflictError].
 	Fail

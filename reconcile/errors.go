@@ -22,7 +22,8 @@ type Conflict struct {
 	Manager string
 }
 
-// ConflictError is a write that the policy [Fail] stopped.
+// ConflictError is a write that the policy [Fail] stopped, or an [Applier.ApplyFields] that would have
+// overwritten another manager's atomic list or map.
 type ConflictError struct {
 	// Conflicts are sorted by path. A field with two managers stands twice.
 	Conflicts []Conflict

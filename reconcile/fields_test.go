@@ -157,7 +157,10 @@ func TestFieldsCostNoRequestAtRest(t *testing.T) {
 		a.releases(reconcile.Updated, partial)
 		cache.sync()
 		a.requests()
-		for _, a := range []*applier{a, c.applier(opts)} {
+		restarted := c.applier(opts)
+		restarted.releases(reconcile.Unchanged, partial)
+		assert.Equal(t, words("GET"), restarted.requests(), "the server must have confirmed a release once")
+		for _, a := range []*applier{a, restarted} {
 			a.releases(reconcile.Unchanged, partial)
 			assert.Empty(t, a.requests())
 		}
@@ -294,13 +297,5 @@ func TestARequiredFieldDoesNotKeepOurFinalizer(t *testing.T) {
 		c.delete(live)
 		a.releases(reconcile.Updated, live)
 		assert.Nil(t, c.get(live))
-	})
-}
-
-func TestApplyFieldsWarnsWhenItReplacesTheItemsOfAnAtomicList(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
-		live := c.create(c.manifest("ServiceAccount", `imagePullSecrets: [{name: theirs}]`), "user")
-		result := c.applier(opts).setsFields(reconcile.Updated, c.partOf(live, `imagePullSecrets: [{name: ours}]`))
-		assert.Contains(t, fmt.Sprint(result.Warnings), "`imagePullSecrets`: this is atomic")
 	})
 }

@@ -64,6 +64,8 @@ func (o Options) policy() converge.Policy {
 		DisablesSSA: func(kind schema.GroupKind) bool { return o.DisableSSA || slices.Contains(disabledFor, kind) },
 		Fails:       o.Conflicts.choosing(Fail),
 		Yields:      o.Conflicts.choosing(Yield),
+		// With another default, only the exceptions are left that choose Force.
+		ForcesByName: ConflictPolicy{Default: Fail, ByManager: o.Conflicts.ByManager}.choosing(Force),
 	}
 }
 

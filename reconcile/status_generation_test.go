@@ -48,6 +48,28 @@ func TestApplyStatusRestsWithANestedObservedGeneration(t *testing.T) {
 	}
 }
 
+func TestTwoManagersRestThoughEachMovesTheGeneration(t *testing.T) {
+	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+		shared := c.applier(opts)
+		for _, appliers := range []map[string]*applier{{"one": shared, "two": shared}, {"one": c.applier(opts), "two": c.applier(opts)}} {
+			widget := c.withoutStatusSubresource()
+			round := func(action reconcile.Action) {
+				for _, name := range words("one", "two") {
+					live := c.get(widget)
+					appliers[name].reports(action, with(live, live.GetGeneration(), "status", name, "observedGeneration"), reconcile.WithFieldManager(name))
+				}
+			}
+			for range 2 {
+				round(reconcile.Updated)
+				round(reconcile.Unchanged)
+				c.patch(widget, "third", "status: {note: "+freshName()+"}")
+				round(reconcile.Unchanged)
+				c.patch(widget, "user", "spec: {edit: "+freshName()+"}")
+			}
+		}
+	})
+}
+
 func TestApplyStatusWritesAStatusThatIsNoMap(t *testing.T) {
 	c := onReal(t)
 	a, widget := c.applier(reconcile.Options{}), c.withoutStatusSubresource()

@@ -141,7 +141,8 @@ func TestApplyStatusOnAStaleCache(t *testing.T) {
 		a := c.applier(opts)
 		a.reports(reconcile.Updated, c.withStatus(cache.shown, `phase: One`))
 		assert.Len(t, a.requests(), 1)
-		// Only our own write lies between the struct and the live object.
+		a.reports(reconcile.Skipped, c.withStatus(cache.shown, `phase: Two`))
+		cache.sync()
 		a.reports(reconcile.Updated, c.withStatus(cache.shown, `phase: Two`))
 
 		cache.sync()

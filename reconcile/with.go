@@ -103,8 +103,9 @@ func WithSetIfAbsent(paths ...string) Option {
 // none of its fields.
 //
 // With ApplyFields and ReleaseFields, the name "old" takes over all that ApplyFields wrote under that
-// name, as "old-fields". Of "old" itself it takes over only creates, updates and patches that were
-// written by hand, and only if "old" has no record on the object. What Apply wrote as "old" stays.
+// name, as "old-fields". Of what "old" itself created, updated or patched by hand, ApplyFields takes only
+// the fields that it states. ReleaseFields takes only finalizers: those that its object names, or else
+// all. What Apply wrote as "old" stays.
 func WithAdopt(managers ...string) Option {
 	return func(o *callOptions) {
 		o.intent.Adopt = append(o.intent.Adopt, managers...)

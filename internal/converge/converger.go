@@ -35,6 +35,8 @@ type Policy struct {
 	DisablesSSA func(schema.GroupKind) bool
 	// Fails and Yields test for the managers with that conflict policy. Nil means that there are none.
 	Fails, Yields func(manager string) bool
+	// ForcesByName tests for the managers that have the policy Force by name, and not by default.
+	ForcesByName func(manager string) bool
 }
 
 // Options say how one call runs.

@@ -13,7 +13,7 @@ import (
 // ErrNotControlled is for a live object that is not the given owner's.
 var ErrNotControlled = errors.New("the owner does not control it")
 
-// ConflictError is a write that the policy Fail stopped.
+// ConflictError is a write that would take fields which other managers must keep.
 type ConflictError struct {
 	// Conflicts are sorted by path.
 	Conflicts []engine.Conflict
@@ -24,7 +24,7 @@ func (e *ConflictError) Error() string {
 	for i, c := range e.Conflicts {
 		owned[i] = fmt.Sprintf("`%s` is owned by %q", c.Path, c.Manager)
 	}
-	return "conflict: " + printable.List(owned) + "; ignore the field, adopt the manager, or give it the policy Force or Yield"
+	return "conflict: " + printable.List(owned) + "; ignore the field, adopt the manager, or give it the policy Force or Yield in Conflicts.ByManager"
 }
 
 // conflictError is nil if there are no conflicts.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/observe"
 )
 
@@ -76,7 +77,11 @@ func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 		return written{}, refusal
 	}
 	after := observe.OnServer(reply)
-	c.subject.NoteWrite(p.live, after)
+	if c.intent.Purpose == intent.ApplyStatus && !w.bypassesStatus {
+		c.subject.NoteStatusWrite(p.live, after)
+	} else {
+		c.subject.NoteWrite(p.live, after)
+	}
 	if !p.live.Exists() {
 		p.forgetPredecessor()
 		return written{live: after, changed: true}, nil

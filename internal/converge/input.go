@@ -21,7 +21,9 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 		Ignore: in.Ignore, SetIfAbsent: in.SetIfAbsent, Fails: policy.Fails, Yields: policy.Yields,
 		Replicas: p.replicasPath(), Admitted: p.reading.admitted, Unremovable: p.reading.unremovable, GoneVersions: p.reading.goneVersions,
 	}
+	input.ForcesByName = policy.ForcesByName
 	input.Adopt, input.AdoptPatches = in.Adoptions()
+	input.AdoptFinalizers = in.AdoptFinalizers
 	if p.desired, err = p.decision.Desired(); err != nil {
 		return input, err
 	}

@@ -63,7 +63,8 @@ func (p *pass) removeItems(ctx context.Context, r listRemoval) (next, error) {
 		return done, in.Fault(fault)
 	}
 	plan, err := engine.Release(engine.Input{
-		Type: t, Desired: desired, Live: p.live.Object(), Manager: in.Manager, Ignore: in.Ignore, GoneVersions: p.reading.goneVersions,
+		Type: t, Desired: desired, Live: p.live.Object(), Manager: in.Manager, Part: in.Purpose.Part(),
+		Ignore: in.Ignore, GoneVersions: p.reading.goneVersions,
 	}, r.list, r.drops)
 	switch {
 	case err != nil:

@@ -43,8 +43,8 @@ func (p *pass) checkHasStatus(ctx context.Context, t *shape.Type) error {
 	return fmt.Errorf("a %s has no status; add one to the schema in its CRD, or use Apply for its other fields", c.intent.Kind.Kind)
 }
 
-// hasStaleStatus reports whether the caller worked the status out from an object that others have
-// changed since. Writing it could revert their conditions, or report on a spec that is gone.
+// hasStaleStatus reports whether the caller worked the status out from an object that has changed
+// since. Writing it could revert a status, also our own, or report on a spec that is gone.
 func (p *pass) hasStaleStatus() bool {
 	in := p.call.intent
 	return in.Purpose == intent.ApplyStatus && in.ResourceVersion != "" && !p.call.subject.IsCurrent(in.ResourceVersion, p.live)
@@ -56,39 +56,18 @@ func (p *pass) skipStaleStatus() {
 	p.outcome.requeueWithin(whileStale)
 }
 
-// chasesOwnGeneration reports whether a status differs only in observing the generation that its last
-// write caused. Without a status subresource each write raises it again, so that would never end.
-func (p *pass) chasesOwnGeneration(plan *engine.Plan) bool {
+// chasesGeneration reports whether a status differs only in observing generations that writes of the
+// status caused. Without a status subresource each write raises it again, so that would never end.
+func (p *pass) chasesGeneration(plan *engine.Plan) bool {
 	c := p.call
 	raisesGeneration := c.intent.Purpose == intent.ApplyStatus && !c.writesStatusSubresource() && !c.cluster.IsFake()
-	if !raisesGeneration || len(plan.Changes) == 0 {
+	if !raisesGeneration {
 		return false
 	}
-	generation := p.live.Metadata().GetGeneration()
-	return jsonval.Equal(oneBehind(plan.Target()["status"], generation), oneBehind(p.live.Object()["status"], generation))
-}
-
-// oneBehind returns a copy of a value that has the generation before wherever it has observed the given one.
-func oneBehind(value any, generation int64) any {
-	switch value := value.(type) {
-	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = oneBehind(item, generation)
-		}
-		return items
-	case map[string]any:
-		children := make(map[string]any, len(value))
-		for key, child := range value {
-			children[key] = oneBehind(child, generation)
-		}
-		if value["observedGeneration"] == generation {
-			children["observedGeneration"] = generation - 1
-		}
-		return children
-	default:
-		return value
-	}
+	// If the status has observed the generation before the current one, writing that made the current one.
+	current := p.live.Metadata().GetGeneration()
+	sameSpec := generations{first: min(c.subject.NoteSpec(p.live), current-1), current: current}
+	return len(plan.Changes) > 0 && sameSpec.sameStatus(plan.Target()["status"], p.live.Object()["status"])
 }
 
 // handOverStatus sends the patch of managedFields that an adoption or a repair needs, because a write

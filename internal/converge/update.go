@@ -37,8 +37,8 @@ func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
 	if step, err := p.checkDroppedImmutable(ctx, input, plan); step != proceed {
 		return step, err
 	}
-	if p.chasesOwnGeneration(plan) {
-		p.outcome.Warn("observedGeneration stays one behind, because each write of the status raises the generation; " +
+	if p.chasesGeneration(plan) {
+		p.outcome.Warn("observedGeneration stays behind, because each write of the status raises the generation; " +
 			"give the CRD a status subresource")
 		return p.settle(plan)
 	}

@@ -15,10 +15,10 @@ func (m *objectMerge) bookkeepingIsStale() bool {
 	switch {
 	case m.in.Part == StatusOnly:
 		// Through /status, an adoption takes a request of its own.
-		return len(m.owners.adopted) > 0 && !m.in.StatusSubresource
+		return m.owners.adopts() && !m.in.StatusSubresource
 	case m.applied == nil:
 		return false
-	case len(m.owners.adopted) > 0, m.markerIsStale():
+	case m.owners.adopts(), m.markerIsStale():
 		return true
 	case m.leavesObject():
 		return m.owners.record != nil || !m.owners.apply.Empty()

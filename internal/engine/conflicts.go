@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -27,6 +29,17 @@ func (m *objectMerge) conflicts(changes []change, test func(manager string) bool
 			if test(manager) {
 				found = append(found, Conflict{Path: objpath.Of(c.path).String(), Manager: manager, path: c.path})
 			}
+		}
+	}
+	return found
+}
+
+// refusedConflicts lists the conflicts that stop the write.
+func (m *objectMerge) refusedConflicts(changes []change) []Conflict {
+	found := m.conflicts(changes, m.in.Fails)
+	for _, c := range m.atomicConflicts(changes) {
+		if !slices.ContainsFunc(found, func(known Conflict) bool { return known.Path == c.Path && known.Manager == c.Manager }) {
+			found = append(found, c)
 		}
 	}
 	return found

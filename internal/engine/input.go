@@ -54,12 +54,16 @@ type Input struct {
 	Ignore, SetIfAbsent []objpath.Path
 	// Adopt names the managers whose fields become ours.
 	Adopt []string
-	// AdoptPatches names managers of which only the Update entries become ours, and only if they have
-	// no record. Those come from patches that were written by hand.
+	// AdoptPatches names managers whose stated fields become ours, from their Update entries and only if
+	// they have no record. Those come from patches that were written by hand.
 	AdoptPatches []string
+	// AdoptFinalizers are the finalizers that NoFields takes from those managers. None means all of theirs.
+	AdoptFinalizers []string
 	// Fails reports whether changing a manager's field is a conflict, and Yields whether to leave
 	// the field to that manager. Nil means never.
 	Fails, Yields func(manager string) bool
+	// ForcesByName reports whether SomeFields may overwrite a manager's atomic list or map. Nil means never.
+	ForcesByName func(manager string) bool
 	// Replicas is the path of the scale subresource's replica count, if a custom kind has one.
 	Replicas []string
 	// Admitted are fields that admission has rewritten, and that keep their live value. They come from

@@ -15,7 +15,7 @@ import (
 func (m *objectMerge) managedFields() ([]any, error) {
 	transfers, released := m.transfers(), m.releasedFromApply()
 	editsOurEntries := len(transfers) > 0 || !released.Empty() || m.leavesObject()
-	adoptsOrRepairs := len(m.owners.adopted) > 0 || len(m.in.GoneVersions) > 0
+	adoptsOrRepairs := m.owners.adopts() || len(m.in.GoneVersions) > 0
 	if !editsOurEntries && !adoptsOrRepairs {
 		return nil, nil
 	}

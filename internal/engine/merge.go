@@ -69,8 +69,14 @@ func mergeObject(in Input) (*objectMerge, error) {
 	}
 	var pins []fieldpath.Path
 	m.kept, pins = m.findKept(rules, entries)
+	entries, patched := m.adoptPatches(entries)
 	if m.owners, err = readOwners(in, entries, m.kept); err != nil {
 		return nil, err
+	}
+	if in.isPartial() {
+		m.owners.before = fields.Join(m.owners.before, patched)
+		m.owners.adoptsPatches = !patched.Empty()
+		m.owners.claimFinalizer()
 	}
 	m.countEmptyListsAsApplied()
 	m.countMovedFieldsAsApplied()

@@ -27,8 +27,8 @@ type owners struct {
 	forStatus bool
 	// adopted are the managers whose entries the next write makes ours.
 	adopted []string
-	// keepApply are the managers that keep their Apply entry, even if they are adopted.
-	keepApply []string
+	// adoptsPatches is true if entries already show some fields as ours that the next write must take over.
+	adoptsPatches bool
 
 	// record is nil if the object has none.
 	record *fieldpath.Set
@@ -75,11 +75,13 @@ func (o *owners) isOurApply(e fields.Entry) bool {
 
 func (o *owners) isOurUpdate(e fields.Entry) bool { return e.Manager == o.manager && !o.isOurApply(e) }
 
+// adopts reports whether the next write must take over fields of another manager.
+func (o *owners) adopts() bool { return len(o.adopted) > 0 || o.adoptsPatches }
+
 // canAdopt reports whether adopting an entry's manager takes the entry along.
 func (o *owners) canAdopt(e fields.Entry) bool {
 	isInOurPart := o.forStatus || e.Subresource != "status"
-	isKeptApply := e.Operation == metav1.ManagedFieldsOperationApply && slices.Contains(o.keepApply, e.Manager)
-	return isInOurPart && !o.isOurApply(e) && !isKeptApply
+	return isInOurPart && !o.isOurApply(e)
 }
 
 func (o *owners) isAdopted(e fields.Entry) bool {

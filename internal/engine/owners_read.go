@@ -20,7 +20,7 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 	if in.Part == StatusOnly {
 		return readStatusOwners(in, entries), nil
 	}
-	o = &owners{manager: in.Manager, entries: entries, keepApply: in.AdoptPatches}
+	o = &owners{manager: in.Manager, entries: entries}
 	recordKey := fields.RecordKey(in.Manager)
 	if o.record, err = readRecord(in.Live, recordKey); err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 	if o.record != nil {
 		o.before = fields.Join(o.before, o.record)
 	}
-	for _, manager := range slices.Concat(in.Adopt, withoutRecord(in.AdoptPatches, in.Live)) {
+	for _, manager := range in.Adopt {
 		if err := o.adopt(in, manager, kept); err != nil {
 			return nil, err
 		}

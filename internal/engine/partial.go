@@ -6,6 +6,7 @@ import (
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -22,13 +23,11 @@ func (m *objectMerge) leavesObject() bool {
 
 // contributed returns the fields to record on an object without managedFields: those that we added
 // or changed. Nothing else would show later that the container to which we added a variable was
-// there before us, and must stay after us.
+// there before us, and must stay after us. Our finalizer is ours whoever added it.
 func (m *objectMerge) contributed() *fieldpath.Set {
 	thereBeforeUs := fields.Everything(m.live).Difference(m.owners.before).Difference(changedPaths(m.changes))
-	return fields.Everything(m.sent).Difference(thereBeforeUs)
+	return fields.Everything(m.sent).Difference(thereBeforeUs.Difference(soleFinalizer(m.sentFields)))
 }
-
-var finalizersRoot = fieldpath.NewSet(fieldPath("metadata", "finalizers"))
 
 // leftByAdoption returns those of the kept fields that an adoption does not take. A manager of a few
 // fields takes over its predecessor's finalizer, which nobody else would ever remove.
@@ -78,25 +77,27 @@ func mayBeDefault(parent, field *shape.Node) bool {
 	return field.Declared && (field.Type.Unset(field.Value) || kinds.MayBeDefault(parent.Type.Name, field.ID, fieldsOf(parent)))
 }
 
-// warnOfTakenWhole names the atomic lists and maps of others that the write overwrites.
-func (m *objectMerge) warnOfTakenWhole() []string {
+// atomicConflicts lists the changes that overwrite an atomic list or map of others. That would drop
+// their items, or else take them along when we release the value, so it takes Force for that very manager.
+func (m *objectMerge) atomicConflicts(changes []change) (found []Conflict) {
 	if m.in.Part != SomeFields {
 		return nil
 	}
-	var taken []fieldpath.Path
-	for _, c := range m.changes {
-		if c.to == nil || c.reordered || !jsonval.HasChildren(valueOf(c.from)) {
+	for _, c := range changes {
+		overwritesItems := c.to != nil && !c.reordered && jsonval.HasChildren(valueOf(c.from))
+		// A reply may also show what admission has changed.
+		if !overwritesItems || m.sent.At(c.path) == nil {
 			continue
 		}
-		mayHaveKeys := c.from.Type.Guessed && m.mayContainOthersItems(c)
-		isOursAlone := m.owners.owns(c.path) && len(m.owners.takenFrom(c)) == 0
-		if !mayHaveKeys && !isOursAlone {
-			taken = append(taken, c.path)
+		managers := m.owners.takenFrom(c)
+		if len(managers) == 0 && !m.owners.owns(c.path) {
+			managers = []string{unknownManager}
+		}
+		for _, manager := range managers {
+			if m.in.ForcesByName == nil || !m.in.ForcesByName(manager) {
+				found = append(found, Conflict{Path: objpath.Of(c.path).String(), Manager: manager, path: c.path})
+			}
 		}
 	}
-	if len(taken) == 0 {
-		return nil
-	}
-	return []string{listPaths(taken) + ": this is atomic, so the write replaces all that others have put in it, and ReleaseFields " +
-		"will remove it whole; leave it to its owner, or use the conflict policy Fail or Yield"}
+	return found
 }

@@ -180,14 +180,21 @@ func TestOurOwnContainerGoesWithItsDefaults(t *testing.T) {
 	})
 }
 
-func TestOverwritingAnAtomicValueOfAnotherWarns(t *testing.T) {
+func TestOverwritingAnAtomicValueOfAnotherIsAConflict(t *testing.T) {
 	tell(t, "Deployment", ssaAndMerge, func(s *story) {
-		s.create("owner", `{pod: {nodeSelector: {os: linux}, tolerations: [{key: theirs, operator: Exists}]}}`)
+		s.create("owner", `{pod: {nodeSelector: {os: linux}}}`)
+		s.patch("webhook", inPod(`{tolerations: [{key: injected, operator: Exists}]}`))
+		s.disown("webhook")
 		ours := func(name string) string {
 			return inPod(`{nodeSelector: {zone: ` + name + `}, tolerations: [{key: ` + name + `, operator: Exists}]}`)
 		}
-		require.Contains(s.t, s.write(ours("a"), someFields).warnings(),
-			"`spec.template.spec.nodeSelector`, `spec.template.spec.tolerations`: this is atomic")
-		require.Empty(s.t, s.write(ours("b"), someFields).warnings())
+		var conflicts []string
+		for _, c := range s.plan(ours("a"), someFields).Conflicts {
+			conflicts = append(conflicts, c.Path+" "+c.Manager)
+		}
+		require.ElementsMatch(s.t, []string{"spec.template.spec.nodeSelector owner", "spec.template.spec.tolerations unknown"}, conflicts)
+
+		s.write(ours("a"), someFields, func(in *engine.Input) { in.ForcesByName = func(string) bool { return true } })
+		require.Empty(s.t, s.plan(ours("b"), someFields).Conflicts)
 	})
 }

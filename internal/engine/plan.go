@@ -23,7 +23,8 @@ type Plan struct {
 
 	// Changes are those that the request is sure to make. A create has none.
 	Changes []Change
-	// Conflicts are the fields that the request would take from a manager for which Input.Fails is true.
+	// Conflicts are the fields that the request would take from a manager for which Input.Fails is true,
+	// and for SomeFields the atomic values of others that it would overwrite.
 	Conflicts []Conflict
 	// Yielded are the fields that were left to their managers.
 	Yielded  []Conflict
@@ -66,7 +67,7 @@ func Compute(in Input) (*Plan, error) {
 	}
 	p.EarlierVersions, p.Immutable = m.versions.unread, m.needsRecreate()
 	p.Warnings = slices.Concat(
-		m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost(), m.warnOfTakenWhole(), m.warnOfUnremovable())
+		m.warnOfDroppedThatStay(), m.warnOfMismatches(), m.warnOfLost(), m.warnOfUnremovable())
 	return p, nil
 }
 
@@ -88,7 +89,7 @@ func (m *objectMerge) plan(verdict Verdict) (*Plan, error) {
 	}
 	certain := slices.DeleteFunc(slices.Clone(m.changes), func(c change) bool { return !m.isCertain(c) })
 	p.Changes = report(m.in.Kind, m.owners, certain)
-	p.Conflicts = m.conflicts(m.changes, m.in.Fails)
+	p.Conflicts = m.refusedConflicts(m.changes)
 	p.SharedAcrossVersions = slices.ContainsFunc(m.owners.entries, m.isRespectedInOtherVersion)
 	p.Removes, p.RemovedIntegers, p.UnknownLists = m.removes(), m.removedIntegers(), m.unknownLists()
 	p.AwaitsOthers = !m.dropped.Intersection(m.owners.others).Empty()

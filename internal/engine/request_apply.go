@@ -72,7 +72,7 @@ func (m *objectMerge) fallbackReason(body *shape.Node) string {
 		return "the kind has no status subresource"
 	case m.leavesObject() && m.owners.record != nil:
 		return "it removes the record"
-	case len(m.owners.adopted) > 0:
+	case m.owners.adopts():
 		return "it takes over another manager's fields"
 	case len(m.in.GoneVersions) > 0:
 		return "it repairs managedFields of a version that is no longer served"

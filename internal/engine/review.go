@@ -28,7 +28,7 @@ func (p *Plan) Review(reply map[string]any) Review {
 	review := Review{
 		Alters:    m.changesValues(made) || m.changesBookkeeping(p.Request, reply),
 		Changes:   report(m.in.Kind, m.owners, m.withoutDefaults(made)),
-		Conflicts: m.conflicts(made, m.in.Fails),
+		Conflicts: m.refusedConflicts(made),
 		Warnings:  m.warnOfDiscarded(made),
 	}
 	// A field that is known only by another version's path cannot be yielded, so that is a conflict too.

@@ -23,7 +23,7 @@ func (in *Intent) digest() (uint64, bool) {
 	if in.Member != nil {
 		h = in.Member.hash(h)
 	}
-	h = hashStrings(h, in.Adopt...)
+	h = hashStrings(hashStrings(h, in.Adopt...), in.AdoptFinalizers...)
 	h = hashPaths(hashPaths(h, in.Ignore), in.SetIfAbsent)
 	if in.Purpose == ReleaseFields || in.Purpose == Delete || in.Purpose == Revise {
 		return h, true

@@ -48,7 +48,7 @@ func (in *Intent) CheckEvidence(live metav1.Object, otherOwners ...*Owner) error
 // because that call is for the objects of others.
 func (in *Intent) wholeObjectManager() string {
 	if in.Purpose.Writer() == ApplyFields {
-		return strings.TrimSuffix(in.Manager, fieldsSuffix)
+		return strings.TrimSuffix(in.Manager, fields.PartialSuffix)
 	}
 	return in.Manager
 }

@@ -96,6 +96,8 @@ type Intent struct {
 	Adopt               []string
 	// AdoptsAnyObject takes the place of evidence. See [Intent.CheckEvidence].
 	AdoptsAnyObject bool
+	// AdoptFinalizers are those that the object names, for ReleaseFields with managers to adopt.
+	AdoptFinalizers []string
 	// Owner is nil without WithOwner.
 	Owner *Owner
 	// Member is nil outside a set, and Readiness is then empty.

@@ -6,10 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-)
 
-// fieldsSuffix keeps ApplyFields from pruning what Apply wrote under the same name, and the reverse.
-const fieldsSuffix = "-fields"
+	"github.com/kconverge/kconverge/internal/fields"
+)
 
 // ManagerFor returns the field manager that a call writes as.
 func (c *Config) ManagerFor(purpose Purpose, opts Options) (string, error) {
@@ -22,7 +21,7 @@ func (c *Config) ManagerFor(purpose Purpose, opts Options) (string, error) {
 		manager, source = *opts.Manager, "WithFieldManager"
 	}
 	if isPartial && !isBlank(manager) {
-		manager, source = manager+fieldsSuffix, source+" with "+fieldsSuffix
+		manager, source = manager+fields.PartialSuffix, source+" with "+fields.PartialSuffix
 	}
 	return manager, CheckManager(source, manager)
 }
@@ -38,7 +37,7 @@ func CheckManager(source, manager string) error {
 	return nil
 }
 
-// Adoptions returns the managers to adopt whole, and those of which to adopt only hand-written patches.
+// Adoptions returns the managers to adopt whole, and those of whose hand-written patches to adopt only the stated fields.
 // For ApplyFields and ReleaseFields an earlier name stands for that name with the suffix. What Apply
 // wrote under the name itself is the rest of the object, which these calls would prune.
 func (in *Intent) Adoptions() (whole, patches []string) {
@@ -46,10 +45,10 @@ func (in *Intent) Adoptions() (whole, patches []string) {
 		return in.Adopt, nil
 	}
 	for _, name := range in.Adopt {
-		if strings.HasSuffix(name, fieldsSuffix) {
+		if strings.HasSuffix(name, fields.PartialSuffix) {
 			whole = append(whole, name)
 		} else {
-			whole, patches = append(whole, name+fieldsSuffix), append(patches, name)
+			whole, patches = append(whole, name+fields.PartialSuffix), append(patches, name)
 		}
 	}
 	return whole, patches

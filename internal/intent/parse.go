@@ -74,6 +74,9 @@ func (in *Intent) parse(opts Options) (err error) {
 	if slices.ContainsFunc(in.Adopt, isBlank) {
 		return errors.New("WithAdopt: a manager's name is empty; give it as it stands in managedFields")
 	}
+	if in.Purpose == ReleaseFields && len(in.Adopt) > 0 {
+		in.AdoptFinalizers = in.object.GetFinalizers()
+	}
 	if in.Manager, err = in.config.ManagerFor(in.Purpose, opts); err != nil {
 		return err
 	}

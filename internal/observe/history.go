@@ -36,7 +36,8 @@ type history struct {
 	latest Revision
 	whole  wholeObject
 	uid    uint32
-	// ownRun counts the last of the replaced revisions that lead to latest by our writes alone.
+	// ownRun counts the last of the replaced revisions that lead to latest by our writes alone, none of
+	// which was of the status.
 	ownRun   uint8
 	progress progress
 }
@@ -125,6 +126,14 @@ func (h history) afterWrite(before, reply *Snapshot) history {
 		h.ownRun = min(h.ownRun+1, maxReplaced)
 	}
 	return h.advancedTo(reply)
+}
+
+func (h history) afterStatusWrite(before, reply *Snapshot) history {
+	h = h.afterWrite(before, reply)
+	if before.Revision() != reply.Revision() {
+		h.ownRun = 0
+	}
+	return h
 }
 
 func (h history) afterUnknownOutcome(before *Snapshot) history {

@@ -231,6 +231,7 @@ func TestOnlyOurOwnWritesKeepAnObjectCurrent(t *testing.T) {
 		want   bool
 	}{
 		"two writes of ours":      {func(s *scene) { s.wrote(first, second); s.wrote(second, third) }, true},
+		"ours, of the status":     {func(s *scene) { s.NoteStatusWrite(OnServer(first), OnServer(second)); s.wrote(second, third) }, false},
 		"theirs, and then ours":   {func(s *scene) { s.read(first); s.wrote(second, third) }, false},
 		"ours, and then theirs":   {func(s *scene) { s.wrote(first, second); s.read(third) }, false},
 		"theirs between our two":  {func(s *scene) { s.wrote(first, second); s.wrote(service("a", 9, "x"), third) }, false},

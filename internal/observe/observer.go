@@ -21,6 +21,8 @@ type Observer struct {
 	// histories has one entry for each object, and matches one for each object, manager and purpose.
 	histories memory.Table[history]
 	matches   memory.Table[match]
+	// specs has entries only for objects whose status we write without /status.
+	specs memory.Table[seenSpec]
 }
 
 // New returns an Observer, or the error in the options that describe the cache.
@@ -80,6 +82,11 @@ func (s Subject) NoteWrite(before, reply *Snapshot) {
 	s.updateHistory(reply, func(h history) history { return h.afterWrite(before, reply) })
 }
 
+// NoteStatusWrite is NoteWrite for a write of the status. No copy from before it is current.
+func (s Subject) NoteStatusWrite(before, reply *Snapshot) {
+	s.updateHistory(reply, func(h history) history { return h.afterStatusWrite(before, reply) })
+}
+
 // NoteUnknownOutcome records a delete, or a write that failed. The server may have carried that out
 // all the same, so the cache counts for nothing until the server has been read.
 func (s Subject) NoteUnknownOutcome(before *Snapshot) {
@@ -104,7 +111,8 @@ func (s Subject) history() history {
 }
 
 // IsCurrent reports whether an object that was read at a resourceVersion is as good as live: either
-// it is the same revision, or only this Observer's own writes lie between the two.
+// it is the same revision, or only this Observer's own writes lie between the two, and none of them
+// was of the status. A copy that lacks such a write would overwrite or prune what it stored.
 func (s Subject) IsCurrent(resourceVersion string, live *Snapshot) bool {
 	if resourceVersion == live.Metadata().GetResourceVersion() {
 		return true

@@ -103,6 +103,10 @@ func (s Subject) TrustsVerdict(p Planned) bool {
 	known, _ := s.match(p.Intent)
 	matchedBefore := known.intent == p.Intent.Digest && known.uid == uidOf(p.Live)
 	switch {
+	case same && p.Intent.Purpose == intent.ReleaseFields:
+		// The cache may be older than another process's ApplyFields, and nothing repeats a clean-up. Once
+		// the server has confirmed it, Recall spares the read.
+		return false
 	case same && !matchedBefore && s.history().mayBeAhead():
 		// The cache may show the object as it was before we wrote something else.
 		return false

@@ -10,16 +10,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	ctrl "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
-	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -86,30 +83,4 @@ func readingFrom(reader client.Reader, cache reconcile.Cache) reconcile.Cache {
 		}
 	}
 	return cache
-}
-
-// Result returns what your Reconcile method should return. Pass it the errors of your calls, joined,
-// and the RequeueAfter of each:
-//
-//	return ctrlruntime.Result(errors.Join(err, statusErr), result.RequeueAfter, status.RequeueAfter)
-//
-// The first rule that matches decides what controller-runtime does:
-//
-//  1. If [reconcile.IsTerminal] is true of err, it logs the error and does not retry.
-//  2. After any other error, it retries with back-off.
-//  3. If a delay is above zero, it calls Reconcile again after the shortest such delay.
-//  4. Otherwise it waits for the next event.
-func Result(err error, requeueAfter ...time.Duration) (ctrl.Result, error) {
-	// controller-runtime ignores a delay beside an error, and logs a complaint about it.
-	switch {
-	case reconcile.IsTerminal(err):
-		return ctrl.Result{}, ctrl.TerminalError(err)
-	case err != nil:
-		return ctrl.Result{}, err
-	}
-	var result ctrl.Result
-	for _, delay := range requeueAfter {
-		result.RequeueAfter = converge.Sooner(result.RequeueAfter, max(delay, 0))
-	}
-	return result, nil
 }

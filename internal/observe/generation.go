@@ -1,0 +1,30 @@
+package observe
+
+import (
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/jsonval"
+)
+
+// seenSpec is a hash of an object's spec, and the first generation at which we saw it.
+type seenSpec struct {
+	hash  uint64
+	since int64
+}
+
+var outsideSpec = [][]string{{"apiVersion"}, {"kind"}, {"metadata"}, {"status"}}
+
+// NoteSpec records the live object's spec, and returns the first generation that is known to have it.
+// It is for a kind without /status, where a write of the status raises the generation too.
+func (s Subject) NoteSpec(live *Snapshot) (since int64) {
+	hash := jsonval.Mix(jsonval.HashString(string(live.UID())), jsonval.HashStored(intent.Content(live.stored), outsideSpec))
+	// The cache and the server may show one spec differently, so each is compared only with itself.
+	key := jsonval.Mix(s.key, uint64(live.source))
+	s.observer.specs.Update(key, s.observer.now(), func(seen seenSpec) seenSpec {
+		if seen.hash != hash {
+			seen = seenSpec{hash: hash, since: live.Metadata().GetGeneration()}
+		}
+		since = seen.since
+		return seen
+	})
+	return since
+}
