@@ -91,6 +91,9 @@ func (a *Applier) run(ctx context.Context, obj Object, purpose intent.Purpose, o
 	if err == nil {
 		outcome, err = a.converger.Run(ctx, draft, converge.Options{DryRun: call.dryRun, NeedsObject: !a.opts.OmitObject})
 	}
+	if IsTerminal(err) {
+		outcome.RequeueAfter = 0
+	}
 	result := a.resultOf(outcome)
 	err = errorAbout(result.Ref, err)
 	if !call.dryRun {

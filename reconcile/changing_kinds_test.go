@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -154,6 +156,29 @@ func TestScalingWhereTheCRDCannotBeRead(t *testing.T) {
 
 		warnings := fmt.Sprint(a.must(reconcile.Updated, s.mark(c.withSpec(widget, unscaled, `{image: a}`))).Warnings)
 		assert.Contains(t, warnings, "`spec.instances`, which may be the replica count")
+	}
+}
+
+func TestAnUnknownReplicaFieldIsNotRemoved(t *testing.T) {
+	c, group := onReal(t), freshName()+".example"
+	crd := customKind(group, "v1")
+	maps.Copy(jsonval.Get(crd, "spec", "versions").([]any)[0].(object), parse(t, `{
+		schema: {openAPIV3Schema: {type: object, properties: {
+			spec: {type: object, properties: {image: {type: string}, instances: {type: integer}}},
+			status: {type: object, properties: {instances: {type: integer}}}}}},
+		subresources: {scale: {specReplicasPath: .spec.instances, statusReplicasPath: .status.instances}}}`))
+	c.install(crd)
+	for _, s := range strategies {
+		a, widget, name := c.applier(s.options(reconcile.Options{})), c.widget(group+"/v1"), freshName()
+		a.around = outage{"customresourcedefinitions", errNoPermission}.around
+		a.createsSoon(s.mark(c.withSpec(widget, name, `{image: a, instances: 7}`)))
+		a.must(reconcile.Updated, s.mark(c.withSpec(widget, name, `{image: b, instances: 7}`)))
+
+		dropped := s.mark(c.withSpec(widget, name, `{image: c}`))
+		assert.False(t, reconcile.IsTerminal(a.refuses(dropped, words("`spec.instances`", "allow get on customresourcedefinitions"))))
+		c.wants(dropped, `spec: {image: b, instances: 7}`)
+		a.must(reconcile.Updated, dropped, reconcile.WithIgnore("spec.instances"))
+		c.wants(dropped, `spec: {image: c, instances: 7}`)
 	}
 }
 

@@ -63,7 +63,7 @@ type Result struct {
 	Changes  []merge.Change `json:"changes,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
 	// RequeueAfter is when to call again: the reconcile-interval, or sooner while a deletion is
-	// under way. It is zero if there is no need.
+	// under way. It is zero if there is no need, as beside a terminal error.
 	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`
 	// Object is the live object after the call, or nil if there is none. From a dry run it is the one
 	// that the write would give. It holds a Secret's values, so it is never printed or marshalled.

@@ -24,7 +24,7 @@ type SetResult struct {
 	Members []MemberResult `json:"members,omitempty"`
 	// Removed are the former members.
 	Removed []MemberResult `json:"removed,omitempty"`
-	// RequeueAfter is when to call again. It is zero if there is no need.
+	// RequeueAfter is when to call again. It is zero if there is no need, as beside a terminal error.
 	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`
 
 	reason     string
@@ -115,6 +115,9 @@ func (a *Applier) setResultOf(ctx context.Context, spec set.Spec, internal set.R
 	}
 	if len(errs) == 0 {
 		return result, nil
+	}
+	if IsTerminal(errs) {
+		result.RequeueAfter = 0
 	}
 	return result, errs
 }

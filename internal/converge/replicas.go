@@ -2,6 +2,7 @@ package converge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/printable"
@@ -156,19 +158,33 @@ func (p *pass) isScalable(ctx context.Context) (bool, error) {
 	}
 	// Without the permission to know, keeping the replicas is the safe mistake.
 	isDenied := refusal != nil && refusal.Reason == cluster.Denied
-	if !isDenied && scale["kind"] != "Scale" {
-		return false, nil
+	if scale["kind"] != "Scale" {
+		return isDenied, nil
 	}
 	c.resource.Scale = catalog.Present
 	c.cluster.Resources.Amend(c.intent.Kind, c.resource)
 	return true, nil
 }
 
-// warnOfPossibleReplicas says that a write removes an integer which may be the replica count.
-func (p *pass) warnOfPossibleReplicas(plan *engine.Plan) {
+// possibleReplicas says that a write removes an integer which may be the replica count, or is "".
+func (p *pass) possibleReplicas(plan *engine.Plan) string {
 	isGuess := p.call.lessons.guessesReplicas && p.call.resource.Replicas == nil && scaledField(p.live.Object()) == nil
-	if isGuess && len(plan.RemovedIntegers) > 0 {
-		p.outcome.Warn(fmt.Sprintf("this write removes %s, which may be the replica count: the kind may have a scale subresource, "+
-			"and its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.Paths(plan.RemovedIntegers)))
+	if !isGuess || len(plan.RemovedIntegers) == 0 {
+		return ""
 	}
+	return fmt.Sprintf("this write removes %s, which may be the replica count: the kind may have a scale subresource, "+
+		"and its CRD cannot be read; allow get on customresourcedefinitions, or ignore the field", printable.Paths(plan.RemovedIntegers))
+}
+
+// checkKeepsReplicas refuses such a write if the guess is surely wrong: the kind can be scaled, and the
+// object lacks the usual field. A release goes on, since a finalizer may be part of it.
+func (p *pass) checkKeepsReplicas(plan *engine.Plan) error {
+	c, doubt := p.call, p.possibleReplicas(plan)
+	if doubt == "" || c.intent.Purpose == intent.ReleaseFields {
+		return nil
+	}
+	if c.resource.Scale == catalog.Present && jsonval.Get(p.live.Object(), usualReplicas...) == nil {
+		return errors.New(doubt)
+	}
+	return nil
 }

@@ -114,6 +114,9 @@ func (p *pass) checkMayWrite(ctx context.Context, plan *engine.Plan) (next, erro
 		p.skipStaleStatus()
 		return done, nil
 	}
+	if err := p.checkKeepsReplicas(plan); err != nil {
+		return done, err
+	}
 	if err := p.checkListsAreKnown(ctx, plan); err != nil {
 		return done, err
 	}

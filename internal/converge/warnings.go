@@ -22,7 +22,7 @@ import (
 func (p *pass) warnOfPlan(plan *engine.Plan) {
 	in, policy := p.call.intent, p.call.converger.Policy
 	p.outcome.Warn(plan.Warnings...)
-	p.warnOfPossibleReplicas(plan)
+	p.outcome.Warn(p.possibleReplicas(plan))
 	if !plan.HasManagedFields && !p.live.Cached() {
 		if policy.Fails != nil || policy.Yields != nil {
 			p.outcome.Warn(`the object has no managedFields, so the conflict policy sees only fields outside our record, as owned by "unknown"`)
