@@ -49,7 +49,7 @@ func TestApplyStatusRestsWithANestedObservedGeneration(t *testing.T) {
 }
 
 func TestTwoManagersRestThoughEachMovesTheGeneration(t *testing.T) {
-	withAndWithoutSSA(t, func(t *testing.T, c *cluster, opts reconcile.Options) {
+	withAndWithoutSSA(t, func(_ *testing.T, c *cluster, opts reconcile.Options) {
 		shared := c.applier(opts)
 		for _, appliers := range []map[string]*applier{{"one": shared, "two": shared}, {"one": c.applier(opts), "two": c.applier(opts)}} {
 			widget := c.withoutStatusSubresource()

@@ -107,7 +107,8 @@ func (f feature) try(t *testing.T, admin *rest.Config, c client.Client, verbs []
 		applier, err := kreconcile.NewForConfig(cfg, kreconcile.Options{FieldManager: operatorName, DisableSSA: f.disableSSA})
 		require.NoError(t, err)
 		var opts []kreconcile.Option
-		if key, value, ok := strings.Cut(f.directive, "="); ok {
+		// Applied as an orphan, the object would have no reference for Delete to remove.
+		if key, value, ok := strings.Cut(f.directive, "="); ok && (value != "orphan" || spec == "") {
 			opts = append(opts, kreconcile.WithDirectives(map[string]string{key: value}))
 		}
 		if owned {
