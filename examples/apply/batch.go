@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -24,16 +26,20 @@ type batch struct {
 	applier *reconcile.Applier
 	opts    options
 	each    []reconcile.Option
-	made    prerequisites
 	waited  time.Duration
+
+	// These are what the run has written so far, or in a plan would have.
+	newNamespaces map[string]bool
+	definitions   map[schema.GroupVersionKind]definition
 }
 
 func newBatch(applier *reconcile.Applier, opts options) *batch {
 	return &batch{
-		applier: applier,
-		opts:    opts,
-		each:    append(opts.adoption(), reconcile.WithNamespace(opts.namespace)),
-		made:    newPrerequisites(),
+		applier:       applier,
+		opts:          opts,
+		each:          append(opts.adoption(), reconcile.WithNamespace(opts.namespace)),
+		newNamespaces: map[string]bool{},
+		definitions:   map[schema.GroupVersionKind]definition{},
 	}
 }
 
@@ -52,7 +58,7 @@ func (b *batch) run(ctx context.Context, objects []input, report func(reconcile.
 		if err != nil {
 			failed++
 		} else {
-			b.made.note(obj.Unstructured, result.Action)
+			b.note(obj.Unstructured, result.Action)
 		}
 		if err := report(result, err); err != nil {
 			return fmt.Errorf("writing the output: %w", err)
@@ -64,9 +70,26 @@ func (b *batch) run(ctx context.Context, objects []input, report func(reconcile.
 	return nil
 }
 
+// rank puts Namespaces and CRDs first. All other objects keep the order of the files.
+func rank(obj input) int {
+	if kind := obj.GroupVersionKind().GroupKind(); kind == namespaceKind || kind == crdKind {
+		return 0
+	}
+	return 1
+}
+
+func (b *batch) note(obj *unstructured.Unstructured, action reconcile.Action) {
+	switch kind := obj.GroupVersionKind().GroupKind(); {
+	case kind == namespaceKind && action == reconcile.Created:
+		b.newNamespaces[obj.GetName()] = true
+	case kind == crdKind && action != reconcile.Skipped:
+		maps.Copy(b.definitions, definitionsIn(obj, action == reconcile.Created))
+	}
+}
+
 // apply waits for a kind that a CRD of this run defines. Any other unknown kind fails at once.
 func (b *batch) apply(ctx context.Context, obj *unstructured.Unstructured) (reconcile.Result, error) {
-	_, isDefinedHere := b.made.kinds[obj.GroupVersionKind()]
+	_, isDefinedHere := b.definitions[obj.GroupVersionKind()]
 	for {
 		result, err := b.applier.Apply(ctx, obj, b.each...)
 		isNotServedYet := isDefinedHere && meta.IsNoMatchError(err)

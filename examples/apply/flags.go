@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -98,7 +97,7 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.Func("wait", "with --set, wait up to this `duration`, such as 5m, until all is ready or gone, and fail if it is not", o.limitWait)
 	flags.BoolVar(&o.delete, "delete", false, "with --set, delete the set's members instead; no file is read")
 	flags.Func("allow-delete", "with --set, prune or delete objects of this `kind` even though they hold data; repeatable.\n"+
-		"Write it "+kindSyntax, o.allowDeleting)
+		"It is one of "+strings.Join(dataKinds, ", "), o.allowDeleting)
 	return flags
 }
 
@@ -129,14 +128,18 @@ func (o *options) limitWait(text string) (err error) {
 	return nil
 }
 
-const kindSyntax = "with its API group, as in Namespace, PersistentVolumeClaim or CustomResourceDefinition.apiextensions.k8s.io"
+// dataKinds are the choices of --allow-delete: the kinds that a set releases unless it is told otherwise.
+var dataKinds = []string{
+	"Namespace", "PersistentVolumeClaim", "PersistentVolume", "Node", "StatefulSet.apps", "CustomResourceDefinition.apiextensions.k8s.io",
+	"VolumeSnapshot.snapshot.storage.k8s.io", "VolumeSnapshotContent.snapshot.storage.k8s.io",
+}
 
 // allowDeleting refuses a kind that no set protects. It is most likely misspelt, and the set would then
 // release the objects that were to be deleted.
 func (o *options) allowDeleting(text string) error {
 	kind := schema.ParseGroupKind(text)
-	if !kinds.MayHoldData(kind) {
-		return errors.New("name a kind that holds data, " + kindSyntax)
+	if !slices.Contains(dataKinds, kind.String()) {
+		return errors.New("name a kind that holds data, with its API group: " + strings.Join(dataKinds, ", "))
 	}
 	o.allowDelete = append(o.allowDelete, kind)
 	return nil

@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -45,7 +44,7 @@ type system struct {
 	connect func(kubeconfig string) (*rest.Config, string, error)
 }
 
-func (s system) warn(text string) { fmt.Fprintln(s.stderr, "warning:", printable.String(text)) }
+func (s system) warn(text string) { fmt.Fprintln(s.stderr, "warning:", printable(text)) }
 
 // reporter prints what became of each object.
 type reporter interface {
@@ -105,11 +104,11 @@ func run(ctx context.Context, args []string, sys system) int {
 	case errors.Is(err, flag.ErrHelp):
 		return 0
 	case err != nil:
-		fmt.Fprintf(sys.stderr, "error: %s; -h lists the flags\n", printable.String(err.Error()))
+		fmt.Fprintf(sys.stderr, "error: %s; -h lists the flags\n", printable(err.Error()))
 		return 2
 	}
 	if err := applyFiles(ctx, opts, sys); err != nil {
-		fmt.Fprintln(sys.stderr, "error:", printable.String(err.Error()))
+		fmt.Fprintln(sys.stderr, "error:", printable(err.Error()))
 		return 1
 	}
 	return 0

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,31 +8,50 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
 
-	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/cel"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// plan also answers for an object whose Namespace or CRD this run would create first, which the
-// server's dry run cannot do.
+// plan also answers for an object whose Namespace or CRD this run would create first. The library
+// decides what to do with it as with any other, and only the server's dry run is missing.
 func (b *batch) plan(ctx context.Context, obj *unstructured.Unstructured) (reconcile.Result, error) {
 	result, err := b.applier.Plan(ctx, obj, b.each...)
-	crd := b.made.kinds[obj.GroupVersionKind()]
+	crd, isDefinedHere := b.definitions[obj.GroupVersionKind()]
 	switch {
-	case b.made.namespaces[missingNamespace(err)]:
-		return b.foresee(ctx, obj, result.Ref, "Namespace")
-	case meta.IsNoMatchError(err) && crd.action == reconcile.Created:
-		result.Ref.Namespace = ""
-		if crd.namespaced {
-			result.Ref.Namespace = cmp.Or(obj.GetNamespace(), b.opts.namespace)
-		}
-		return b.foresee(ctx, obj, result.Ref, "CRD")
-	case meta.IsNoMatchError(err) && crd.action == reconcile.Updated:
+	case b.newNamespaces[missingNamespace(err)]:
+		return unchecked(result, "Namespace"), nil
+	case !meta.IsNoMatchError(err) || !isDefinedHere:
+		return result, err
+	case crd.isNew:
+		return b.planBeforeCRD(ctx, obj, crd)
+	default:
 		// The object may exist under another version, so nothing can be foreseen.
 		return result, fmt.Errorf("%w; its version comes with a CRD of this input, so apply that first and plan again", err)
 	}
+}
+
+// planBeforeCRD asks the library what it would do in an empty cluster that has the kind.
+func (b *batch) planBeforeCRD(ctx context.Context, obj *unstructured.Unstructured, crd definition) (reconcile.Result, error) {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(obj.GroupVersionKind(), crd.scope)
+	applier, err := reconcile.New(dynamicfake.NewSimpleDynamicClient(runtime.NewScheme()), mapper, b.opts.library)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	result, err := applier.Plan(ctx, obj, b.each...)
+	if result.Action == reconcile.Created {
+		result = unchecked(result, "CRD")
+	}
 	return result, err
+}
+
+// unchecked completes the result of a create that the server could not try.
+func unchecked(result reconcile.Result, awaited string) reconcile.Result {
+	result.Action = reconcile.Created
+	result.Warnings = append(result.Warnings, "the server has not checked this object, since its "+awaited+" does not exist yet")
+	return result
 }
 
 func missingNamespace(err error) string {
@@ -45,40 +63,4 @@ func missingNamespace(err error) string {
 		return details.Name
 	}
 	return ""
-}
-
-// foresee gives the result for an object that cannot exist yet, from its directives alone.
-func (b *batch) foresee(ctx context.Context, obj *unstructured.Unstructured, ref reconcile.Ref, awaited string) (reconcile.Result, error) {
-	result := reconcile.Result{Ref: ref}
-	decision, warnings, err := b.decideAbsent(ctx, obj)
-	if err != nil {
-		return result, fmt.Errorf("%s: %w", ref, err)
-	}
-	result.Action, result.Strategy, result.Reason, result.Warnings = reconcile.Skipped, decision.Strategy, decision.Reason, warnings
-	if decision.Skip == 0 {
-		result.Action = reconcile.Created
-		result.Warnings = append(result.Warnings, "the server has not checked this object, since its "+awaited+" does not exist yet")
-	}
-	return result, nil
-}
-
-func (b *batch) decideAbsent(ctx context.Context, obj *unstructured.Unstructured) (annotations.Decision, []string, error) {
-	config := annotations.Config{OnBothReplace: b.opts.library.OnBothReplace, AllowOverrides: b.opts.library.AllowOverrides}
-	state := annotations.State{Vars: cel.Vars{Desired: obj.Object}}
-	if b.opts.library.DisableSSA {
-		state.NoSSA = "server-side apply is disabled"
-	}
-	own, err := config.Read(obj)
-	if err != nil {
-		return annotations.Decision{}, nil, err
-	}
-	directives, err := config.Parse(own, nil)
-	if err != nil {
-		return annotations.Decision{}, nil, err
-	}
-	if directives, _, err = directives.Override(ctx, state); err != nil {
-		return annotations.Decision{}, nil, err
-	}
-	decision, err := directives.Decide(ctx, state)
-	return decision, directives.Warnings, err
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -27,7 +26,7 @@ func (p *progressLine) show(result reconcile.SetResult, elapsed time.Duration) {
 	}
 	all := slices.Concat(result.Members, result.Removed)
 	left := len(all) - count(all, reconcile.StateReady, reconcile.StateGone, reconcile.StateReleased)
-	text := []rune(printable.String(fmt.Sprintf("%s, %d to go: %s", elapsed.Truncate(time.Second), left, result.Message)))
+	text := []rune(printable(fmt.Sprintf("%s, %d to go: %s", elapsed.Truncate(time.Second), left, result.Message)))
 	// A line that wraps could not be erased whole.
 	if room := p.width() - 1; len(text) > room && room > 0 {
 		text = append(text[:room-1], '…')

@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode/utf16"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/merge"
@@ -45,22 +42,6 @@ func (j jsonReporter) reportMember(r reconcile.MemberResult) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(j.out, escapeHidden(data))
+	_, err = fmt.Fprintln(j.out, printableJSON(data))
 	return err
-}
-
-// escapeHidden escapes the control characters that encoding/json leaves raw: DEL, C1 and
-// bidirectional marks.
-func escapeHidden(data []byte) string {
-	var b strings.Builder
-	for _, r := range string(data) {
-		if strconv.IsGraphic(r) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/merge"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -78,7 +77,7 @@ func TestControlCharactersAreNeverRaw(t *testing.T) {
 		require.NoError(t, jsonReporter{&lines}.report(result, failure))
 	}
 	all := strings.ReplaceAll(text.String()+lines.String(), "\n", "")
-	assert.Equal(t, printable.String(all), all)
+	assert.NotRegexp(t, `\p{C}`, all)
 
 	var l line
 	require.NoError(t, json.NewDecoder(strings.NewReader(lines.String())).Decode(&l))

@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/merge"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -34,7 +33,7 @@ func (t textReporter) write(description string, r reconcile.Result, failure erro
 	if failure == nil {
 		_, err = io.WriteString(t.stdout, description)
 	} else {
-		fmt.Fprintln(t.stderr, "error:", printable.String(failure.Error()))
+		fmt.Fprintln(t.stderr, "error:", printable(failure.Error()))
 	}
 	for _, warning := range r.Warnings {
 		t.warn(r.Ref.String() + ": " + warning)
@@ -46,7 +45,7 @@ func (t textReporter) describe(r reconcile.Result) string { return t.describeAs(
 
 func (t textReporter) describeAs(outcome string, r reconcile.Result) string {
 	var b strings.Builder
-	b.WriteString(printable.String(r.Ref.String()+" "+outcome) + "\n")
+	b.WriteString(printable(r.Ref.String()+" "+outcome) + "\n")
 	if t.plan {
 		for _, change := range r.Changes {
 			t.writeChange(&b, change)
@@ -120,7 +119,7 @@ func (t textReporter) writeChange(b *strings.Builder, change merge.Change) {
 }
 
 func (t textReporter) paint(text string) string {
-	text = printable.String(text)
+	text = printable(text)
 	if colour := colours[text[0]]; t.colour && colour != "" {
 		return "\x1b[" + colour + "m" + text + "\x1b[0m"
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -60,6 +61,32 @@ ConfigMap default/NAME created`, "NAME", name), "\n")
 	).Replace(input)
 	assert.Contains(t, p.lines(newVersion, "-n", name, "--plan")[2].Error, "apply that first")
 	assert.Empty(t, p.lines(newVersion, "-n", name)[2].Error)
+}
+
+func TestAPlanDecidesAsTheApplyDoesBeforeANamespaceOrCRDExists(t *testing.T) {
+	var objects strings.Builder
+	for _, kind := range []string{"apiVersion: NAME.example/v1, kind: Widget", "apiVersion: v1, kind: ConfigMap"} {
+		for i, directive := range []string{
+			"", "eno.azure.io/replace: 'true'", "eno.azure.io/disable-updates: 'true'", "eno.azure.io/disable-reconciliation: 'true'",
+			`eno.azure.io/overrides: '[{"path": "self.metadata.annotations[\"eno.azure.io/disable-reconciliation\"]", "value": "true"}]'`,
+		} {
+			fmt.Fprintf(&objects, "---\n{%s, metadata: {name: o%d, annotations: {%s}}}\n", kind, i, directive)
+		}
+	}
+	for _, scope := range []string{"Namespaced", "Cluster"} {
+		for _, flag := range []string{"--disable-ssa=false", "--disable-ssa"} {
+			p, name := onServer(t, testenv.Real(t)), "t"+rand.String(8)
+			input := strings.NewReplacer("NAME", name, "Namespaced", scope).
+				Replace(objects.String() + widgetCRD + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: NAME}}")
+			plan, applied := p.lines(input, "-n", name, flag, "--plan"), p.lines(input, "-n", name, flag)
+			require.Len(t, plan, 12)
+			for i := range plan {
+				require.Empty(t, plan[i].Error)
+				plan[i].Warnings = applied[i].Warnings
+			}
+			assert.Equal(t, applied, plan)
+		}
+	}
 }
 
 func TestAPlanStillFailsWhereTheApplyWould(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -110,7 +109,7 @@ func waitsForDefinitions(members []reconcile.MemberResult) bool {
 	return slices.ContainsFunc(members, func(m reconcile.MemberResult) bool {
 		// A member waits without having been applied only until discovery has its kind.
 		awaitsDiscovery := m.Action == ""
-		isWantedDefinition := m.Ref.Kind == kinds.CRD.Kind && m.Action != reconcile.Skipped && anyIsBlocked
+		isWantedDefinition := m.Ref.Kind == crdKind.Kind && m.Action != reconcile.Skipped && anyIsBlocked
 		return m.State == reconcile.StateWaiting && (awaitsDiscovery || isWantedDefinition)
 	})
 }

@@ -15,11 +15,13 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kconverge/kconverge/fake"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -264,6 +266,12 @@ func TestASetBringsItsOwnNamespaceAndCRD(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{"w gone", "c gone", "paused gone", name + " gone", "widgets." + name + ".example released", name + " released"},
 		states(p.lines("", append(args, "--delete", "--wait", "2m")...)))
+}
+
+func TestAllowDeleteOffersOnlyKindsThatHoldData(t *testing.T) {
+	for _, kind := range dataKinds {
+		assert.True(t, kinds.MayHoldData(schema.ParseGroupKind(kind)), kind)
+	}
 }
 
 func TestAllowDeleteHoldsForPruningAndForDeleting(t *testing.T) {
