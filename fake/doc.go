@@ -46,8 +46,9 @@
 //   - The default roles are those for users, and not those of the cluster's own components.
 //   - Admission policies, quotas, limit ranges, pod security labels and APIServices are stored and
 //     have no effect. So is a webhook configuration that no option lets the fake call.
-//   - Built-in kinds are checked for the common faults, so the fake accepts some objects that a server
-//     refuses, and sends fewer warnings. Nodes, quotas, Leases, CSI and flow-control objects, admission
+//   - Built-in kinds are checked for ordinary mistakes, with the server's fields and reasons but not always
+//     its words. So the fake accepts some rare objects that a server refuses, and sends fewer warnings.
+//     Nodes, quotas, Leases, CSI and flow-control objects, admission
 //     policies and in-tree cloud volumes get few defaults, and no checks beyond their metadata.
 //     APIServices are checked only against a schema.
 //   - A message that quotes a whole struct of a built-in kind spells its fields as the API does,

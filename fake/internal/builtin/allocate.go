@@ -169,6 +169,10 @@ func (a *allocator) checkRange(s *corev1.Service) {
 func (a *allocator) nodePorts(s *corev1.Service) {
 	for i, port := range s.Spec.Ports {
 		a.checkPort(portsPath.Index(i).Child("nodePort"), port.NodePort)
+		isShared := slices.ContainsFunc(s.Spec.Ports[:i], func(other corev1.ServicePort) bool {
+			return other.NodePort == port.NodePort && other.Port != port.Port && other.Protocol == port.Protocol
+		})
+		a.check(port.NodePort == 0 || !isShared, portsPath.Index(i).Child("nodePort"), port.NodePort, "provided port is already allocated")
 	}
 	a.checkPort(specPath.Child("healthCheckNodePort"), s.Spec.HealthCheckNodePort)
 	a.reserve(s)

@@ -45,6 +45,19 @@ func appArmorWarnings(pod *corev1.Pod) (warnings []string) {
 	return warnings
 }
 
+func (f *faults) appArmorAnnotations(path *field.Path, annotations map[string]string, spec *corev1.PodSpec) {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		container, isAppArmor := strings.CutPrefix(key, appArmorPrefix)
+		if !isAppArmor {
+			continue
+		}
+		profile := annotations[key]
+		isKnown := slices.Contains([]string{"", "runtime/default", "unconfined"}, profile) || strings.HasPrefix(profile, "localhost/")
+		f.check(isKnown, path.Key(key), profile, "must be runtime/default, unconfined or localhost/NAME")
+		f.check(hasContainer(spec, container), path.Key(key), container, "container not found")
+	}
+}
+
 func (f *faults) appArmorUpdate(pod, old *corev1.Pod) {
 	for _, key := range appArmorKeys(old) {
 		f.forbid(pod.Annotations[key] != old.Annotations[key], annotationsPath.Key(key), "may not remove or update AppArmor annotations")

@@ -15,6 +15,7 @@ import (
 var claimRules = rules[*corev1.PersistentVolumeClaim]{
 	defaults: defaultClaim,
 	prepare: func(c kind.Cluster, claim, old *corev1.PersistentVolumeClaim) error {
+		mirrorDataSource(&claim.Spec)
 		if old != nil {
 			return nil
 		}
@@ -26,9 +27,7 @@ var claimRules = rules[*corev1.PersistentVolumeClaim]{
 		return nil
 	},
 	validate: func(f *faults, claim, old *corev1.PersistentVolumeClaim) {
-		f.require(len(claim.Spec.AccessModes) > 0, specPath.Child("accessModes"), "at least 1 access mode is required")
-		_, sized := claim.Spec.Resources.Requests[corev1.ResourceStorage]
-		f.require(sized, specPath.Child("resources").Key("storage"), "")
+		f.claimSpec(specPath, &claim.Spec)
 		if old != nil {
 			f.claimUpdate(claim.Spec.DeepCopy(), old)
 			const class = corev1.BetaStorageClassAnnotation

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"crypto/tls"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -77,6 +78,7 @@ var secretRules = rules[*corev1.Secret]{
 			_, ok := s.Data[key]
 			f.require(ok, dataPath.Key(key), "")
 		}
+		f.secretContent(s)
 	},
 	warn: func(s *corev1.Secret) []string {
 		if s.Type != corev1.SecretTypeTLS {
@@ -87,4 +89,21 @@ var secretRules = rules[*corev1.Secret]{
 		}
 		return nil
 	},
+}
+
+func (f *faults) secretContent(s *corev1.Secret) {
+	switch s.Type {
+	case corev1.SecretTypeDockercfg, corev1.SecretTypeDockerConfigJson:
+		key := secretKeys[s.Type][0]
+		if content, isPresent := s.Data[key]; isPresent {
+			f.check(json.Unmarshal(content, new(map[string]any)) == nil, dataPath.Key(key), "<secret contents redacted>", "must be a JSON object")
+		}
+	case corev1.SecretTypeBasicAuth:
+		_, hasUsername := s.Data[corev1.BasicAuthUsernameKey]
+		_, hasPassword := s.Data[corev1.BasicAuthPasswordKey]
+		f.require(hasUsername || hasPassword, dataPath.Key(corev1.BasicAuthUsernameKey), "")
+		f.require(hasUsername || hasPassword, dataPath.Key(corev1.BasicAuthPasswordKey), "")
+	case corev1.SecretTypeServiceAccountToken:
+		f.require(s.Annotations[corev1.ServiceAccountNameKey] != "", annotationsPath.Key(corev1.ServiceAccountNameKey), "")
+	}
 }

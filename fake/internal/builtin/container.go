@@ -2,51 +2,100 @@ package builtin
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
-func (f *faults) container(path *field.Path, c *corev1.Container, volumes map[string]bool) {
+// podContext is what the checks of a container need to know of its pod.
+type podContext struct {
+	spec *corev1.PodSpec
+	// volumes holds the valid ones, by name.
+	volumes map[string]corev1.VolumeSource
+}
+
+func isSidecar(init *corev1.Container) bool {
+	return ptr.Deref(init.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+}
+
+func (f *faults) containers(path *field.Path, pod podContext) {
+	f.require(len(pod.spec.Containers) > 0, path.Child("containers"), "")
+	names, hostPorts := map[string]bool{}, map[string]bool{}
+	for i := range pod.spec.Containers {
+		c, at := &pod.spec.Containers[i], path.Child("containers").Index(i)
+		f.container(at, c, pod)
+		unique(f, names, at.Child("name"), c.Name)
+		f.hostPorts(at.Child("ports"), c.Ports, hostPorts)
+		f.probesAndHooks(at, c, pod.spec)
+		if pod.spec.HostNetwork {
+			f.hostNetworkPorts(at.Child("ports"), c.Ports)
+		}
+	}
+	for i := range pod.spec.InitContainers {
+		c, at := &pod.spec.InitContainers[i], path.Child("initContainers").Index(i)
+		f.container(at, c, pod)
+		unique(f, names, at.Child("name"), c.Name)
+		// Init containers run one by one, so they may share a port. A server blames the first of them for any clash.
+		f.hostPorts(path.Child("initContainers").Index(0).Child("ports"), c.Ports, map[string]bool{})
+		if isSidecar(c) {
+			f.probesAndHooks(at, c, pod.spec)
+		} else {
+			f.noProbesOrHooks(at, c)
+		}
+	}
+}
+
+func (f *faults) container(path *field.Path, c *corev1.Container, pod podContext) {
 	f.label(path.Child("name"), c.Name)
 	f.require(c.Image != "", path.Child("image"), "")
+	oneOf(f, path.Child("imagePullPolicy"), c.ImagePullPolicy, "Always", "IfNotPresent", "Never")
+	oneOf(f, path.Child("terminationMessagePolicy"), c.TerminationMessagePolicy, "File", "FallbackToLogsOnError")
 	f.containerPorts(path.Child("ports"), c.Ports)
 	for i, env := range c.Env {
 		f.env(path.Child("env").Index(i), env)
 	}
-	for _, from := range c.EnvFrom {
-		if from.ConfigMapRef != nil && from.SecretRef != nil {
-			f.invalid(path.Child("envFrom"), "", "may not have more than one field specified at a time")
-		}
-	}
-	f.mounts(path.Child("volumeMounts"), c.VolumeMounts, volumes)
-	oneOf(f, path.Child("imagePullPolicy"), c.ImagePullPolicy, "Always", "IfNotPresent", "Never")
+	f.envFrom(path.Child("envFrom"), c.EnvFrom)
+	f.mounts(path.Child("volumeMounts"), c, pod.volumes)
+	f.devices(path.Child("volumeDevices"), c, pod.volumes)
 	f.resources(path.Child("resources"), c.Resources)
-	if c.Lifecycle != nil {
-		f.hook(path.Child("lifecycle", "postStart"), c.Lifecycle.PostStart)
-		f.hook(path.Child("lifecycle", "preStop"), c.Lifecycle.PreStop)
-	}
-	f.probe(path.Child("livenessProbe"), c.LivenessProbe)
-	f.probe(path.Child("readinessProbe"), c.ReadinessProbe)
-	f.probe(path.Child("startupProbe"), c.StartupProbe)
+	f.resourceClaimUses(path.Child("resources", "claims"), c.Resources.Claims, pod.spec.ResourceClaims)
+	f.resizePolicies(path.Child("resizePolicy"), c.ResizePolicy, pod.spec.RestartPolicy)
+	f.containerSecurity(path.Child("securityContext"), c.SecurityContext, pod.spec)
 }
 
 func (f *faults) containerPorts(path *field.Path, ports []corev1.ContainerPort) {
 	names := map[string]bool{}
 	for i, port := range ports {
 		at := path.Index(i)
-		if port.Name != "" {
-			f.invalid(at.Child("name"), port.Name, validation.IsValidPortName(port.Name)...)
+		f.optional(at.Child("name"), port.Name, validation.IsValidPortName)
+		if len(validation.IsValidPortName(port.Name)) == 0 {
 			unique(f, names, at.Child("name"), port.Name)
 		}
 		if f.require(port.ContainerPort != 0, at.Child("containerPort"), "") {
-			f.port(at.Child("containerPort"), intstr.FromInt32(port.ContainerPort))
+			f.portNumber(at.Child("containerPort"), port.ContainerPort)
+		}
+		if port.HostPort != 0 {
+			f.portNumber(at.Child("hostPort"), port.HostPort)
 		}
 		f.protocol(at.Child("protocol"), port.Protocol)
+	}
+}
+
+func (f *faults) hostPorts(path *field.Path, ports []corev1.ContainerPort, taken map[string]bool) {
+	for i, port := range ports {
+		if port.HostPort != 0 {
+			unique(f, taken, path.Index(i).Child("hostPort"), fmt.Sprintf("%s/%s/%d", port.Protocol, port.HostIP, port.HostPort))
+		}
+	}
+}
+
+func (f *faults) hostNetworkPorts(path *field.Path, ports []corev1.ContainerPort) {
+	for i, port := range ports {
+		f.check(port.HostPort == 0 || port.HostPort == port.ContainerPort,
+			path.Index(i).Child("hostPort"), port.HostPort, "must match `containerPort` when `hostNetwork` is true")
 	}
 }
 
@@ -56,77 +105,12 @@ func (f *faults) protocol(path *field.Path, protocol corev1.Protocol) {
 
 func (f *faults) port(path *field.Path, port intstr.IntOrString) {
 	if port.Type == intstr.String {
-		f.invalid(path, port.StrVal, validation.IsValidPortName(port.StrVal)...)
+		f.matches(path, port.StrVal, validation.IsValidPortName)
 	} else {
-		f.invalid(path, port.IntVal, validation.IsValidPortNum(port.IntValue())...)
+		f.portNumber(path, port.IntVal)
 	}
 }
 
-func (f *faults) env(path *field.Path, env corev1.EnvVar) {
-	if f.require(env.Name != "", path.Child("name"), "") {
-		f.invalid(path.Child("name"), env.Name, validation.IsRelaxedEnvVarName(env.Name)...)
-	}
-	if env.ValueFrom == nil {
-		return
-	}
-	switch at, sources := path.Child("valueFrom"), len(setFields(*env.ValueFrom)); {
-	case sources == 0:
-		f.invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`")
-	case env.Value != "":
-		f.invalid(at, "", "may not be specified when `value` is not empty")
-	case sources > 1:
-		f.invalid(at, "", "may not have more than one field specified at a time")
-	}
-}
-
-func (f *faults) mounts(path *field.Path, mounts []corev1.VolumeMount, volumes map[string]bool) {
-	taken := map[string]bool{}
-	for i, mount := range mounts {
-		at := path.Index(i)
-		if !volumes[mount.Name] {
-			f.add(field.NotFound(at.Child("name"), mount.Name))
-		}
-		if f.require(mount.MountPath != "", at.Child("mountPath"), "") && taken[mount.MountPath] {
-			f.invalid(at.Child("mountPath"), mount.MountPath, "must be unique")
-		}
-		taken[mount.MountPath] = true
-	}
-}
-
-func (f *faults) resources(path *field.Path, r corev1.ResourceRequirements) {
-	for _, name := range slices.Sorted(maps.Keys(r.Limits)) {
-		if limit := r.Limits[name]; limit.Sign() < 0 {
-			f.invalid(path.Child("limits").Key(string(name)), limit.String(), "must be greater than or equal to 0")
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Requests)) {
-		request := r.Requests[name]
-		if request.Sign() < 0 {
-			f.invalid(path.Child("requests").Key(string(name)), request.String(), "must be greater than or equal to 0")
-		}
-		if limit, ok := r.Limits[name]; ok && request.Cmp(limit) > 0 {
-			f.invalid(path.Child("requests"), request.String(), fmt.Sprintf("must be less than or equal to %s limit of %s", name, &limit))
-		}
-	}
-}
-
-func (f *faults) hook(path *field.Path, handler *corev1.LifecycleHandler) {
-	if handler != nil {
-		f.exclusive(path, *handler, "handler type")
-	}
-}
-
-func (f *faults) probe(path *field.Path, probe *corev1.Probe) {
-	if probe == nil {
-		return
-	}
-	f.exclusive(path, probe.ProbeHandler, "handler type")
-	switch {
-	case probe.Exec != nil:
-		f.require(len(probe.Exec.Command) > 0, path.Child("exec", "command"), "")
-	case probe.HTTPGet != nil:
-		f.port(path.Child("httpGet", "port"), probe.HTTPGet.Port)
-	case probe.TCPSocket != nil:
-		f.port(path.Child("tcpSocket", "port"), probe.TCPSocket.Port)
-	}
+func (f *faults) portNumber(path *field.Path, port int32) {
+	f.invalid(path, port, validation.IsValidPortNum(int(port))...)
 }

@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
@@ -42,6 +43,9 @@ var daemonSetRules = rules[*appsv1.DaemonSet]{
 	},
 	changed: specChanged[*appsv1.DaemonSet],
 	validate: func(f *faults, d, old *appsv1.DaemonSet) {
+		f.nonNegative(specPath.Child("minReadySeconds"), &d.Spec.MinReadySeconds)
+		f.nonNegative(specPath.Child("revisionHistoryLimit"), d.Spec.RevisionHistoryLimit)
+		f.daemonSetStrategy(d.Spec.UpdateStrategy)
 		f.workload("daemonset", d.Spec.Selector, &d.Spec.Template)
 		if old != nil {
 			f.immutable(selectorPath, d.Spec.Selector, old.Spec.Selector)
@@ -49,6 +53,19 @@ var daemonSetRules = rules[*appsv1.DaemonSet]{
 	},
 	warn:           func(d *appsv1.DaemonSet) []string { return templateWarnings(&d.Spec.Template) },
 	validateStatus: validateDaemonSetStatus,
+}
+
+func (f *faults) daemonSetStrategy(strategy appsv1.DaemonSetUpdateStrategy) {
+	switch rolling, at := strategy.RollingUpdate, updateStrategyPath.Child("rollingUpdate"); strategy.Type {
+	case appsv1.OnDeleteDaemonSetStrategyType:
+	case appsv1.RollingUpdateDaemonSetStrategyType:
+		f.share(at.Child("maxUnavailable"), rolling.MaxUnavailable)
+		f.share(at.Child("maxSurge"), rolling.MaxSurge)
+		f.require(!isZero(rolling.MaxUnavailable) || !isZero(rolling.MaxSurge), at.Child("maxUnavailable"), "cannot be 0 when maxSurge is 0")
+		f.check(isZero(rolling.MaxUnavailable) || isZero(rolling.MaxSurge), at.Child("maxSurge"), rolling.MaxSurge, "may not be set when maxUnavailable is non-zero")
+	default:
+		f.add(field.NotSupported(updateStrategyPath, strategy, []string{"RollingUpdate", "OnDelete"}))
+	}
 }
 
 func templateGeneration(d *appsv1.DaemonSet) int {

@@ -26,6 +26,10 @@ var deploymentRules = rules[*appsv1.Deployment]{
 	},
 	validate: func(f *faults, d, old *appsv1.Deployment) {
 		f.nonNegative(specPath.Child("replicas"), d.Spec.Replicas)
+		f.nonNegative(specPath.Child("minReadySeconds"), &d.Spec.MinReadySeconds)
+		f.nonNegative(specPath.Child("revisionHistoryLimit"), d.Spec.RevisionHistoryLimit)
+		deadline := *d.Spec.ProgressDeadlineSeconds
+		f.check(deadline > d.Spec.MinReadySeconds && deadline >= 0, specPath.Child("progressDeadlineSeconds"), deadline, "must be greater than minReadySeconds")
 		f.workload("deployment", d.Spec.Selector, &d.Spec.Template)
 		f.deploymentStrategy(specPath.Child("strategy"), d.Spec.Strategy)
 		if old != nil {
@@ -41,14 +45,12 @@ func (f *faults) deploymentStrategy(path *field.Path, strategy appsv1.Deployment
 	case appsv1.RecreateDeploymentStrategyType:
 		f.forbid(rolling != nil, path.Child("rollingUpdate"), "may not be specified when strategy `type` is 'Recreate'")
 	case appsv1.RollingUpdateDeploymentStrategyType:
+		f.share(path.Child("rollingUpdate", "maxUnavailable"), rolling.MaxUnavailable)
+		f.amount(path.Child("rollingUpdate", "maxSurge"), rolling.MaxSurge)
 		if isZero(rolling.MaxUnavailable) && isZero(rolling.MaxSurge) {
 			f.invalid(path.Child("rollingUpdate", "maxUnavailable"), rolling.MaxUnavailable, "may not be 0 when `maxSurge` is 0")
 		}
 	default:
 		f.add(field.NotSupported(path, strategy, []string{"Recreate", "RollingUpdate"}))
 	}
-}
-
-func isZero(amount *intstr.IntOrString) bool {
-	return amount.String() == "0" || amount.String() == "0%"
 }

@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/kconverge/kconverge/fake/internal/kind"
 )
@@ -31,6 +33,10 @@ var jobRules = rules[*batchv1.Job]{
 		f.jobSpec(specPath, &job.Spec)
 		f.require(job.Spec.Selector != nil, selectorPath, "")
 		f.selects(job.Spec.Selector, &job.Spec.Template)
+		if completions := ptr.Deref(job.Spec.Completions, 0); *job.Spec.CompletionMode == batchv1.IndexedCompletion && completions > 0 {
+			lastHostname := fmt.Sprintf("%s-%d", job.Name, completions-1)
+			f.check(len(validation.IsDNS1123Label(lastHostname)) == 0, field.NewPath("metadata", "name"), job.Name, "gives a pod the invalid hostname "+lastHostname)
+		}
 		if old != nil {
 			f.jobUpdate(&job.Spec, old)
 		}
@@ -60,7 +66,20 @@ func defaultJob(job *batchv1.Job) {
 		// As on a real server the map is shared, so the Job gets the generated labels too.
 		job.Labels = spec.Template.Labels
 	}
+	defaultJobSpec(spec)
+}
+
+// defaultJobSpec has the defaults that the template of a CronJob gets too.
+func defaultJobSpec(spec *batchv1.JobSpec) {
 	defaultPodSpec(&spec.Template.Spec)
+	if spec.PodFailurePolicy == nil {
+		return
+	}
+	for _, rule := range spec.PodFailurePolicy.Rules {
+		for i := range rule.OnPodConditions {
+			fill(&rule.OnPodConditions[i].Status, corev1.ConditionTrue)
+		}
+	}
 }
 
 func generatedLabels(job *batchv1.Job) map[string]string {
@@ -91,15 +110,6 @@ func (f *faults) generatedSelector(job *batchv1.Job) {
 	if selector, err := metav1.LabelSelectorAsSelector(job.Spec.Selector); err == nil && !selector.Matches(labels.Set(want)) {
 		f.invalid(selectorPath, job.Spec.Selector, "`selector` not auto-generated")
 	}
-}
-
-func (f *faults) jobSpec(path *field.Path, spec *batchv1.JobSpec) {
-	f.nonNegative(path.Child("parallelism"), spec.Parallelism)
-	f.nonNegative(path.Child("completions"), spec.Completions)
-	f.nonNegative(path.Child("backoffLimit"), spec.BackoffLimit)
-	f.podTemplate(path.Child("template"), &spec.Template)
-	f.require(spec.Template.Spec.RestartPolicy != corev1.RestartPolicyAlways,
-		path.Child("template", "spec", "restartPolicy"), `valid values: "OnFailure", "Never"`)
 }
 
 func (f *faults) jobUpdate(spec *batchv1.JobSpec, old *batchv1.Job) {

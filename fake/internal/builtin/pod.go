@@ -3,6 +3,7 @@ package builtin
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -19,6 +20,11 @@ var podRules = rules[*corev1.Pod]{
 	changed:  specChanged[*corev1.Pod],
 	validate: func(f *faults, pod, old *corev1.Pod) {
 		f.podSpec(specPath, &pod.Spec)
+		f.appArmorAnnotations(annotationsPath, pod.Annotations, &pod.Spec)
+		for i, c := range pod.Spec.Containers {
+			// A template may have such an image, and then its pods are refused.
+			f.check(c.Image == strings.TrimSpace(c.Image), specPath.Child("containers").Index(i).Child("image"), c.Image, "must not have leading or trailing whitespace")
+		}
 		if old != nil {
 			f.appArmorUpdate(pod, old)
 			f.podUpdate(pod.Spec.DeepCopy(), &old.Spec)

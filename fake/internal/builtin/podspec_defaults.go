@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,12 @@ func defaultPodSpec(spec *corev1.PodSpec) {
 	for _, container := range containers(spec) {
 		defaultContainer(container)
 	}
+	// While the feature ContainerRestartRules is off, a server drops any restartPolicy but a sidecar's.
+	for i, c := range containers(spec) {
+		if isInit := i < len(spec.InitContainers); !isInit || !isSidecar(c) {
+			c.RestartPolicy = nil
+		}
+	}
 	for i := range spec.Volumes {
 		defaultVolume(&spec.Volumes[i].VolumeSource)
 	}
@@ -31,6 +38,10 @@ func containers(spec *corev1.PodSpec) (all []*corev1.Container) {
 		}
 	}
 	return all
+}
+
+func hasContainer(spec *corev1.PodSpec, name string) bool {
+	return slices.ContainsFunc(containers(spec), func(c *corev1.Container) bool { return c.Name == name })
 }
 
 func defaultContainer(c *corev1.Container) {

@@ -16,6 +16,7 @@ var replicaSetRules = rules[*appsv1.ReplicaSet]{
 	changed: specChanged[*appsv1.ReplicaSet],
 	validate: func(f *faults, r, old *appsv1.ReplicaSet) {
 		f.nonNegative(specPath.Child("replicas"), r.Spec.Replicas)
+		f.nonNegative(specPath.Child("minReadySeconds"), &r.Spec.MinReadySeconds)
 		f.workload("deployment", r.Spec.Selector, &r.Spec.Template)
 		if old != nil {
 			f.immutable(selectorPath, r.Spec.Selector, old.Spec.Selector)
@@ -42,6 +43,7 @@ var replicationControllerRules = rules[*corev1.ReplicationController]{
 	changed: specChanged[*corev1.ReplicationController],
 	validate: func(f *faults, r, _ *corev1.ReplicationController) {
 		f.nonNegative(specPath.Child("replicas"), r.Spec.Replicas)
+		f.nonNegative(specPath.Child("minReadySeconds"), &r.Spec.MinReadySeconds)
 		if f.require(r.Spec.Template != nil, templatePath, "") {
 			f.workload("a replication controller", &metav1.LabelSelector{MatchLabels: r.Spec.Selector}, r.Spec.Template)
 		}

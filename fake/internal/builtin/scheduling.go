@@ -13,6 +13,9 @@ var budgetRules = rules[*policyv1.PodDisruptionBudget]{
 		if b.Spec.MinAvailable != nil && b.Spec.MaxUnavailable != nil {
 			f.invalid(specPath, b.Spec, "minAvailable and maxUnavailable cannot be both set")
 		}
+		f.share(specPath.Child("minAvailable"), b.Spec.MinAvailable)
+		f.share(specPath.Child("maxUnavailable"), b.Spec.MaxUnavailable)
+		oneOfIfSet(f, specPath.Child("unhealthyPodEvictionPolicy"), b.Spec.UnhealthyPodEvictionPolicy, "AlwaysAllow", "IfHealthyBudget")
 		f.selector(selectorPath, b.Spec.Selector)
 	},
 }

@@ -3,10 +3,13 @@ package builtin
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	netutils "k8s.io/utils/net"
 )
 
 var portsPath = specPath.Child("ports")
@@ -23,6 +26,8 @@ var serviceRules = rules[*corev1.Service]{
 		}
 		f.serviceType(s)
 		f.servicePorts(s)
+		f.serviceTraffic(s)
+		f.loadBalancer(s)
 		f.add(metav1validation.ValidateLabels(s.Spec.Selector, selectorPath)...)
 	},
 }
@@ -84,7 +89,9 @@ func (f *faults) serviceType(s *corev1.Service) {
 	switch _, err := netip.ParseAddr(spec.ClusterIP); {
 	case !hasClusterIP(s):
 		f.forbid(len(spec.ClusterIPs) > 0, ipsPath, "may not be set for ExternalName services")
-		f.require(spec.ExternalName != "", specPath.Child("externalName"), "")
+		f.forbid(len(spec.IPFamilies) > 0, specPath.Child("ipFamilies"), "may not be set for ExternalName services")
+		f.forbid(spec.IPFamilyPolicy != nil, specPath.Child("ipFamilyPolicy"), "may not be set for ExternalName services")
+		f.required(specPath.Child("externalName"), strings.TrimSuffix(spec.ExternalName, "."), validation.IsDNS1123Subdomain)
 	case isHeadless(s) && hasNodePorts(s):
 		f.invalid(ipsPath.Index(0), spec.ClusterIP, fmt.Sprintf("may not be set to 'None' for %s services", spec.Type))
 	case !isHeadless(s) && err != nil:
@@ -95,6 +102,41 @@ func (f *faults) serviceType(s *corev1.Service) {
 	}
 	f.forbid(spec.AllocateLoadBalancerNodePorts != nil && !isBalanced(s),
 		specPath.Child("allocateLoadBalancerNodePorts"), "may only be used when `type` is 'LoadBalancer'")
+}
+
+func (f *faults) serviceTraffic(s *corev1.Service) {
+	spec := &s.Spec
+	if isExternal(s) {
+		oneOf(f, specPath.Child("externalTrafficPolicy"), spec.ExternalTrafficPolicy, "Cluster", "Local")
+	}
+	oneOfIfSet(f, specPath.Child("internalTrafficPolicy"), spec.InternalTrafficPolicy, "Cluster", "Local")
+	oneOfIfSet(f, specPath.Child("trafficDistribution"), spec.TrafficDistribution, "PreferClose", "PreferSameZone", "PreferSameNode")
+	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
+		between(f, specPath.Child("sessionAffinityConfig", "clientIP", "timeoutSeconds"), spec.SessionAffinityConfig.ClientIP.TimeoutSeconds, 1, 86400)
+	}
+	for i, text := range spec.ExternalIPs {
+		at, ip := specPath.Child("externalIPs").Index(i), netutils.ParseIPSloppy(text)
+		f.address(at, text)
+		isLocal := ip.IsUnspecified() || ip.IsLoopback() || ip.IsLinkLocalUnicast() || ip.IsLinkLocalMulticast()
+		f.check(!isLocal, at, text, "may not be unspecified, loopback or link-local")
+	}
+}
+
+func (f *faults) loadBalancer(s *corev1.Service) {
+	const onlyBalanced = "may only be used when `type` is 'LoadBalancer'"
+	// A server spells this field as its Go type does.
+	spec, rangesPath := &s.Spec, specPath.Child("LoadBalancerSourceRanges")
+	f.forbid(len(spec.LoadBalancerSourceRanges) > 0 && !isBalanced(s), rangesPath, onlyBalanced)
+	for i, cidr := range spec.LoadBalancerSourceRanges {
+		f.cidr(rangesPath.Index(i), strings.TrimSpace(cidr))
+	}
+	if at := specPath.Child("loadBalancerClass"); isBalanced(s) {
+		f.ifSet(at, spec.LoadBalancerClass, validation.IsQualifiedName)
+	} else {
+		f.forbid(spec.LoadBalancerClass != nil, at, onlyBalanced)
+	}
+	f.check(spec.HealthCheckNodePort == 0 || hasHealthCheck(s), specPath.Child("healthCheckNodePort"), spec.HealthCheckNodePort,
+		"may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'")
 }
 
 func (f *faults) servicePorts(s *corev1.Service) {
@@ -108,7 +150,8 @@ func (f *faults) servicePorts(s *corev1.Service) {
 		if port.Name != "" {
 			unique(f, names, at.Child("name"), port.Name)
 		}
-		f.port(at.Child("port"), intstr.FromInt32(port.Port))
+		f.portNumber(at.Child("port"), port.Port)
+		f.ifSet(at.Child("appProtocol"), port.AppProtocol, validation.IsQualifiedName)
 		f.protocol(at.Child("protocol"), port.Protocol)
 		f.port(at.Child("targetPort"), port.TargetPort)
 		f.forbid(port.NodePort != 0 && s.Spec.Type == corev1.ServiceTypeClusterIP, at.Child("nodePort"), "may not be used when `type` is 'ClusterIP'")

@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 var updateStrategyPath = specPath.Child("updateStrategy")
@@ -16,8 +17,20 @@ var statefulSetRules = rules[*appsv1.StatefulSet]{
 	validate: func(f *faults, s, old *appsv1.StatefulSet) {
 		f.nonNegative(specPath.Child("replicas"), s.Spec.Replicas)
 		f.workload("statefulset", s.Spec.Selector, templateWithClaims(&s.Spec))
-		if strategy := s.Spec.UpdateStrategy; strategy.Type == appsv1.OnDeleteStatefulSetStrategyType && strategy.RollingUpdate != nil {
-			f.invalid(updateStrategyPath.Child("rollingUpdate"), strategy.RollingUpdate, "only allowed for updateStrategy 'RollingUpdate'")
+		f.nonNegative(specPath.Child("minReadySeconds"), &s.Spec.MinReadySeconds)
+		f.statefulSetStrategy(s.Spec.UpdateStrategy)
+		policy := s.Spec.PodManagementPolicy
+		f.check(policy == appsv1.OrderedReadyPodManagement || policy == appsv1.ParallelPodManagement,
+			specPath.Child("podManagementPolicy"), policy, "must be 'OrderedReady' or 'Parallel'")
+		if s.Spec.Ordinals != nil {
+			f.nonNegative(specPath.Child("ordinals", "start"), &s.Spec.Ordinals.Start)
+		}
+		// An update cannot change these fields, and a server does not check them again.
+		if old == nil {
+			f.optional(specPath.Child("serviceName"), s.Spec.ServiceName, validation.IsDNS1123Label)
+			for i := range s.Spec.VolumeClaimTemplates {
+				f.claimSpec(specPath.Child("volumeClaimTemplates").Index(i).Child("spec"), &s.Spec.VolumeClaimTemplates[i].Spec)
+			}
 		}
 		retention, at := s.Spec.PersistentVolumeClaimRetentionPolicy, specPath.Child("persistentVolumeClaimRetentionPolicy")
 		oneOf(f, at.Child("whenDeleted"), retention.WhenDeleted, "Retain", "Delete")
@@ -28,6 +41,19 @@ var statefulSetRules = rules[*appsv1.StatefulSet]{
 	},
 	warn:           func(s *appsv1.StatefulSet) []string { return templateWarnings(&s.Spec.Template) },
 	validateStatus: validateStatefulSetStatus,
+}
+
+func (f *faults) statefulSetStrategy(strategy appsv1.StatefulSetUpdateStrategy) {
+	switch rolling, at := strategy.RollingUpdate, updateStrategyPath.Child("rollingUpdate"); strategy.Type {
+	case appsv1.OnDeleteStatefulSetStrategyType:
+		f.check(rolling == nil, at, rolling, "only allowed for updateStrategy 'RollingUpdate'")
+	case appsv1.RollingUpdateStatefulSetStrategyType:
+		if rolling != nil {
+			f.nonNegative(at.Child("partition"), rolling.Partition)
+		}
+	default:
+		f.invalid(updateStrategyPath, strategy, "must be 'RollingUpdate' or 'OnDelete'")
+	}
 }
 
 func defaultStatefulSet(s *appsv1.StatefulSet) {
@@ -52,16 +78,21 @@ func defaultStatefulSet(s *appsv1.StatefulSet) {
 	}
 }
 
-// templateWithClaims gives the pods the volumes that the controller will add.
+// templateWithClaims gives the pods the volumes that the controller will add. They come first, and
+// replace those of the same name.
 func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
-	template := spec.Template.DeepCopy()
+	var volumes []corev1.Volume
+	isClaim := map[string]bool{}
 	for _, claim := range spec.VolumeClaimTemplates {
-		if !slices.ContainsFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name }) {
-			template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+		if !isClaim[claim.Name] {
+			volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
 				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},
 			}})
 		}
+		isClaim[claim.Name] = true
 	}
+	template := spec.Template.DeepCopy()
+	template.Spec.Volumes = append(volumes, slices.DeleteFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return isClaim[v.Name] })...)
 	return template
 }
 

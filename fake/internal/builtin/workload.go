@@ -21,6 +21,7 @@ func (f *faults) workload(what string, selector *metav1.LabelSelector, template 
 	f.selects(selector, template)
 	f.podTemplate(templatePath, template)
 	oneOf(f, templatePath.Child("spec", "restartPolicy"), template.Spec.RestartPolicy, corev1.RestartPolicyAlways)
+	f.forbid(template.Spec.ActiveDeadlineSeconds != nil, templatePath.Child("spec", "activeDeadlineSeconds"), "is only for pods that end, as a Job's do")
 }
 
 func (f *faults) selects(selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) {
