@@ -54,7 +54,7 @@ func (f *faults) resourceList(path *field.Path, list corev1.ResourceList) {
 		switch {
 		case isHugePages(name):
 			size, err := resource.ParseQuantity(strings.TrimPrefix(string(name), corev1.ResourceHugePagesPrefix))
-			f.check(err == nil && size.Sign() > 0 && quantity.Value()%size.Value() == 0, at, quantity.String(), "must be a whole number of pages")
+			f.check(err == nil && size.Value() > 0 && quantity.Value()%size.Value() == 0, at, quantity.String(), "must be a whole number of pages")
 		case isExtended(name):
 			f.check(quantity.MilliValue()%1000 == 0, at, quantity.String(), "must be an integer")
 		}
