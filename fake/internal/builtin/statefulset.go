@@ -92,7 +92,7 @@ func templateWithClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
 		isClaim[claim.Name] = true
 	}
 	template := spec.Template.DeepCopy()
-	template.Spec.Volumes = append(volumes, slices.DeleteFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return isClaim[v.Name] })...)
+	template.Spec.Volumes = slices.Concat(volumes, slices.DeleteFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return isClaim[v.Name] }))
 	return template
 }
 

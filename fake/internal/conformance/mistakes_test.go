@@ -2,10 +2,8 @@ package conformance
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -30,17 +28,7 @@ type topic struct {
 }
 
 func topics(t *testing.T) (all []topic) {
-	paths, err := filepath.Glob("testdata/mistakes/*.yaml")
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		for _, document := range documents(t, path) {
-			var next topic
-			unknown, err := kjson.UnmarshalStrict(document, &next)
-			require.NoError(t, errors.Join(append(unknown, err)...), path)
-			all = append(all, next)
-		}
-	}
+	readAll(t, "mistakes", func(_ string, next topic) { all = append(all, next) })
 	return all
 }
 

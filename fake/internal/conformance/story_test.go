@@ -71,19 +71,26 @@ func documents(t *testing.T, path string) (found [][]byte) {
 	}
 }
 
-func stories(t *testing.T) (all []story) {
-	paths, err := filepath.Glob("testdata/stories/*.yaml")
+// readAll decodes each YAML document in a directory of testdata, and hands it over with its file's name.
+func readAll[T any](t *testing.T, directory string, use func(file string, value T)) {
+	paths, err := filepath.Glob(filepath.Join("testdata", directory, "*.yaml"))
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		for _, document := range documents(t, path) {
-			var s story
-			unknown, err := kjson.UnmarshalStrict(document, &s)
+			var value T
+			unknown, err := kjson.UnmarshalStrict(document, &value)
 			require.NoError(t, errors.Join(append(unknown, err)...), path)
-			s.Name = strings.TrimSuffix(filepath.Base(path), ".yaml") + "/" + s.Name
-			all = append(all, s)
+			use(strings.TrimSuffix(filepath.Base(path), ".yaml"), value)
 		}
 	}
+}
+
+func stories(t *testing.T) (all []story) {
+	readAll(t, "stories", func(file string, s story) {
+		s.Name = file + "/" + s.Name
+		all = append(all, s)
+	})
 	return all
 }
 
