@@ -271,3 +271,10 @@ func TestWhereKubectlLosesData(t *testing.T) {
 	_, err := sigsyaml.YAMLToJSONStrict([]byte("{<<: {p: merged}, p: own}"))
 	assert.Error(t, err, "its strict mode cannot tell an override from a repeated key")
 }
+
+func TestAFileWithoutAFinalNewlineMeansWhatItDoesToKubectl(t *testing.T) {
+	for _, end := range []string{"|\n  a\n  b", ">\n  a\n  b", "|-\n  a", "|+\n  a", "|+\n  a\n", "|+\n  a\n  ", "|\r\n  a\r\n  b", "a"} {
+		text := head + "text: " + end
+		assert.Equal(t, asKubectl(t, []byte(text)), contents(t, text), "%q", end)
+	}
+}

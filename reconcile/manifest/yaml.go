@@ -19,6 +19,10 @@ import (
 // kubectl's own decoder cannot serve here. It renames keys such as on and y, and it either lets a
 // repeated key win in silence or, when strict, also refuses a key that overrides a merge.
 func decodeYAML(text []byte) (documents []any, err error) {
+	// kubectl ends the last line, which gives a | block at the end of a file its final newline.
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(text, '\n')
+	}
 	// Files joined with cat keep their byte-order marks, which YAML allows and the parser does not.
 	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))))
 	stream := yamlStream{anchorSizes: map[*yaml.Node]int{}}
