@@ -15,7 +15,8 @@ import (
 type Cache struct {
 	// Get fills into, which has the Go type of the matching entry of Kinds. If it has no such object,
 	// it returns an error for which apierrors.IsNotFound is true. The Applier never changes what Get
-	// puts there, so that need not be a deep copy.
+	// puts there, so that need not be a deep copy. If it does not answer within two seconds, as when
+	// the role may not list the kind, its context ends and the server is read.
 	Get func(ctx context.Context, key types.NamespacedName, into Object) error
 	// Kinds holds an empty object of each kind that the cache watches, in the form in which it does:
 	// typed, unstructured, or as a metav1.PartialObjectMetadata with its apiVersion and kind. Get is

@@ -42,6 +42,8 @@ type cachedKind struct {
 	// set by the first that it has not.
 	shownWhole  atomic.Int32
 	hasDiffered atomic.Bool
+
+	patience patience
 }
 
 // usuallyShowsAll reports whether it is no longer worth finding out how the cache shows each object.
@@ -142,7 +144,9 @@ func (k *cachedKind) newObject() intent.Object {
 // read returns nil if the cache failed, or gave an object that no write could be based on.
 func (k *cachedKind) read(ctx context.Context, cache Cache, id intent.Identity) *Snapshot {
 	into := k.newObject()
-	err := cache.Get(ctx, types.NamespacedName{Namespace: id.Namespace, Name: id.Name}, into)
+	err := k.patience.bound(ctx, func(ctx context.Context) error {
+		return cache.Get(ctx, types.NamespacedName{Namespace: id.Namespace, Name: id.Name}, into)
+	})
 	if apierrors.IsNotFound(err) {
 		return &Snapshot{source: k.source, kind: k.kind}
 	}

@@ -32,9 +32,14 @@ import (
 //
 // The Applier reads those kinds from the manager's cache, even unstructured ones, and all other kinds
 // from the server. If you learn the kinds only at run time, set Cache.Lookup instead. Leave Cache.Get nil.
+//
+// A manager whose client has DryRun set is an error. Use [reconcile.WithDryRun].
 func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(mgr) {
 		return nil, errors.New("kconverge: the manager is nil; pass the one that ctrl.NewManager returned")
+	}
+	if makesDryRuns(mgr.GetClient()) {
+		return nil, errDryRunClient
 	}
 	opts.Scheme = cmp.Or(opts.Scheme, mgr.GetScheme())
 	opts.Cache = readingFrom(mgr.GetCache(), opts.Cache)
@@ -55,7 +60,7 @@ func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier
 //   - Deleting an object whose kind is not installed is an error.
 //
 // Do not pass a client that reads unstructured objects from a cache, because the Applier reads those
-// when it needs the server's own answer. Do not pass client.NewDryRunClient either: use
+// when it needs the server's own answer. A client from client.NewDryRunClient is an error: use
 // [reconcile.WithDryRun].
 //
 // On controller-runtime's fake, every patch is a three-way merge, nothing is validated, and no workload
@@ -63,6 +68,9 @@ func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier
 func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(c) {
 		return nil, errors.New("kconverge: the client is nil; pass a client.Client, such as mgr.GetClient()")
+	}
+	if makesDryRuns(c) {
+		return nil, errDryRunClient
 	}
 	opts.Scheme = cmp.Or(opts.Scheme, c.Scheme())
 	opts.Cache = readingFrom(c, opts.Cache)
