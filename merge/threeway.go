@@ -38,7 +38,8 @@ type Options struct {
 // as clusterIP: "", counts as absent. If the Schema lacks the kind, the managedFields of live show which
 // lists have keys.
 //
-// An unknown field or a value of the wrong type in desired is an error, and so is a damaged record.
+// An unknown field or a value of the wrong type in desired is an error, and so is a damaged record. So is
+// an ignored path that matches nothing, and nearly spells a field that the merge would change.
 func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error) {
 	if opts.FieldManager == "" {
 		return nil, errors.New("there is no field manager; set Options.FieldManager")
@@ -55,6 +56,11 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	if desired, err = jsonval.FromBuilt(desired); err != nil {
 		return nil, err
 	}
+	var ignore []objpath.Path
+	for _, path := range opts.Ignore {
+		ignore = append(ignore, objpath.Path(path))
+	}
+	ignore = engine.StoredPaths(kind, ignore, func() map[string]any { return desired })
 	if err := engine.Normalize(kind, desired); err != nil {
 		return nil, err
 	}
@@ -62,13 +68,12 @@ func ThreeWay(desired, live map[string]any, opts Options) (map[string]any, error
 	if fault != nil {
 		return nil, fault
 	}
-	in := engine.Input{Type: t, Kind: kind, Desired: desired, Live: live, Strategy: engine.Merge, Manager: opts.FieldManager}
-	for _, path := range opts.Ignore {
-		in.Ignore = append(in.Ignore, objpath.Path(path))
-	}
-	in.Ignore = engine.StoredPaths(kind, in.Ignore)
+	in := engine.Input{Type: t, Kind: kind, Desired: desired, Live: live, Strategy: engine.Merge, Manager: opts.FieldManager, Ignore: ignore}
 	plan, err := engine.Compute(in)
 	if err != nil {
+		return nil, err
+	}
+	if err := plan.CheckPaths(func(objpath.Path) bool { return false }); err != nil {
 		return nil, err
 	}
 	return jsonval.Copy(plan.Target()), nil

@@ -95,9 +95,10 @@ func TestReplicasOutliveARecreateThatTakesTwoCalls(t *testing.T) {
 			a.must(reconcile.Created, first)
 			c.patch(first, "someone", fmt.Sprintf(`{metadata: {finalizers: [scenarios.example/theirs]}, spec: {%s: 5}}`, tc.field))
 
-			assert.Contains(t, fmt.Sprint(a.must(reconcile.Deleted, changed).Warnings), "restart")
+			assert.Empty(t, a.must(reconcile.Deleted, changed).Warnings)
 			c.patch(first, "autoscaler", `spec: {replicas: 7}`, "scale")
-			a.must(reconcile.Skipped, changed)
+			c.applier(s.options(reconcile.Options{})).must(reconcile.Skipped, changed)
+			a = c.applier(s.options(reconcile.Options{}))
 			c.patch(first, "someone", `metadata: {finalizers: null}`)
 			_, err := a.Plan(t.Context(), changed)
 			require.NoError(t, err)
@@ -119,7 +120,7 @@ func TestARefusedRecreateLeavesNoReplicasBehind(t *testing.T) {
 	c.create(set, "someone")
 	a, desired := c.applier(reconcile.Options{}), recreatable(c.edit(set, `spec: {serviceName: b}`))
 	a.around = func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
-		if r.Method == http.MethodDelete {
+		if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, set.GetName()) {
 			return refusal(r, apierrors.NewForbidden(schema.GroupResource{}, "", assert.AnError)), nil
 		}
 		return server.RoundTrip(r)

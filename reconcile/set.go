@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/set"
 )
 
@@ -52,6 +53,13 @@ type addition struct {
 	previous *addition
 }
 
+// objects yields this member and all earlier ones.
+func (a *addition) objects(yield func(intent.Object) bool) {
+	for a != nil && yield(a.object) {
+		a = a.previous
+	}
+}
+
 // Add adds a member. Its options add to those of the call. [WithOwner], [WithFieldManager] and
 // [WithDryRun] hold for a whole set, so ApplySet refuses a member that has one of them.
 func (s *Set) Add(obj Object, opts ...Option) {
@@ -96,7 +104,8 @@ func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetRes
 // DeleteSet deletes the members that the set's inventory lists, in reverse order. It ignores the
 // members that were added to set. Last it deletes the inventory, and removes the parent's finalizer.
 //
-// Like ApplySet it never waits, so call it until the result is Done.
+// Like ApplySet it never waits, so call it until the result is Done. It accepts the options that you pass
+// to ApplySet, and deletes nothing if one of them is invalid.
 func (a *Applier) DeleteSet(ctx context.Context, set Set, opts ...Option) (SetResult, error) {
 	spec := a.specOf(set, gather(opts))
 	return a.setResultOf(ctx, spec, a.sets.Delete(ctx, spec))
@@ -117,6 +126,9 @@ func (a *Applier) specOf(s Set, call callOptions) set.Spec {
 func (s *Set) members(call *callOptions) []set.Member {
 	if s.last == nil {
 		return nil
+	}
+	if paths := &call.intent; len(paths.Ignore)+len(paths.SetIfAbsent) > 0 {
+		paths.Shared = &intent.Shared{Ignore: paths.Ignore, SetIfAbsent: paths.SetIfAbsent, Members: s.last.objects}
 	}
 	members := make([]set.Member, s.last.position+1)
 	for added := s.last; added != nil; added = added.previous {

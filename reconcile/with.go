@@ -83,13 +83,15 @@ func WithDirectives(d map[string]string) Option {
 
 // WithIgnore leaves fields alone once the object exists. The manifest's values are used only to
 // create it. The paths add to the ignore-fields directive, and merge.ParsePath describes them.
+//
+// A path that matches nothing is an error if it nearly spells a field that the write would change.
 func WithIgnore(paths ...string) Option {
 	return func(o *callOptions) { o.intent.Ignore = append(o.intent.Ignore, paths...) }
 }
 
 // WithSetIfAbsent is like [WithIgnore], but writes the manifest's value whenever the live object
 // lacks the field. Use it for a generated password: the first one stays, and a deleted one comes back.
-// A recreate carries the live value over.
+// A recreate carries the live value over, and stores it in the cluster meanwhile.
 func WithSetIfAbsent(paths ...string) Option {
 	return func(o *callOptions) { o.intent.SetIfAbsent = append(o.intent.SetIfAbsent, paths...) }
 }

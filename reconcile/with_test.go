@@ -228,7 +228,7 @@ func TestARecreateKeepsAValueThatWasSetIfAbsent(t *testing.T) {
 
 		// A finalizer splits the recreate, and only the second call has another password.
 		c.patch(blank, "someone", `metadata: {finalizers: [example.com/theirs]}`)
-		assert.Contains(t, fmt.Sprint(a.must(reconcile.Deleted, secret("c", "first"), keep).Warnings), "set-if-absent values")
+		assert.Empty(t, a.must(reconcile.Deleted, secret("c", "first"), keep).Warnings)
 		c.patch(blank, "someone", `metadata: {finalizers: null}`)
 		a.must(reconcile.Created, secret("c", "third"), keep)
 		c.wants(blank, `data: {host: `+encode("c")+`, password: `+encode("first")+`}`)

@@ -32,11 +32,14 @@ type Reply struct {
 func (c *Cluster) Write(ctx context.Context, at Address, w Write) (Reply, *Refusal) {
 	ctx, warnings := withWarnings(ctx)
 	obj, err := c.send(ctx, at, w)
+	if w.Request.Method == engine.Apply && namesAnUndeclaredField(err) && !c.IsFake() {
+		err = c.listUndeclaredFields(ctx, at, w, err)
+	}
 	verb := "update"
 	if w.Creates {
 		verb = "create"
 	}
-	return Reply{Object: obj, Warnings: *warnings}, classify(verb, at, err)
+	return Reply{Object: obj, Warnings: *warnings}, classify(verb, at, steadyRefusal(err, w))
 }
 
 func (c *Cluster) send(ctx context.Context, at Address, w Write) (map[string]any, error) {

@@ -25,8 +25,8 @@ type Converger struct {
 
 	// checkedOwners holds the last state of each owner that was not gone when it was read.
 	checkedOwners memory.Table[OwnerState]
-	// predecessors holds the objects that a recreate has deleted and not yet replaced.
-	predecessors memory.Table[map[string]any]
+	// leftNoValues has the deleted objects for which no recreate has values stored.
+	leftNoValues memory.Table[struct{}]
 }
 
 // Policy is what the Applier's options say about writing.
@@ -60,7 +60,7 @@ func (c *Converger) Run(ctx context.Context, draft *intent.Draft, opts Options) 
 	if draft.Purpose() == intent.Delete {
 		// A cache that is filtered or behind would say that the object is gone, and it would stay for good.
 		opts.SkipCache = true
-		return c.newCall(draft, opts).run(ctx, (*pass).delete)
+		return c.newCall(draft, opts).run(ctx, deletePass)
 	}
-	return c.newCall(draft, opts).run(ctx, (*pass).converge)
+	return c.newCall(draft, opts).run(ctx, applyPass)
 }

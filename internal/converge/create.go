@@ -23,6 +23,7 @@ func (p *pass) create(ctx context.Context, input engine.Input, action Action) (n
 	}
 	p.outcome.Warn(plan.Warnings...)
 	w := writeOf(plan)
+	w.request = carrier{p}.withMark(w.request)
 	created, err := c.executor.write(ctx, p, w)
 	if err != nil {
 		return p.afterRefusedCreate(ctx, w.request, err)

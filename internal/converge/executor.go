@@ -83,7 +83,6 @@ func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 		c.subject.NoteWrite(p.live, after)
 	}
 	if !p.live.Exists() {
-		p.forgetPredecessor()
 		return written{live: after, changed: true}, nil
 	}
 	// An API server moves the resourceVersion exactly if it stores something. Fake clients do not. Nor
@@ -106,7 +105,6 @@ func (storing) delete(ctx context.Context, p *pass, propagation metav1.DeletionP
 	if refusal != nil {
 		return false, p.redacted(ctx, refusal)
 	}
-	p.forgetPredecessor()
 	// Finalizers may be gone a moment later, so only the next request can tell.
 	return false, nil
 }

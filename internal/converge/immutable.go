@@ -166,17 +166,10 @@ func (u refusedUpdate) dryRun(ctx context.Context, input engine.Input) (map[stri
 	request, at := plan.Request, u.pass.call.address()
 	if input.Live == nil {
 		// Only a POST validates the new object while the old one exists.
-		request, at.Name = asPost(request), jsonval.String(input.Desired, "metadata", "name")
+		request, at.Name = request.AsPost(), jsonval.String(input.Desired, "metadata", "name")
 	}
 	reply, refusal := u.pass.send(ctx, at, request, true)
 	return reply, refusal, nil
-}
-
-// asPost returns a create as a POST. A create by server-side apply carries a resourceVersion, so that
-// it fails on an object that exists by then. A POST does that by itself.
-func asPost(create engine.Request) engine.Request {
-	metadata := jsonval.Without(jsonval.Map(create.Body, "metadata"), "resourceVersion")
-	return engine.Request{Method: engine.Create, Body: jsonval.With(create.Body, metadata, "metadata")}
 }
 
 // successor is the input that creates the object anew. It takes over the replicas that are left to

@@ -24,14 +24,13 @@ func TestOfMetadataOnlyASingleAnnotationCanBeImmutable(t *testing.T) {
 func TestACreateByApplyBecomesAPostWithoutAResourceVersion(t *testing.T) {
 	const applied = `{metadata: {name: a, resourceVersion: "1"}, data: {a: b}}`
 	apply := engine.Request{Method: engine.Apply, Body: fromYAML(t, applied)}
-	assert.Equal(t, engine.Request{Method: engine.Create, Body: fromYAML(t, `{metadata: {name: a}, data: {a: b}}`)}, asPost(apply))
+	assert.Equal(t, engine.Request{Method: engine.Create, Body: fromYAML(t, `{metadata: {name: a}, data: {a: b}}`)}, apply.AsPost())
 	assert.Equal(t, fromYAML(t, applied), apply.Body)
 }
 
 func TestADeleteWithoutAClearRefusalMayHaveHappened(t *testing.T) {
-	assert.True(t, mayHaveHappened(nil))
-	assert.True(t, mayHaveHappened(&cluster.Refusal{Reason: cluster.Other, Err: context.DeadlineExceeded}))
-	assert.False(t, mayHaveHappened(&cluster.Refusal{Reason: cluster.Denied}))
-	assert.False(t, mayHaveHappened(&cluster.Refusal{Reason: cluster.Changed}))
-	assert.False(t, mayHaveHappened(assert.AnError), "it was never sent")
+	assert.True(t, mayBeDeleted(&cluster.Refusal{Reason: cluster.Other, Err: context.DeadlineExceeded}))
+	assert.False(t, mayBeDeleted(&cluster.Refusal{Reason: cluster.Denied}))
+	assert.True(t, mayBeDeleted(&cluster.Refusal{Reason: cluster.Changed}), "another call may have deleted it")
+	assert.False(t, mayBeDeleted(assert.AnError), "it was never sent")
 }

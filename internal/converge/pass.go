@@ -23,6 +23,8 @@ type pass struct {
 	desired map[string]any
 	// claims is true if the write would tie an object to a set or an owner that it lacks so far.
 	claims bool
+	// createsMarked is true if values are stored for the object; see [carrier].
+	createsMarked bool
 
 	outcome Outcome
 	// race is the refusal behind lostRace.
@@ -68,7 +70,10 @@ func (p *pass) converge(ctx context.Context) (next, error) {
 		}
 	}
 	if !p.live.Exists() {
-		return p.create(ctx, p.withPredecessorsValues(input), Created)
+		if step, err := (carrier{p}).deliver(ctx, &input); step != proceed {
+			return step, err
+		}
+		return p.create(ctx, input, Created)
 	}
 	return p.update(ctx, input)
 }

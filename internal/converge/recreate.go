@@ -10,11 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/carry"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/limits"
+	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/printable"
 )
@@ -55,8 +57,36 @@ func (u refusedUpdate) resolveImmutable(ctx context.Context, fields []string, cr
 	if step, err := p.recheckScale(ctx); step != proceed {
 		return step, err
 	}
+	if values := u.carried(); values != nil {
+		switch wayOut, err := (carrier{p}).whyNotStore(ctx, *values); {
+		case err != nil:
+			return done, err
+		case wayOut != "":
+			return done, &ImmutableError{Fields: fields, Refusal: u.refusal.Err, WayOut: wayOut}
+		}
+		if err := (carrier{p}).pickUp(ctx, *values); err != nil {
+			return p.stepAfter(ctx, engine.Request{Method: engine.Update}, err)
+		}
+	}
 	p.outcome.Reason += "; recreated to change the immutable " + printable.List(fields)
 	return u.recreate(ctx)
+}
+
+// carried returns the values to store, or nil if the manifest alone gives the same new object.
+func (u refusedUpdate) carried() *carry.Values {
+	manifest, successor := u.pass.desired, u.plan.Successor()
+	// A value that is set if absent may equal the manifest's now, and be generated anew for the next call.
+	keepsValue := slices.ContainsFunc(u.input.SetIfAbsent, func(path objpath.Path) bool { return len(path.Get(u.input.Live)) > 0 })
+	if u.pass.call.isBuiltIn() && jsonval.Get(manifest, usualReplicas...) == nil && jsonval.Get(successor, usualReplicas...) != nil {
+		// One replica is the default of each built-in workload.
+		manifest = jsonval.With(manifest, int64(1), usualReplicas...)
+	}
+	// A marked object may have values stored from an earlier try, which must not outlive this one.
+	if !keepsValue && jsonval.Equal(successor, manifest) && !isMarked(u.pass.live) {
+		return nil
+	}
+	values := carry.Of(u.pass.call.intent, engine.Carried(u.input))
+	return &values
 }
 
 // recreate deletes the object and creates it again.
@@ -68,13 +98,8 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 		p.warnOfStrandedDependents(successor.Desired)
 	}
 	lingers, err := p.call.executor.delete(ctx, p, propagation)
-	// A value that is set if absent may equal the manifest's now, and be generated anew for the next call.
-	carriesOver := !jsonval.Equal(successor.Desired, p.desired) || len(successor.SetIfAbsent) > 0
-	if carriesOver && mayHaveHappened(err) && !p.call.opts.DryRun {
-		p.keepPredecessor()
-	}
 	if err != nil {
-		return p.stepAfter(ctx, engine.Request{Method: engine.Update}, err)
+		return p.stepAfter(ctx, engine.Request{Method: engine.Update}, carrier{p}.afterRefusedDelete(ctx, err))
 	}
 	p.outcome.Action, p.outcome.Changes, p.live = Deleted, u.plan.Changes, observe.OnServer(nil)
 	// A refusal of the create may quote a Secret's value that was carried over.
@@ -90,10 +115,6 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 	if step != done {
 		// Finalizers hold the old object, and a later call creates the new one.
 		p.outcome.requeueWithin(WhileDeleting)
-		if carriesOver {
-			p.outcome.Warn("a later call creates the new object with the old one's " + u.carriedOver() +
-				", unless this process restarts before; put them in the manifest to be sure")
-		}
 	}
 	return done, err
 }
@@ -106,11 +127,11 @@ func (u refusedUpdate) carriedOver() string {
 	return "replicas"
 }
 
-// mayHaveHappened reports whether the server may have carried out a request. A lost reply or a
-// time-out does not rule that out.
-func mayHaveHappened(err error) bool {
+// mayBeDeleted reports whether an object may be gone though its delete failed. The reply may have been
+// lost, or another call may have come first.
+func mayBeDeleted(err error) bool {
 	var refusal *cluster.Refusal
-	return err == nil || (errors.As(err, &refusal) && refusal.Reason == cluster.Other)
+	return errors.As(err, &refusal) && (refusal.Reason == cluster.Other || refusal.Reason == cluster.Changed || refusal.IsNotFound())
 }
 
 // whyNotRecreate gives the way out where the object must stay, and is "" where it may go. Beyond

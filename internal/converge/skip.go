@@ -14,7 +14,9 @@ func (p *pass) skip(ctx context.Context) (next, error) {
 	switch {
 	case p.decision.Skip == annotations.SkipTerminating:
 		p.outcome.requeueWithin(WhileDeleting)
-		p.refreshPredecessor()
+		if step, err := (carrier{p}).follow(ctx); step != proceed {
+			return step, err
+		}
 		return p.releaseDroppedFinalizers(ctx)
 	case p.decision.Skip == annotations.SkipUpdatesDisabled && p.call.intent.Member != nil:
 		return p.markAsMember(ctx)

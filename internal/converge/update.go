@@ -29,6 +29,9 @@ func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
 	if !p.call.subject.TrustsVerdict(p.planned(plan)) {
 		return readFromServer, nil
 	}
+	if err := plan.CheckPaths(p.call.intent.IsForAnotherMember); err != nil {
+		return done, err
+	}
 	if step, err := p.handOverStatus(ctx, plan); step != proceed {
 		return step, err
 	}

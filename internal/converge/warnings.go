@@ -57,7 +57,7 @@ func (p *pass) warnOfLoop(changes []engine.Change) {
 		printable.Paths(paths), observe.LoopWrites, cause))
 }
 
-// warnOfPaths finds misspelt paths. The field that was meant is written in spite of them.
+// warnOfPaths names the paths that may be misspelt, before a write that they would fail to stop is refused.
 func (p *pass) warnOfPaths(input engine.Input) {
 	const wayOut = `check its spelling, and write a key that has a dot as in data["tls.key"]`
 	warn := func(role string, path objpath.Path, where string) {
@@ -74,7 +74,7 @@ func (p *pass) warnOfPaths(input engine.Input) {
 		case input.Type.RulesOut(path.Steps()):
 			warn("set-if-absent", path, inKind)
 		case len(path.Get(input.Desired)) == 0 && len(path.Get(input.Live)) == 0:
-			// No schema knows the keys of a Secret, where a typo would change the password in every call.
+			// No schema knows the keys of a Secret.
 			warn("set-if-absent", path, "in the desired or the live object")
 		}
 	}

@@ -24,6 +24,8 @@ func (m *objectMerge) bookkeepingIsStale() bool {
 		return m.owners.record != nil || !m.owners.apply.Empty()
 	case m.owners.record != nil:
 		return !m.recordIsCurrent()
+	case m.sendsEmptyList:
+		return true
 	default:
 		// Only our Apply entry says what we applied. If it is out of date, a merge must add a record.
 		// Whether an apply would change the entry shows in a dry run; see [objectMerge.verdict].

@@ -42,6 +42,10 @@ func (m *objectMerge) findKept(rules []kinds.Keep, entries []fields.Entry) (kept
 		if fields.IsRecordKey(key) {
 			paths = append(paths, annotationPath(key))
 		}
+		if key == fields.RecreateKey {
+			// It must outlast the values that it stands for.
+			pins = append(pins, annotationPath(key))
+		}
 	}
 	return fields.FromPaths(paths), pins
 }

@@ -39,7 +39,7 @@ func storedPaths(in *engine.Input, texts []string) (paths []objpath.Path) {
 	for _, text := range texts {
 		paths = append(paths, objpath.MustParse(text))
 	}
-	return engine.StoredPaths(in.Kind, paths)
+	return engine.StoredPaths(in.Kind, paths, func() map[string]any { return in.Desired })
 }
 
 func yieldingTo(managers ...string) option {
@@ -57,7 +57,7 @@ func (s *story) input(text string, options ...option) engine.Input {
 	desired := s.manifest(text)
 	in := engine.Input{
 		Type: s.typeOf(desired), Kind: wrap(desired).GroupVersionKind().GroupKind(),
-		Live: s.liveAs(desired), Strategy: s.strategy, Manager: us,
+		Desired: desired, Live: s.liveAs(desired), Strategy: s.strategy, Manager: us,
 	}
 	for _, set := range options {
 		set(&in)

@@ -35,6 +35,8 @@ type objectMerge struct {
 	yielded []Conflict
 	// hasResets is true if the target sets a field back to its default; see resets.go.
 	hasResets bool
+	// sendsEmptyList is true if only a record can name one of the fields that we send; see empty_lists.go.
+	sendsEmptyList bool
 	// dropped are the fields that we applied before and no longer send.
 	dropped *fieldpath.Set
 	// applied are the fields that a later call may prune. If it is nil, no record is written.
@@ -59,7 +61,7 @@ func mergeObject(in Input) (*objectMerge, error) {
 	placeholders := m.findPlaceholders(rules)
 	m.desired = without(m.desired, fields.Join(m.droppedOwners, pathsOf(placeholders)))
 	if in.Live == nil {
-		m.target, m.applied = m.desired, fields.Of(m.desired)
+		m.target, m.applied = m.desired, m.withEmptyLists(fields.Of(m.desired), m.desired)
 		return m, nil
 	}
 
@@ -87,7 +89,7 @@ func mergeObject(in Input) (*objectMerge, error) {
 	if err := m.mergeYielding(pins); err != nil {
 		return nil, err
 	}
-	m.sentFields = fields.Of(m.sent)
+	m.sentFields = m.withEmptyLists(fields.Of(m.sent), m.sent)
 	m.dropped = fields.Minus(m.owners.before, m.sentFields)
 	m.applied = m.appliedAfterWrite()
 	return m, nil

@@ -30,7 +30,7 @@ func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	counter := kinds.Counter(kind)
 	maps.DeleteFunc(jsonval.Map(meta, "annotations"), func(key string, _ any) bool {
 		isCounter := key == counter && key != ""
-		return key == kinds.LastApplied || key == fields.MarkerKey || isCounter || fields.IsRecordKey(key)
+		return key == kinds.LastApplied || key == fields.MarkerKey || key == fields.RecreateKey || isCounter || fields.IsRecordKey(key)
 	})
 	if kind == kinds.Secret {
 		return foldStringData(obj)
@@ -38,14 +38,22 @@ func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	return nil
 }
 
-// StoredPaths returns paths as the server stores them: in a Secret, stringData means data.
-func StoredPaths(kind schema.GroupKind, paths []objpath.Path) []objpath.Path {
+// StoredPaths returns paths as the server stores them. In a Secret, a key of stringData is that key of
+// data, and all of stringData is the keys that the manifest states there. manifest returns the object
+// as it was before [Normalize], and is called only for those.
+func StoredPaths(kind schema.GroupKind, paths []objpath.Path, manifest func() map[string]any) []objpath.Path {
 	if kind != kinds.Secret {
 		return paths
 	}
-	stored := slices.Clone(paths)
-	for i, path := range stored {
-		stored[i] = path.WithFirstField("stringData", "data")
+	var stored []objpath.Path
+	for _, path := range paths {
+		if text := path.String(); text != "stringData" && text != "stringData[*]" {
+			stored = append(stored, path.WithFirstField("stringData", "data"))
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(jsonval.Map(manifest(), "stringData"))) {
+			stored = append(stored, objpath.OfFields("data", key))
+		}
 	}
 	return stored
 }

@@ -153,21 +153,3 @@ func (o *owners) readOtherRecords(live map[string]any, ourKey string) (owned []o
 	}
 	return owned, err
 }
-
-// countEmptyListsAsApplied counts as applied the empty lists that our merges wrote. Only a keyed list's items
-// are fields, so no record names an empty one, but our Update entry does.
-func (m *objectMerge) countEmptyListsAsApplied() {
-	if m.owners.record == nil || !jsonval.Contains(m.live.Value, isEmptyList) {
-		return
-	}
-	written := fields.Union(m.owners.entries, m.owners.isOurUpdate)
-	var lists []fieldpath.Path
-	walk(m.live, nil, func(path fieldpath.Path, n *shape.Node) bool {
-		at := fields.At(written, path)
-		if _, isKeyed := n.Open(); isKeyed && at.Member && isEmptyList(n.Value) && m.desired.At(path) == nil {
-			lists = append(lists, path)
-		}
-		return at.Below()
-	})
-	m.owners.before = fields.Join(m.owners.before, fields.FromPaths(lists))
-}

@@ -28,6 +28,13 @@ type Request struct {
 	FallbackReason string
 }
 
+// AsPost returns a create as a POST. A create by server-side apply carries a resourceVersion, so that
+// it fails on an object that exists by then. A POST does that by itself.
+func (r Request) AsPost() Request {
+	metadata := jsonval.Without(jsonval.Map(r.Body, "metadata"), "resourceVersion")
+	return Request{Method: Create, Body: jsonval.With(r.Body, metadata, "metadata")}
+}
+
 var preconditions = []string{"uid", "resourceVersion"}
 
 // withPreconditions returns a copy of metadata that only this revision of the live object accepts.
@@ -65,9 +72,13 @@ func (m *objectMerge) createRequest() (Request, error) {
 		return Request{Method: Create, Body: body}, err
 	}
 	body := m.withMarker(withIdentity(m.target, m.in.Desired))
+	var err error
+	if m.appliesRecord() {
+		body, err = m.withRecord(body)
+	}
 	// No stored object has this resourceVersion. So the apply creates the object, or fails with a
 	// conflict if someone else has just created it.
-	return Request{Method: Apply, Body: jsonval.With(body, "1", "metadata", "resourceVersion")}, nil
+	return Request{Method: Apply, Body: jsonval.With(body, "1", "metadata", "resourceVersion")}, err
 }
 
 // updateRequest returns the patch or the full update that makes the live object's content the target.

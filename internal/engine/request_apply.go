@@ -47,11 +47,14 @@ func (m *objectMerge) applyRequest(content *shape.Node) (request Request, err er
 	if m.appliesMarker() {
 		request.Body = m.withMarker(request.Body)
 	}
-	if m.owners.record != nil {
+	if m.appliesRecord() {
 		request.Body, err = m.withRecord(request.Body)
 	}
 	return request, err
 }
+
+// appliesRecord reports whether an apply must carry the record.
+func (m *objectMerge) appliesRecord() bool { return m.owners.record != nil || m.sendsEmptyList }
 
 // appliesMarker reports whether an apply must carry the marker. Leaving out a live one could remove
 // it, unless another entry owns it.
@@ -107,7 +110,7 @@ func (m *objectMerge) ownedAfterApply(body *shape.Node) *fieldpath.Set {
 	// body is only the content. The real request also has the name, which keeps metadata from being
 	// removed, and may have a record or a marker, which keeps the annotations.
 	bookkeeping := fieldpath.NewSet(fieldPath("metadata", "name"))
-	if m.owners.record != nil || m.appliesMarker() {
+	if m.appliesRecord() || m.appliesMarker() {
 		bookkeeping.Insert(annotationPath(m.recordKey))
 	}
 	otherEntries := fields.Union(m.owners.entries, func(e fields.Entry) bool { return !m.owners.isOurApply(e) })

@@ -1,9 +1,14 @@
 package engine
 
 import (
+	"slices"
+
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -20,6 +25,39 @@ func (p *Plan) Successor() map[string]any {
 		}
 	}
 	return successor
+}
+
+// Carried cuts the live object down to what [Plan.Successor] can take from it: the replica count, the
+// values at the SetIfAbsent paths, and the managedFields and records, which say whether a count is yielded.
+func Carried(in Input) map[string]any {
+	live, desired := shape.Root(in.Type, in.Live), shape.Root(in.Type, in.Desired)
+	paths := slices.Clip(in.SetIfAbsent)
+	if replicas := ReplicasPath(in); replicas != nil {
+		paths = append(paths, *replicas)
+	}
+	var roots []fieldpath.Path
+	for _, path := range paths {
+		for _, p := range pick(path, desired, live) {
+			roots = append(roots, p.path)
+		}
+	}
+	for key := range jsonval.Map(in.Live, "metadata", "annotations") {
+		if fields.IsRecordKey(key) {
+			roots = append(roots, annotationPath(key))
+		}
+	}
+	kept := fields.Within(fields.Everything(live), fields.FromPaths(roots))
+	return withIdentity(extract(live, nil, fields.Top(kept)), in.Live, "managedFields")
+}
+
+// ReplicasPath returns the field that holds the replica count, or nil if none is known.
+func ReplicasPath(in Input) *objpath.Path {
+	for _, rule := range kinds.Keeps(in.Kind, in.Replicas, in.Desired, in.Live) {
+		if rule.Always {
+			return &rule.Paths[0]
+		}
+	}
+	return nil
 }
 
 // withValuesSetBefore returns the desired object with the live values at the SetIfAbsent paths.

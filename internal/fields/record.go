@@ -21,6 +21,9 @@ const RecordPrefix = "kconverge"
 // MarkerKey is the annotation that ties an object to its set.
 const MarkerKey = RecordPrefix + "/set"
 
+// RecreateKey is the annotation of an object for which a recreate may have values stored.
+const RecreateKey = RecordPrefix + "/recreating"
+
 // ErrRecordTooLarge is wrapped by the error for a record that cannot be stored.
 var ErrRecordTooLarge = errors.New("the record of its fields would exceed the limit")
 

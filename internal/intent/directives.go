@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/ready"
 )
 
@@ -47,6 +48,10 @@ func (in *Intent) parseDirectives(opts Options) error {
 			return in.errNeedsWholeObject(wholeObjectDirectives[i])
 		}
 		lent = without(lent, func(key string) bool { return slices.Contains(wholeObjectDirectives, key) })
+	case Delete:
+		if err := in.config.CheckLentBeforeDeleting(lent); err != nil {
+			return err
+		}
 	case ReleaseFields:
 		// Only a pause can stop a release.
 		isNoPause := func(key string) bool { return key != annotations.KeyDisableReconciliation }
@@ -79,6 +84,20 @@ func (c *Config) LentBy(parent Object) (map[string]string, error) {
 		return nil, fmt.Errorf("on its parent: %w", err)
 	}
 	return lent, nil
+}
+
+// CheckLentBeforeDeleting refuses a parent's key that nearly spells a directive which would keep the
+// object. Other calls only warn of it, since they can be mended afterwards.
+func (c *Config) CheckLentBeforeDeleting(lent map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(lent)) {
+		for _, meant := range []string{annotations.KeyDeletionStrategy, annotations.KeyDisableReconciliation} {
+			if objpath.IsTypo(key, meant) && !isBlank(lent[key]) {
+				return fmt.Errorf("its parent has the annotation %s, which may be meant to keep it; write %s, or remove the annotation",
+					c.directiveKey(key), c.directiveKey(meant))
+			}
+		}
+	}
+	return nil
 }
 
 func without(directives map[string]string, drop func(key string) bool) map[string]string {

@@ -76,6 +76,8 @@ type Options struct {
 	Ignore, SetIfAbsent, Adopt []string
 	// AdoptsAnyObject is WithAdopt with no managers.
 	AdoptsAnyObject bool
+	// Shared is nil unless the call passes paths for a whole set.
+	Shared *Shared
 	// Member is nil outside a set.
 	Member *Member
 }
@@ -115,6 +117,7 @@ type Intent struct {
 	HasOwnDeletionStrategy bool
 
 	readsDesired   bool
+	shared         *Shared
 	config         *Config
 	object, parent Object
 	manifest       *lazyManifest

@@ -9,6 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -62,8 +64,20 @@ func (in *Intent) parse(opts Options) (err error) {
 		return err
 	}
 	in.UID, in.ResourceVersion = in.object.GetUID(), in.object.GetResourceVersion()
+	if in.Kind.GroupKind() == enoPatch {
+		return errors.New("Eno's Patch is no kind of the cluster; to set fields of someone else's object, use ApplyFields")
+	}
 	if err := checkForm(in.object, in.Purpose); err != nil {
 		return err
+	}
+	return in.parseOptions(opts)
+}
+
+var enoPatch = schema.GroupKind{Group: "eno.azure.io", Kind: "Patch"}
+
+func (in *Intent) parseOptions(opts Options) (err error) {
+	if faults := rest.IsValidPathSegmentName(opts.Namespace); len(faults) > 0 {
+		return fmt.Errorf("WithNamespace: its namespace %s; correct it", faults[0])
 	}
 	if err := in.parseDirectives(opts); err != nil {
 		return err
@@ -128,8 +142,9 @@ func (in *Intent) parsePaths(opts Options) error {
 	if err != nil {
 		return err
 	}
-	in.Ignore = engine.StoredPaths(in.Kind.GroupKind(), ignore)
-	in.SetIfAbsent = engine.StoredPaths(in.Kind.GroupKind(), setIfAbsent)
+	in.Ignore = engine.StoredPaths(in.Kind.GroupKind(), ignore, in.values)
+	in.SetIfAbsent = engine.StoredPaths(in.Kind.GroupKind(), setIfAbsent, in.values)
+	in.shared = opts.Shared
 	if in.readsDesired && len(in.Ignore)+len(in.SetIfAbsent) > 0 {
 		// Digest leaves out the values at these paths, but an expression can read them.
 		in.ExpressionDigest = 0

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -41,7 +42,7 @@ func (s *Spec) checkLabels() error {
 		return nil
 	}
 	if faults := validation.ValidateLabels(s.Labels, field.NewPath("Set", "Labels")); len(faults) > 0 {
-		return terminal.Errorf("%w; correct the label", faults[0])
+		return terminal.Errorf("%w; correct the label", slices.MinFunc(faults, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) }))
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/memory"
+	"github.com/kconverge/kconverge/internal/terminal"
 )
 
 // Sets converges sets. It is safe for concurrent use.
@@ -91,6 +92,13 @@ func (s *Sets) Apply(ctx context.Context, spec Spec) Result {
 // Delete does all that can be done now to remove the members that the inventory lists.
 func (s *Sets) Delete(ctx context.Context, spec Spec) Result {
 	p, err := s.newPass(spec)
+	if err == nil {
+		err = s.Converger.Config.CheckShared(spec.Options)
+	}
+	if err == nil && len(spec.TakeOver) > 0 {
+		_, err = p.takingOver(&member{}, intent.Member{}, spec.TakeOver)
+		err = terminal.Mark(err)
+	}
 	if err == nil {
 		err = p.tearDown(ctx, true)
 	}

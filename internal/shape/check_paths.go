@@ -35,3 +35,16 @@ func (t *Type) RulesOut(steps []objpath.Step) bool {
 }
 
 func (t *Type) lacks(field string) bool { return t.IsStruct() && t.Fields[field] == nil }
+
+// Declares reports whether the last step names a field that the schema lists, and not just any key of a map.
+func (t *Type) Declares(steps []objpath.Step) bool {
+	step, rest := steps[0], steps[1:]
+	switch {
+	case len(rest) == 0:
+		return step.Kind == objpath.Field && t.Fields[step.Name] != nil
+	case step.Kind == objpath.Field:
+		return t.Field(step.Name).Declares(rest)
+	default:
+		return t.Item().Declares(rest)
+	}
+}
