@@ -66,11 +66,13 @@ type login struct {
 	*cluster
 	strategy
 	secret *unstructured.Unstructured
+	// later is an option for the next object of that name, or nil.
+	later reconcile.Option
 }
 
-func newLogin(c *cluster, s strategy, opts ...reconcile.Option) login {
-	l := login{c, s, c.manifest("Secret", `{}`)}
-	l.restarted().must(reconcile.Created, l.version("ann", "the-first"), append(opts, keepPassword)...)
+func newLogin(c *cluster, s strategy) login {
+	l := login{cluster: c, strategy: s, secret: c.manifest("Secret", `{}`)}
+	l.restarted().must(reconcile.Created, l.version("ann", "the-first"), keepPassword)
 	return l
 }
 
@@ -154,52 +156,49 @@ func TestAPasswordOutlivesARecreateWhoseDirectiveIsWithdrawn(t *testing.T) {
 }
 
 func TestKeptValuesNeverReachAnUnrelatedObject(t *testing.T) {
-	for name, story := range map[string]func(l login) []reconcile.Option{
-		"the absent object is deleted": func(l login) []reconcile.Option {
+	for name, story := range map[string]func(l *login){
+		"the absent object is deleted": func(l *login) {
 			l.interrupt()
 			l.restarted().deletes(reconcile.Unchanged, l.secret)
 			l.requireNoTrace(l.secret)
-			return nil
 		},
-		"the terminating object is deleted": func(l login) []reconcile.Option {
+		"the terminating object is deleted": func(l *login) {
 			l.patch(l.secret, "someone", `metadata: {finalizers: [scenarios.example/theirs]}`)
 			l.restarted().must(reconcile.Deleted, l.version("bob", "second"), keepPassword)
 			l.restarted().deletes(reconcile.Skipped, l.secret)
 			l.restarted().must(reconcile.Skipped, l.version("bob", "second"), keepPassword)
 			l.patch(l.secret, "someone", `metadata: {finalizers: null}`)
-			return nil
 		},
-		"the change is taken back before the delete": func(l login) []reconcile.Option {
+		"the change is taken back before the delete": func(l *login) {
 			dying := l.restarted()
 			dying.dieAfterWrite(2)
 			_ = dying.refuses(l.version("bob", "second"), nil, keepPassword)
 			require.Len(l.t, l.storedValues(l.ns), 1)
 			l.restarted().must(reconcile.Updated, l.version("ann", "second"), keepPassword)
 			l.delete(l.secret)
-			return nil
 		},
-		"someone else creates the object": func(l login) []reconcile.Option {
+		"someone else creates the object": func(l *login) {
 			l.interrupt()
 			l.create(l.edit(l.secret, `stringData: {password: theirs}`), "someone")
 			l.restarted().must(reconcile.Updated, l.version("bob", "second"), keepPassword)
 			l.delete(l.secret)
-			return nil
 		},
-		"another manager applies it": func(l login) []reconcile.Option {
+		"another manager applies it": func(l *login) {
 			l.interrupt()
-			return []reconcile.Option{reconcile.WithFieldManager("another")}
+			l.later = reconcile.WithFieldManager("another")
 		},
-		"it has another owner": func(l login) []reconcile.Option {
+		"it has another owner": func(l *login) {
 			owner := l.owner()
 			l.interrupt(reconcile.WithOwner(owner))
 			require.Equal(l.t, owner.GetUID(), l.storedValues(l.ns)[0].GetOwnerReferences()[0].UID, "they go with their owner")
-			return []reconcile.Option{reconcile.WithOwner(l.owner())}
+			l.later = reconcile.WithOwner(l.owner())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			underEach(t, func(_ *testing.T, c *cluster, s strategy) {
 				l := newLogin(c, s)
-				l.restarted().must(reconcile.Created, l.version("bob", "fresh"), append(story(l), keepPassword)...)
+				story(&l)
+				l.restarted().must(reconcile.Created, l.version("bob", "fresh"), l.later, keepPassword)
 				l.requirePassword("fresh")
 				c.requireNoTrace(l.secret)
 			})
@@ -321,5 +320,34 @@ func TestValuesFromAnEarlierTryGoWithTheNextRecreate(t *testing.T) {
 		c.applier(s.options(reconcile.Options{})).must(reconcile.Recreated, s.mark(recreatable(c.edit(set, `spec: {serviceName: b, replicas: 2}`))))
 		c.wants(set, `spec: {replicas: 2}`)
 		c.requireNoTrace(set)
+	})
+}
+
+func TestReplicasOutliveARecreateWhoseDirectiveIsWithdrawn(t *testing.T) {
+	underEach(t, func(_ *testing.T, c *cluster, s strategy) {
+		set := s.mark(c.manifest("StatefulSet", `spec: {serviceName: a}`))
+		c.applier(s.options(reconcile.Options{})).must(reconcile.Created, set)
+		c.patch(set, "someone", `{metadata: {finalizers: [scenarios.example/theirs]}, spec: {replicas: 7}}`)
+		c.applier(s.options(reconcile.Options{})).must(reconcile.Deleted, recreatable(with(set, "b", "spec", "serviceName")))
+		a := c.applier(s.options(reconcile.Options{}))
+		a.must(reconcile.Skipped, set)
+		c.patch(set, "someone", `metadata: {finalizers: null}`)
+		a.must(reconcile.Created, set)
+		c.wants(set, `spec: {replicas: 7}`)
+		c.requireNoTrace(set)
+	})
+}
+
+func TestAMembersPasswordOutlivesARestart(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		l := login{cluster: s.cluster, strategy: "ssa", secret: s.manifest("Secret", `{}`)}
+		a.finishSet(s.set(l.version("ann", "the-first")), s.owned(), keepPassword)
+		s.hold(l.secret)
+		require.False(t, a.applySet(s.set(l.version("bob", "second")), s.owned(), keepPassword).Done)
+		s.letGo(l.secret)
+		l.restarted().finishSet(s.set(l.version("bob", "third")), s.owned(), keepPassword)
+		l.requirePassword("the-first")
+		s.requireMarked(l.secret)
+		s.requireNoTrace(l.secret)
 	})
 }

@@ -79,7 +79,7 @@ func (k carrier) pickUp(ctx context.Context, values carry.Values) error {
 		}
 		p.live = marked.live
 	}
-	p.call.converger.leftNoValues.Delete(p.call.intent.Hash())
+	k.note(true)
 	p.createsMarked = true
 	return k.store().Save(ctx, values, k.owners())
 }
@@ -99,11 +99,12 @@ func (k carrier) afterRefusedDelete(ctx context.Context, refused error) error {
 func (k carrier) follow(ctx context.Context) (next, error) {
 	p := k.pass
 	switch {
-	case !isMarked(p.live), p.call.intent.Purpose != intent.Apply, p.call.opts.DryRun, p.admit() != nil:
+	case !isMarked(p.live), p.call.intent.Purpose != intent.Apply, p.call.opts.DryRun, !k.isOurs():
 		return proceed, nil
 	case p.live.Cached():
 		return readFromServer, nil
 	}
+	k.note(true)
 	if step, err := p.recheckScale(ctx); step != proceed {
 		return step, err
 	}
@@ -116,6 +117,17 @@ func (k carrier) follow(ctx context.Context) (next, error) {
 		p.outcome.Warn(fmt.Sprintf("the new object will get the values that the old one had when it was deleted, and no later ones: %v", err))
 	}
 	return proceed, nil
+}
+
+func (k carrier) isOurs() bool { return k.pass.admit() == nil }
+
+// note remembers whether values are stored for the object.
+func (k carrier) note(hasValues bool) {
+	k.pass.call.converger.hasValues.Put(k.pass.call.intent.Hash(), memory.Now(), hasValues)
+}
+
+func (k carrier) recall() (hasValues, isKnown bool) {
+	return k.pass.call.converger.hasValues.Get(k.pass.call.intent.Hash(), memory.Now())
 }
 
 // deliver completes the input of a create that is the second half of a recreate.
@@ -155,6 +167,9 @@ func (k carrier) deliver(ctx context.Context, input *engine.Input) (next, error)
 // mayBeUnderWay reports whether a recreate may have left values for this object, which takes a read to find out.
 func (k carrier) mayBeUnderWay(input engine.Input) bool {
 	c := k.pass.call
+	if hasValues, _ := k.recall(); hasValues {
+		return true
+	}
 	if k.pass.decision.Directives.Recreate {
 		mayScale := !c.isBuiltIn() && c.resource.Scale != catalog.Absent
 		return len(input.SetIfAbsent) > 0 || mayScale || engine.ReplicasPath(input) != nil
@@ -208,6 +223,7 @@ func (k carrier) afterApply(ctx context.Context) (next, error) {
 	if err := k.store().Remove(ctx, ""); err != nil {
 		return done, err
 	}
+	k.note(false)
 	return done, k.unmark(ctx, live)
 }
 
@@ -255,14 +271,13 @@ func (k carrier) afterDelete(ctx context.Context) (next, error) {
 		return done, nil
 	}
 	// A reconciler may delete an absent object in every pass, and pays for the read only in the first.
-	looked := &p.call.converger.leftNoValues
-	if _, hasLooked := looked.Get(in.Hash(), memory.Now()); hasLooked && !p.live.Exists() {
+	if hasValues, isKnown := k.recall(); isKnown && !hasValues && !p.live.Exists() {
 		return done, nil
 	}
 	if err := p.call.converger.RemoveCarried(ctx, in.Identity, carry.OwnerOf(in)); err != nil {
 		return done, err
 	}
-	looked.Put(in.Hash(), memory.Now(), struct{}{})
+	k.note(false)
 	return done, nil
 }
 

@@ -25,8 +25,8 @@ type Converger struct {
 
 	// checkedOwners holds the last state of each owner that was not gone when it was read.
 	checkedOwners memory.Table[OwnerState]
-	// leftNoValues has the deleted objects for which no recreate has values stored.
-	leftNoValues memory.Table[struct{}]
+	// hasValues says whether a recreate has values stored for an object, where that has been seen.
+	hasValues memory.Table[bool]
 }
 
 // Policy is what the Applier's options say about writing.

@@ -65,7 +65,7 @@ func (in *Intent) parse(opts Options) (err error) {
 	}
 	in.UID, in.ResourceVersion = in.object.GetUID(), in.object.GetResourceVersion()
 	if in.Kind.GroupKind() == enoPatch {
-		return errors.New("Eno's Patch is no kind of the cluster; to set fields of someone else's object, use ApplyFields")
+		return errors.New("it is Eno's Patch, which no cluster serves; to set fields of someone else's object, use ApplyFields")
 	}
 	if err := checkForm(in.object, in.Purpose); err != nil {
 		return err

@@ -23,7 +23,7 @@ func TestRespellings(t *testing.T) {
 		"data.tls.kye":                 `data["tls.key"]`,
 		"data.db-user":                 "data.DB_USER",
 		`containers[name="wbe"].image`: `containers[name="web"].image`,
-		`containers[nmae="web"].image`: `containers[name="web"].image`,
+		`containers[Name="web"].image`: `containers[name="web"].image`,
 		"containers.image":             "containers[*].image",
 		"containers.web.image":         `containers[name="web"].image`,
 		"data.password2":               "",
