@@ -18,6 +18,9 @@ type transport struct {
 	client   server.Client
 }
 
+// Server is how fake/explore gets from a config to the store.
+func (t transport) Server() *server.Server { return t.cluster.server }
+
 func (t transport) RoundTrip(in *http.Request) (*http.Response, error) {
 	r, err := t.cluster.server.Read(in, t.client)
 	if err != nil {

@@ -8,7 +8,7 @@ cache=${KCONVERGE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kconverge}
 kubernetes=1.34.3
 
 # The packages that users import. hack/package.sh checks that none is missing.
-library=(./annotations ./cel ./fake ./merge ./reconcile ./reconcile/ctrlruntime ./reconcile/manifest)
+library=(./annotations ./cel ./fake ./fake/explore ./merge ./reconcile ./reconcile/ctrlruntime ./reconcile/manifest)
 
 # make_scratch sets $scratch to a directory that goes when the script ends.
 make_scratch() {

@@ -159,7 +159,11 @@ func (c *call) live() (kind.Object, error) {
 }
 
 func (c *call) get() (reply, error) {
-	obj, err := c.live()
+	read := c.live
+	if c.asOf() != 0 {
+		read = c.past
+	}
+	obj, err := read()
 	if err != nil {
 		return reply{}, err
 	}

@@ -44,6 +44,31 @@ func (s *Server) collectDependents(owner kind.Object, policy metav1.DeletionProp
 	return nil
 }
 
+// CollectLateDependents makes the garbage collector also see a reference that is written after its owner has gone.
+func (s *Server) CollectLateDependents() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.removed = map[types.UID]kind.Object{}
+}
+
+func (s *Server) collectLate(change store.Change) error {
+	if s.removed == nil || s.Envtest {
+		return nil
+	}
+	if change.New == nil {
+		s.removed[change.Old.GetUID()] = change.Old
+		return nil
+	}
+	for _, reference := range change.New.GetOwnerReferences() {
+		if owner, gone := s.removed[reference.UID]; gone {
+			if err := s.collectDependents(owner, ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // hasOwner reports whether obj has an owner that exists and is not waiting for its dependents to go.
 func (s *Server) hasOwner(obj kind.Object) bool {
 	references := obj.GetOwnerReferences()

@@ -44,6 +44,9 @@ func (s *Server) observe(change store.Change) error {
 			return err
 		}
 	}
+	if err := s.collectLate(change); err != nil {
+		return err
+	}
 	if change.New == nil && !s.Envtest {
 		return s.collectDependents(change.Old, "")
 	}

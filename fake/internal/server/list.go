@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"strconv"
@@ -105,7 +106,7 @@ func (c *call) listStart(options metainternal.ListOptions) (revision uint64, aft
 	exactByDefault := options.ResourceVersionMatch == "" && options.Limit > 0
 	exact := options.ResourceVersionMatch == metav1.ResourceVersionMatchExact || exactByDefault
 	if revision == 0 || !exact {
-		revision = c.store.Revision()
+		revision = cmp.Or(c.asOf(), c.store.Revision())
 	}
 	return revision, "", nil
 }

@@ -29,6 +29,8 @@ type Request struct {
 	Subresource string
 	DryRun      bool
 	Manager     string
+	// GenerateName is that of the object that a create sends.
+	GenerateName string
 
 	user      authenticationv1.UserInfo
 	http      *http.Request
@@ -126,9 +128,12 @@ func (r *Request) readWrite(s *Server, manager string) {
 	r.DryRun = r.query.Has("dryRun")
 	if r.Verb == "create" && !r.named {
 		// A bad body is reported when the request is served.
-		var head struct{ Metadata struct{ Name string } }
+		var head struct {
+			Metadata struct{ Name, GenerateName string }
+		}
 		if data, err := s.bodyJSON(r); err == nil && json.Unmarshal(data, &head) == nil {
 			r.Name = head.Metadata.Name
+			r.GenerateName = head.Metadata.GenerateName
 		}
 	}
 }

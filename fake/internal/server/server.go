@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 	"github.com/kconverge/kconverge/fake/internal/webhook"
 )
@@ -46,6 +47,8 @@ type Server struct {
 	seededStatus map[types.UID]bool
 	tokens       map[string]token
 	pauses       []*pause
+	// removed holds what has gone since CollectLateDependents, and is nil before that.
+	removed map[types.UID]kind.Object
 }
 
 // New returns a server that holds nothing until it is seeded.
