@@ -22,7 +22,7 @@ var timeLike = regexp.MustCompile(
 // replaceTimes replaces each time that may have come from the clock. One that is long past is a
 // constant. replace gets the time, split after its seconds.
 func replaceTimes(text string, replace func(seconds, rest string) string) string {
-	if len(text) < len("1700000000") {
+	if countDigits(text) < len("1700000000") {
 		return text
 	}
 	return timeLike.ReplaceAllStringFunc(text, func(match string) string {
@@ -35,6 +35,16 @@ func replaceTimes(text string, replace func(seconds, rest string) string) string
 		}
 		return replace(date+unix, match[len(date+unix):])
 	})
+}
+
+// countDigits is much faster than timeLike, and rules out most texts.
+func countDigits(text string) (n int) {
+	for _, c := range []byte(text) {
+		if '0' <= c && c <= '9' {
+			n++
+		}
+	}
+	return n
 }
 
 func maskTimes(text string) string {

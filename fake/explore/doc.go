@@ -16,7 +16,8 @@
 // Discovery and Events get no faults.
 //
 // The controller rests when a pass returns nil and has changed nothing. So a pass that needs to be
-// repeated must return an error, which is no finding.
+// repeated must return an error, which is no finding. The exception is a pass that loses a race and
+// reads the object again: it gets another, as it would from its watch.
 //
 // # Findings
 //

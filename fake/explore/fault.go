@@ -35,8 +35,7 @@ func (c *connection) disturb(in *http.Request, parsed *server.Request) (*http.Re
 	case failure:
 		return server.Refuse(parsed, errFailure), nil
 	case race:
-		// This wakes nobody. A controller may well ignore changes of annotations, so one that
-		// swallows the conflict cannot count on another pass.
+		r.raced = &req.key
 		if r.traceless {
 			r.touch(req.key)
 		} else {
@@ -50,6 +49,11 @@ func (c *connection) disturb(in *http.Request, parsed *server.Request) (*http.Re
 		r.woken = true
 	}
 
+	// A controller may well ignore changes of annotations, so one that swallows the conflict cannot count
+	// on another pass. One that reads the object again knows that it has changed, and may leave it to the next.
+	if r.raced != nil && *r.raced == req.key && req.Verb == "get" {
+		r.woken = true
+	}
 	if c.cached && r.stale.answers(req) {
 		in = in.WithContext(server.AsOf(in.Context(), r.stale.revision))
 	}

@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kconverge/kconverge/fake/internal/store"
 )
 
 type field struct {
@@ -18,10 +20,19 @@ type fieldValues map[field]map[types.UID]sets.Set[string]
 
 func (o *outcome) collectValues() []fieldValues {
 	rewrite := o.rewriter(nil)
+	written := sets.New[store.Key]()
+	for _, step := range o.steps {
+		for _, c := range step.changes {
+			written.Insert(c.Key)
+		}
+	}
 	all := make([]fieldValues, len(o.steps))
 	for i, step := range o.steps {
 		all[i] = fieldValues{}
 		for key, obj := range step.versions {
+			if !written.Has(key) {
+				continue
+			}
 			id := o.identify(key, obj)
 			for path, value := range leaves("", scrub(contentOf(obj), rewrite)) {
 				// Concurrent writes make resourceVersions differ between runs, but those are short.
@@ -32,7 +43,10 @@ func (o *outcome) collectValues() []fieldValues {
 				if all[i][f] == nil {
 					all[i][f] = map[types.UID]sets.Set[string]{}
 				}
-				all[i][f][obj.GetUID()] = sets.New(value).Union(all[i][f][obj.GetUID()])
+				if all[i][f][obj.GetUID()] == nil {
+					all[i][f][obj.GetUID()] = sets.New[string]()
+				}
+				all[i][f][obj.GetUID()].Insert(value)
 			}
 		}
 	}

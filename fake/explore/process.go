@@ -122,6 +122,9 @@ func (c *connection) RoundTrip(in *http.Request) (*http.Response, error) {
 
 // forward lets the cluster answer. That may call the scenario's Intercept and Webhooks, which may hang.
 func (c *connection) forward(in *http.Request) (*http.Response, error) {
+	if options := c.run.scenario.Cluster; options.Intercept == nil && options.Webhooks == nil {
+		return c.next.RoundTrip(in)
+	}
 	var reply *http.Response
 	err := await(c.run.ctx, "Intercept", func() (err error) {
 		reply, err = c.next.RoundTrip(in) //nolint:bodyclose // The caller does.

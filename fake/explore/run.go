@@ -50,6 +50,8 @@ type run struct {
 	// woken says that something has happened in this pass that would cause another.
 	woken bool
 	stale *frozenCache
+	// raced is the object that the racer has changed in this pass, or nil.
+	raced *store.Key
 }
 
 func (e *exploration) play(ctx context.Context, v variation) *record {
@@ -169,6 +171,7 @@ func (r *run) endPass() (woken bool) {
 	defer r.mu.Unlock()
 	woken = r.woken || r.stale != nil
 	r.woken = false
+	r.raced = nil
 	if r.stale != nil && !r.stale.outlastsPass() {
 		r.stale = nil
 	}

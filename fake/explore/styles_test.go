@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	mathrand "math/rand/v2"
 	"slices"
 	"strings"
@@ -32,31 +33,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kconverge/kconverge/fake/explore"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
 // Each of these is correct, and stores something that differs from run to run or after a fault.
 func TestCorrectReconcilersHaveNoFinding(t *testing.T) {
-	for name, s := range map[string]explore.Scenario{
-		"conditions that report each error":       onApp(reportsErrors, upgrade, remove),
-		"what the server allocates and counts":    onApp(copiesServerValues, upgrade),
-		"a password, its hash and its copies":     onApp(derivesFromPassword, upgrade, remove),
-		"names that are random, or hashes":        onApp(makesUpNames, upgrade, remove),
-		"a random choice among few":               onApp(picksAZone, upgrade),
-		"times in many forms":                     onApp(storesTimes, upgrade),
-		"a nonce in each write":                   onApp(writesNonces, upgrade),
-		"annotations that are copied and hashed":  onApp(copiesAnnotations, upgrade),
-		"concurrent writes, listed as they end":   onApp(writesConcurrently, grow, remove),
-		"one write in a pass, in map order":       onApp(writesInMapOrder, upgrade),
-		"a history of two revisions":              onApp(keepsHistory, upgrade, upgradeAgain),
-		"a Job that is made again":                onApp(recreatesJob, upgrade, remove),
-		"a password that each upgrade rotates":    onApp(rotatesPassword, upgrade),
-		"pods by generated name, and a namespace": onApp(scalesPods, grow, shrink, remove),
-		"a step that needs a member":              onApp(reportsErrors, deleteDeployment, upgrade),
-		"a step that finishes what it finds":      onApp(waitsForApprovals, approveAll),
-		"a clientset, protobuf and Events":        withClientset(),
-		"the dynamic client and discovery":        withDynamicClient(),
-	} {
-		t.Run(name, func(t *testing.T) { assert.Empty(t, mustExplore(t, s)) })
+	scenarios := map[string]explore.Scenario{
+		"conditions that report each error":        onApp(reportsErrors, upgrade, remove),
+		"what the server allocates and counts":     onApp(copiesServerValues, upgrade),
+		"a password, its hash and its copies":      onApp(derivesFromPassword, upgrade, remove),
+		"names that are random, or hashes":         onApp(makesUpNames, upgrade, remove),
+		"a random choice among few":                onApp(picksAZone, upgrade),
+		"times in many forms":                      onApp(storesTimes, upgrade),
+		"a nonce in each write":                    onApp(writesNonces, upgrade),
+		"annotations that are copied and hashed":   onApp(copiesAnnotations, upgrade),
+		"concurrent writes, listed as they end":    onApp(writesConcurrently, grow, remove),
+		"one write in a pass, in map order":        onApp(writesInMapOrder, upgrade),
+		"a history of two revisions":               onApp(keepsHistory, upgrade, upgradeAgain),
+		"a Job that is made again":                 onApp(recreatesJob, upgrade, remove),
+		"a password that each upgrade rotates":     onApp(rotatesPassword, upgrade),
+		"pods by generated name, and a namespace":  onApp(scalesPods, grow, shrink, remove),
+		"a conflict that is left to the next pass": onApp(leavesConflictToNextPass, upgrade),
+		"a step that needs a member":               onApp(reportsErrors, deleteDeployment, upgrade),
+		"a step that finishes what it finds":       onApp(waitsForApprovals, approveAll),
+		"a clientset, protobuf and Events":         withClientset(),
+		"the dynamic client and discovery":         withDynamicClient(),
+	}
+	for i, name := range slices.Sorted(maps.Keys(scenarios)) {
+		t.Run(name, func(t *testing.T) {
+			if i%testsize.Of(4, 1) != 0 {
+				t.Skip("a plain run takes a sample; hack/test.sh runs all")
+			}
+			assert.Empty(t, mustExplore(t, scenarios[name]))
+		})
 	}
 }
 
@@ -80,6 +89,14 @@ func reportsErrors(ctx context.Context, c clients, app *App) error {
 		}
 		meta.SetStatusCondition(&s.Conditions, ready)
 	}))
+}
+
+func leavesConflictToNextPass(ctx context.Context, c clients, app *App) error {
+	err := setStatus(ctx, c, app, func(s *AppStatus) { s.Phase = app.Spec.Version })
+	if apierrors.IsConflict(err) {
+		return c.live.Get(ctx, key("shop"), app)
+	}
+	return err
 }
 
 func copiesServerValues(ctx context.Context, c clients, app *App) error {
