@@ -17,7 +17,7 @@ import (
 // timeLike matches a date with a time of day, however it is punctuated, or else what may be a Unix
 // time in seconds or less. The first and the second group end with the last digit of the seconds.
 var timeLike = regexp.MustCompile(
-	`(2\d{3}-?\d\d-?\d\d[Tt _-]?\d\d[:.-]?\d\d[:.-]?\d\d)(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?\b|\b(\d{10})(?:\d{3}){0,3}\b`)
+	`(20\d\d-?[01]\d-?[0-3]\d[Tt _-]?[0-2]\d[:.-]?[0-5]\d[:.-]?[0-5]\d)(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?\b|\b(\d{10})(?:\d{3}){0,3}\b`)
 
 // replaceTimes replaces each time that may have come from the clock. One that is long past is a
 // constant. replace gets the time, split after its seconds.

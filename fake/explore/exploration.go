@@ -155,12 +155,12 @@ func (e *exploration) widen(ctx context.Context, after time.Time) (reference, er
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for len(e.undisturbed.runs) < enough || e.undisturbed.runs[enough-1].began.Unix() < after.Unix() {
-		kept := slices.Clone(e.undisturbed.runs[:min(len(e.undisturbed.runs), enough-1)])
+		kept := e.undisturbed.runs[:min(len(e.undisturbed.runs), enough-1)]
 		rec, err := e.playUndisturbed(ctx, variation{shift: len(kept)})
 		if err != nil {
 			return reference{}, err
 		}
-		e.undisturbed.runs = append(kept, newOutcome(rec, e.names))
+		e.undisturbed.runs = slices.Concat(kept, []*outcome{newOutcome(rec, e.names)})
 	}
 	return e.undisturbed, nil
 }

@@ -42,7 +42,7 @@ func TestTheGallery(t *testing.T) {
 			`start | update apps/status default/shop | stale cache | after "start", PersistentVolumeClaim default/shop-0 is deleted once; undisturbed, never; PersistentVolumeClaim default/shop-1 is deleted once; undisturbed, never`,
 		}},
 		"swallowed error": {swallowedError, []string{
-			`start | create configmaps default/shop-0 | failure | after "start", ConfigMap default/shop-0 is missing; other runs do the same to ConfigMap default/shop-1`,
+			`start | create configmaps default/shop-0 | failure | after "start", ConfigMap default/shop-0 is missing; other runs also affect ConfigMap default/shop-1`,
 		}},
 		"swallowed conflict": {swallowedConflict, []string{
 			`upgrade | update configmaps default/settings | race | after "upgrade", ConfigMap default/settings: data.value is "v1"; undisturbed, "v2"`,
@@ -209,7 +209,7 @@ func swallowedError(buggy bool) explore.Scenario {
 			}
 		}
 		return setStatus(ctx, c, app, func(s *AppStatus) { s.ObservedGeneration = app.Generation })
-	})
+	}, upgrade)
 }
 
 func swallowedConflict(buggy bool) explore.Scenario {

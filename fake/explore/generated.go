@@ -35,11 +35,12 @@ func (o *outcome) collectValues() []fieldValues {
 			}
 			id := o.identify(key, obj)
 			for path, value := range leaves("", scrub(contentOf(obj), rewrite)) {
-				// Concurrent writes make resourceVersions differ between runs, but those are short.
-				if len(value) < len("1000") {
+				f := field{id, path}
+				// Concurrent writes make resourceVersions differ between runs, though nobody generates them.
+				mayBeResourceVersion := len(value) <= 3 && countDigits(value) == len(value)
+				if mayBeResourceVersion && !f.isSecretData() {
 					continue
 				}
-				f := field{id, path}
 				if all[i][f] == nil {
 					all[i][f] = map[types.UID]sets.Set[string]{}
 				}

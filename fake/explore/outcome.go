@@ -58,8 +58,10 @@ func (o *outcome) identify(key store.Key, obj kind.Object) identity {
 func (o *outcome) rewriter(alive objects) func(string) string {
 	replacements := map[string]string{}
 	for key, obj := range o.versions() {
+		// A seed may bring a uid of its own, such as "1", which other texts would contain by chance.
+		const uuidLength = 36
 		uid := string(obj.GetUID())
-		if _, done := replacements[uid]; done {
+		if _, done := replacements[uid]; done || len(uid) != uuidLength {
 			continue
 		}
 		id := o.identify(key, obj)

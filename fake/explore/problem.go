@@ -126,7 +126,7 @@ func secretsOf(records ...*record) *strings.Replacer {
 				}
 				quoted := strconv.Quote(text)
 				for _, form := range []string{
-					text, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString(value), hex.EncodeToString(value), fmt.Sprint(value),
+					text, quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString(value), hex.EncodeToString(value), fmt.Sprintf("%d", value),
 				} {
 					hidden[form] = "<redacted>"
 				}

@@ -32,21 +32,23 @@ type verdict struct {
 	sameCauseAs string
 }
 
-// symptoms are those of the gravest class, since the others tend to follow from them.
-func (v verdict) symptoms() (symptoms []string) {
-	for _, p := range v.problems {
-		if p.class != v.problems[0].class {
-			break
-		}
-		if p.class == broken {
-			p.symptom = withoutNumbers(p.text)
-		}
-		symptoms = append(symptoms, fmt.Sprint(p.class, " ", p.symptom))
-	}
-	return symptoms
+// gravest returns the problems of the gravest class, since the others tend to follow from them.
+func (v verdict) gravest() []problem {
+	return slices.DeleteFunc(slices.Clone(v.problems), func(p problem) bool { return p.class != v.problems[0].class })
 }
 
-// conclude makes a finding of the first run of each cause. Runs have one cause if they share a symptom.
+// signs are what runs with one cause have in common: a symptom, or the object that ends in another state.
+func (v verdict) signs() (signs []string) {
+	for _, p := range v.gravest() {
+		signs = append(signs, fmt.Sprint(p.class, " ", p.symptom))
+		if p.class == otherObjects || p.class == otherField {
+			signs = append(signs, p.object)
+		}
+	}
+	return signs
+}
+
+// conclude makes a finding of the first run of each cause.
 func (e *exploration) conclude(verdicts []verdict) (report Report, err error) {
 	firstWith := map[string]int{}
 	alsoAffected := map[int]sets.Set[string]{}
@@ -60,15 +62,17 @@ func (e *exploration) conclude(verdicts []verdict) (report Report, err error) {
 		case err == nil && !isSkip(v.err):
 			err = v.err
 		}
-		first, symptoms := i, v.symptoms()
-		for _, symptom := range symptoms {
-			if earlier, ok := firstWith[symptom]; ok {
+		first := i
+		for _, sign := range v.signs() {
+			if earlier, ok := firstWith[sign]; ok {
 				first = min(first, earlier)
 			}
 		}
-		for j, symptom := range symptoms {
-			firstWith[symptom] = first
-			alsoAffected[first] = sets.New(v.problems[j].object).Union(alsoAffected[first])
+		for _, sign := range v.signs() {
+			firstWith[sign] = first
+		}
+		for _, p := range v.gravest() {
+			alsoAffected[first] = sets.New(p.object).Union(alsoAffected[first])
 		}
 		if first != i {
 			verdicts[i].sameCauseAs = e.plan[first].testName()
@@ -100,7 +104,7 @@ func (e *exploration) story(v verdict, alsoAffected sets.Set[string]) string {
 		lines = append(lines[:mostLines], fmt.Sprintf("and %d more", len(lines)-mostLines))
 	}
 	if alsoAffected.Len() > 0 {
-		lines = append(lines, "other runs do the same to "+strings.Join(sets.List(alsoAffected), ", "))
+		lines = append(lines, "other runs also affect "+strings.Join(sets.List(alsoAffected), ", "))
 	}
 	return fmt.Sprintf("after %q, %s", e.stepName(v.step), strings.Join(lines, "\n"))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,10 +39,13 @@ func TestBugsAmongRandomValues(t *testing.T) {
 			`start | patch apps/status default/shop | stale cache | after "start", App default/shop: status.phase is generated again; undisturbed, it stays fixed`,
 		}},
 		"concurrent writes whose errors are lost": {concurrentErrorsLost, []string{
-			`start | create persistentvolumeclaims default/shop-0 | failure | after "start", PersistentVolumeClaim default/shop-0 is missing; other runs do the same to PersistentVolumeClaim default/shop-1, PersistentVolumeClaim default/shop-2, PersistentVolumeClaim default/shop-3`,
+			`start | create persistentvolumeclaims default/shop-0 | failure | after "start", PersistentVolumeClaim default/shop-0 is missing; other runs also affect PersistentVolumeClaim default/shop-1, PersistentVolumeClaim default/shop-2, PersistentVolumeClaim default/shop-3`,
 		}},
 		"rescue that makes a random name": {rescueWithRandomName, []string{
 			`start | create persistentvolumeclaims default/data | stale cache | after "start", PersistentVolumeClaim default/data-* is left over`,
+		}},
+		"password from a counter": {passwordFromCounter, []string{
+			`start | create secrets default/db | lost reply | after "start", Secret default/db: data.password is generated again; undisturbed, it stays fixed`,
 		}},
 		"two bugs": {twoBugs, []string{
 			`upgrade | update configmaps default/settings | race | after "upgrade", ConfigMap default/settings: data.value is "v1"; undisturbed, "v2"`,
@@ -152,6 +157,25 @@ func rescueWithRandomName(buggy bool) explore.Scenario {
 			return c.Create(ctx, owned(app, claim("data-"+utilrand.String(8))))
 		}
 		return err
+	})
+}
+
+func passwordFromCounter(buggy bool) explore.Scenario {
+	var counter atomic.Int32
+	return onAppWithMemory(func() reconciler {
+		stored := false
+		return func(ctx context.Context, c clients, app *App) error {
+			if stored {
+				return nil
+			}
+			fresh := owned(app, secret("db", fmt.Sprint(counter.Add(1))))
+			err := c.Create(ctx, fresh)
+			if buggy && apierrors.IsAlreadyExists(err) {
+				err = c.Update(ctx, fresh)
+			}
+			stored = client.IgnoreAlreadyExists(err) == nil
+			return client.IgnoreAlreadyExists(err)
+		}
 	})
 }
 
