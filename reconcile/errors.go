@@ -6,6 +6,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
@@ -13,7 +14,7 @@ import (
 // ErrNotControlled is wrapped by the error of a call with [WithOwner] whose live object is not that
 // owner's. For Apply that is an object which another owner controls, or which nothing shows to be yours
 // (see [WithAdopt]). For Delete it is any object that the owner does not control.
-var ErrNotControlled = converge.ErrNotControlled
+var ErrNotControlled = intent.ErrNotControlled
 
 // Conflict is a field that a write would change or remove, and another manager that owns it.
 type Conflict struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/set"
+	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
 // Set is a group of objects that are applied, pruned and deleted together. Build it anew in every
@@ -107,7 +108,9 @@ func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetRes
 // Like ApplySet it never waits, so call it until the result is Done. It accepts the options that you pass
 // to ApplySet, and deletes nothing if one of them is invalid.
 func (a *Applier) DeleteSet(ctx context.Context, set Set, opts ...Option) (SetResult, error) {
-	spec := a.specOf(set, gather(opts))
+	call := gather(opts)
+	spec := a.specOf(set, call)
+	spec.Members = set.members(&call)
 	return a.setResultOf(ctx, spec, a.sets.Delete(ctx, spec))
 }
 
@@ -117,7 +120,7 @@ func (s *Set) name() set.Name {
 
 func (a *Applier) specOf(s Set, call callOptions) set.Spec {
 	return set.Spec{
-		Name: s.name(), Labels: s.Labels, Finalizer: s.Finalizer, Prune: set.PrunePolicy(s.Prune),
+		Name: s.name(), Labels: s.Labels, Finalizer: s.Finalizer, Prune: plan.PrunePolicy(s.Prune),
 		AllowEmpty: s.AllowEmpty, AllowDelete: s.AllowDelete,
 		Options: call.intent, TakeOver: call.takeOver, DryRun: call.dryRun, NeedsObjects: !a.opts.OmitObject,
 	}

@@ -81,8 +81,9 @@ func TestSetRequestsToAddAndPrune(t *testing.T) {
 		a := s.applier(s.cache.options())
 		require.Equal(t, words("GET", "PUT", "APPLY"), s.requestsOf(a, s.heldSet(append(s.members, s.configMap())...)))
 		s.cache.catchUp()
-		// The parent, the inventory, the member before and after its deletion, and the inventory again.
-		require.Equal(t, words("GET", "GET", "GET", "DELETE", "GET", "GET", "PUT"), s.requestsOf(a, s.heldSet(s.members...)))
+		// The three members whose readiness depends on their content, the parent, the inventory, and the
+		// former member before and after its deletion.
+		require.Equal(t, words("GET", "GET", "GET", "GET", "GET", "GET", "DELETE", "GET", "PUT"), s.requestsOf(a, s.heldSet(s.members...)))
 	})
 }
 

@@ -137,7 +137,7 @@ func setSurvivesEachFailure(t *testing.T, s *setSite, _ *applier) {
 // run fails a step, and then has a new Applier go on with other members. It returns the step's requests.
 func (s *setStory) run(step setStep, f setFailure) []string {
 	checkListed := func() { s.assertMarkedAreListed(s.all()) }
-	opts := []reconcile.Option{s.owned()}
+	opts := []reconcile.Option{s.owned(), reconcile.WithAdopt()}
 	if step.earlierManager != "" {
 		s.applier(reconcile.Options{FieldManager: step.earlierManager}).finishSet(s.first(), opts...)
 		opts = append(opts, reconcile.WithAdopt(step.earlierManager))

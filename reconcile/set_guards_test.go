@@ -80,7 +80,7 @@ func TestSetIgnoresCopiesOfAMember(t *testing.T) {
 		s.survivor(otherName)
 
 		// Nor does the copy keep an object from joining another set.
-		a.finishSet(newSetSite(s.cluster).set(otherKind))
+		a.finishSet(newSetSite(s.cluster).set(otherKind), reconcile.WithAdopt())
 	})
 }
 

@@ -21,7 +21,8 @@ func TestSetRebuildsMissingInventory(t *testing.T) {
 
 		s.delete(s.inventory())
 		require.True(t, a.deleteSet(s.set(kept)).Done)
-		s.requireMarked(kept, unlisted)
+		s.requireAbsent(kept)
+		s.requireMarked(unlisted)
 		require.Empty(t, s.inventories())
 	})
 }

@@ -45,6 +45,8 @@ func TestSetLifeCycle(t *testing.T) {
 		s.requireAbsent(extra)
 		s.requireListed(web, config, role)
 
+		// Without a garbage collector, a workload that has pods would be waited for until they must have stopped.
+		s.patch(web, "controller", "status: {replicas: 0, updatedReplicas: 0, readyReplicas: 0, availableReplicas: 0}", "status")
 		s.deleteParent(metav1.DeletePropagationBackground)
 		result = a.finishSet(s.heldSet(web, config, role), s.owned())
 		require.Equal(t, words("deleted gone", "deleted gone", "deleted gone"), setOutcomes(result.Removed))

@@ -153,7 +153,7 @@ func (h *setHistory) interfere() {
 	case deed == 2:
 		h.hold(u)
 	case deed == 3:
-		h.applier(reconcile.Options{}).applySet(setWith(h.rivalSet(), u), reconcile.WithTakeOver(h.set()))
+		h.applier(reconcile.Options{}).applySet(setWith(h.rivalSet(), u), reconcile.WithTakeOver(h.set()), reconcile.WithAdopt())
 	default:
 		h.patch(u, "other", "metadata: {labels: {release: drifted}}")
 	}
@@ -165,7 +165,7 @@ func (h *setHistory) pass() {
 	f.isCrash = f.position > 0 && h.random.IntN(2) == 0
 	h.t.Logf("pass of generation %d with %+v", generation, f)
 	h.watch(f, h.random.IntN(10))
-	result, err := h.process.ApplySet(h.t.Context(), h.generations[generation-1].set, h.owned(), reconcile.WithTakeOver(h.rivalSet()))
+	result, err := h.process.ApplySet(h.t.Context(), h.generations[generation-1].set, h.owned(), reconcile.WithTakeOver(h.rivalSet()), reconcile.WithAdopt())
 	h.t.Log(setOutcomes(result.Members), setOutcomes(result.Removed), result.Message)
 	require.False(h.t, reconcile.IsTerminal(err), err)
 	if f.isCrash {
@@ -217,7 +217,7 @@ func (h *setHistory) calmDown(set reconcile.Set) {
 		h.cache.catchUp()
 		h.watch(setFailure{}, 0)
 		h.process.requests()
-		h.process.finishSet(set, h.owned(), reconcile.WithTakeOver(h.rivalSet()))
+		h.process.finishSet(set, h.owned(), reconcile.WithTakeOver(h.rivalSet()), reconcile.WithAdopt())
 	}
 	require.Empty(h.t, h.process.writes())
 }

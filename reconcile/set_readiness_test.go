@@ -2,7 +2,6 @@ package reconcile_test
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,10 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -139,20 +136,6 @@ func TestSetWaitsForJob(t *testing.T) {
   conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`, "status")
 		a.finishSet(s.set(passing, gated))
 		s.requireAbsent(failing)
-	})
-}
-
-func TestSetWarnsOfJobWithTTL(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
-		set, typed := s.set(s.manifest("Job", ""), s.manifest("Job", "spec: {ttlSecondsAfterFinished: 0}")), &batchv1.Job{}
-		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(s.manifest("Job", "spec: {ttlSecondsAfterFinished: 5}").Object, typed))
-		set.Add(typed)
-		for range 2 {
-			members := a.applySet(set).Members
-			require.Empty(t, members[0].Warnings)
-			require.Contains(t, fmt.Sprint(members[1].Warnings), "TTL")
-			require.Contains(t, fmt.Sprint(members[2].Warnings), "TTL")
-		}
 	})
 }
 

@@ -29,7 +29,7 @@ func TestSetRecreatesOnlyForCurrentParent(t *testing.T) {
 				// To claim an object loses nothing.
 				existing := s.configMap()
 				s.create(existing, "user")
-				a.finishSet(s.set(config, existing))
+				a.finishSet(s.set(config, existing), reconcile.WithAdopt())
 			})
 		})
 	}

@@ -1,7 +1,6 @@
 package reconcile_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,10 +18,10 @@ func TestSetAdoptsUnmarkedObject(t *testing.T) {
 		uid := s.create(config, "user").GetUID()
 		s.create(frozen, "user")
 		set := s.set(how.mark(config), annotated(s.edit(frozen, "data: {key: other}"), "disable-updates", "true"))
-		result := a.finishSet(set, s.owned())
+		result := a.finishSet(set, s.owned(), reconcile.WithAdopt())
 		require.Equal(t, words("updated ready", "skipped ready"), setOutcomes(result.Members))
 		for _, m := range result.Members {
-			require.Contains(t, strings.Join(m.Warnings, "\n"), "existed outside any set")
+			require.Empty(t, m.Warnings)
 		}
 		require.Equal(t, uid, s.get(config).GetUID())
 		s.requireMarked(config, frozen)
@@ -195,7 +194,7 @@ func TestSetMarkerIsBeyondOverridesAndIgnoredPaths(t *testing.T) {
 		overridden := annotated(how.mark(s.configMap()), "overrides", `[{"path": "self.metadata.annotations[\"kconverge/set\"]", "value": null}]`)
 		s.create(with(ignored, nil, "metadata", "annotations"), "user")
 		set := s.set(forged, overridden)
-		set.Add(ignored, reconcile.WithIgnore("metadata.annotations"))
+		set.Add(ignored, reconcile.WithIgnore("metadata.annotations"), reconcile.WithAdopt())
 		for range 2 {
 			a.finishSet(set)
 			for _, u := range []*unstructured.Unstructured{ignored, forged, overridden} {

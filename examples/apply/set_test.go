@@ -97,7 +97,7 @@ func TestWithoutASetThereIsNoInventoryAndNoMarker(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, all.Items, 1)
 	assert.Empty(t, all.Items[0].Annotations)
-	assert.Contains(t, p.text(configMap("name: a", ""), "--set", "app").stderr, "existed outside any set")
+	assert.Empty(t, p.text(configMap("name: a", ""), "--set", "app").stderr, "a set takes in what its own manager wrote")
 }
 
 func TestPrunePolicies(t *testing.T) {

@@ -26,6 +26,7 @@ func TestTheFirstPassCreatesEveryMember(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"patch apps default/shop",
 		"create inventory",
+		"patch inventory",
 		"apply secrets default/shop",
 		"apply services default/shop",
 		"apply jobs default/shop-migrate",

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 // Cluster is a Client, and all that has been learned of the server behind it. It is safe for
@@ -48,19 +51,21 @@ func (c *Cluster) List(ctx context.Context, of Address, limit int64) ([]map[stri
 }
 
 // Search returns the objects with the address's kind, namespace and name, of which the last two may be
-// empty for any. It is for checks that a role need not allow, so it finds none if the list is forbidden.
-// Nor does it on a fake client, which may be unable to list.
-func (c *Cluster) Search(ctx context.Context, of Address) ([]map[string]any, error) {
-	if c.IsFake() {
-		return nil, nil
-	}
-	var opts metav1.ListOptions
+// empty for any. A limit of 0 is none.
+func (c *Cluster) Search(ctx context.Context, of Address, limit int64) ([]map[string]any, error) {
+	opts := metav1.ListOptions{Limit: limit}
 	if of.Name != "" {
 		opts.FieldSelector = fields.OneTermEqualSelector("metadata.name", of.Name).String()
 	}
 	found, err := c.client.List(ctx, of, opts)
-	if apierrors.IsForbidden(err) {
-		return nil, nil
-	}
-	return found, err
+	// A fake client may ignore the selector.
+	return slices.DeleteFunc(found, func(obj map[string]any) bool {
+		return of.Name != "" && jsonval.String(obj, "metadata", "name") != of.Name
+	}), err
+}
+
+// CannotList is the error of a client that cannot make a list as it was asked for. To the caller that is
+// the same as a role that does not allow it.
+func CannotList(of Address, why string) error {
+	return apierrors.NewForbidden(of.GroupVersionResource().GroupResource(), "", errors.New(why))
 }

@@ -21,7 +21,16 @@ func (d dynamicClient) Get(ctx context.Context, at Address) (map[string]any, err
 	return content(d.endpoint(at).Get(ctx, at.Name, metav1.GetOptions{}, subresources(at)...))
 }
 
-func (d dynamicClient) List(ctx context.Context, of Address, opts metav1.ListOptions) ([]map[string]any, error) {
+func (d dynamicClient) List(ctx context.Context, of Address, opts metav1.ListOptions) (_ []map[string]any, err error) {
+	// client-go's fake panics for a kind whose list it was not told of.
+	defer func() {
+		value := recover()
+		if text, _ := value.(string); strings.HasPrefix(text, "coding error: you must register resource to list kind") {
+			err = CannotList(of, "the fake client has no list kind for it")
+		} else if value != nil {
+			panic(value)
+		}
+	}()
 	list, err := d.endpoint(of).List(ctx, opts)
 	if err != nil {
 		return nil, err

@@ -46,12 +46,6 @@ type Options struct {
 	SkipCache bool
 	// NeedsObject is true if the caller will read more than the metadata of Outcome.Live.
 	NeedsObject bool
-	// Admit, unless nil, may refuse a live object before anything is planned for it. It returns a
-	// warning, or "".
-	Admit func(live *observe.Snapshot) (warning string, err error)
-	// BeforeWrite, unless nil, comes before each write to a member of a set, and may stop it. A dry run
-	// does not call it.
-	BeforeWrite func(ctx context.Context, w MemberWrite) error
 }
 
 // Run does what a draft's purpose asks for. Beside an error, the Outcome holds what was known by
@@ -60,7 +54,7 @@ func (c *Converger) Run(ctx context.Context, draft *intent.Draft, opts Options) 
 	if draft.Purpose() == intent.Delete {
 		// A cache that is filtered or behind would say that the object is gone, and it would stay for good.
 		opts.SkipCache = true
-		return c.newCall(draft, opts).run(ctx, deletePass)
+		return c.Start(draft, opts).run(ctx, deletePass)
 	}
-	return c.newCall(draft, opts).run(ctx, applyPass)
+	return c.Start(draft, opts).Run(ctx)
 }

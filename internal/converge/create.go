@@ -47,6 +47,9 @@ func (p *pass) afterRefusedCreate(ctx context.Context, request engine.Request, e
 		return done, p.blameManifest(refusal, fmt.Errorf("%w; correct the manifest", refusal))
 	case refusal.Reason == cluster.NamespaceNotFound:
 		return done, fmt.Errorf("%w; create the namespace first", refusal)
+	case refusal.Reason == cluster.ObjectNotFound:
+		// A create cannot miss its own object. This is how a binding is refused whose role is missing.
+		return done, fmt.Errorf("%w; first create the object that it refers to", refusal)
 	case refusal.IsNotFound():
 		return done, fmt.Errorf("%w; check that the kind is still installed", refusal)
 	default:

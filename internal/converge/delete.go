@@ -33,7 +33,7 @@ func (p *pass) delete(ctx context.Context) (next, error) {
 	case directives.DeletionStrategy == annotations.Orphan:
 		return p.orphan(ctx)
 	case in.Owner != nil && p.live.Controller() == nil:
-		return done, fmt.Errorf("%w; delete it without WithOwner if it is yours to delete", ErrNotControlled)
+		return done, fmt.Errorf("%w; delete it without WithOwner if it is yours to delete", intent.ErrNotControlled)
 	case p.live.Terminating():
 		p.outcome.requeueWithin(WhileDeleting)
 		return p.leave(Skipped, "the object is already being deleted")

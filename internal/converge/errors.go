@@ -1,7 +1,6 @@
 package converge
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,9 +8,6 @@ import (
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/printable"
 )
-
-// ErrNotControlled is for a live object that is not the given owner's.
-var ErrNotControlled = errors.New("the owner does not control it")
 
 // ConflictError is a write that would take fields which other managers must keep.
 type ConflictError struct {

@@ -35,7 +35,7 @@ type write struct {
 	bypassesStatus bool
 }
 
-func (w write) address(c *call) cluster.Address {
+func (w write) address(c *Call) cluster.Address {
 	if w.bypassesStatus {
 		return c.address()
 	}
@@ -63,9 +63,6 @@ type storing struct{}
 
 func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 	c := p.call
-	if err := p.beforeWrite(ctx, MemberWrite{Claims: p.claims}); err != nil {
-		return written{}, err
-	}
 	reply, refusal := p.send(ctx, w.address(c), w.request, false)
 	if refusal != nil {
 		c.subject.NoteUnknownOutcome(p.live)
@@ -96,9 +93,6 @@ func (storing) write(ctx context.Context, p *pass, w write) (written, error) {
 
 func (storing) delete(ctx context.Context, p *pass, propagation metav1.DeletionPropagation) (bool, error) {
 	c := p.call
-	if err := p.beforeWrite(ctx, MemberWrite{Deletes: true}); err != nil {
-		return false, err
-	}
 	judged := cluster.Revision{UID: p.live.UID(), ResourceVersion: p.live.Metadata().GetResourceVersion()}
 	refusal := c.cluster.Delete(ctx, c.address(), judged, propagation)
 	c.subject.NoteUnknownOutcome(p.live)

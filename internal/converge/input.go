@@ -6,6 +6,7 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 var strategies = map[annotations.Strategy]engine.Strategy{
@@ -28,13 +29,13 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 		return input, err
 	}
 	if in.Member != nil {
-		ties := p.decision.Ties(input.Live)
-		p.claims = p.lacksTie(ties)
+		ties, metadata := p.reading.permit.Ties, jsonval.Copy(jsonval.Map(p.desired, "metadata"))
 		input.Marker = ties.Marker
 		input.DropOwner = func(ref map[string]any) bool { return ties.Drops(intent.Reference(ref)) }
-		if p.desired, err = ties.AddedTo(p.desired); err != nil {
+		if err := ties.AddTo(metadata); err != nil {
 			return input, in.Fault(err)
 		}
+		p.desired = jsonval.With(p.desired, metadata, "metadata")
 	} else if in.Owner != nil && p.decision.Disowns(in.Owner.ControllerReference()) {
 		input.DropOwner = func(ref map[string]any) bool { return p.decision.Disowns(intent.Reference(ref)) }
 		p.desired = p.decision.WithoutDisowned(p.desired)

@@ -36,7 +36,7 @@ func (c *Converger) Place(ctx context.Context, draft *intent.Draft) (*intent.Int
 }
 
 // locate sets the call's intent, and reports every fault in it that needs no live object.
-func (c *call) locate(ctx context.Context) (err error) {
+func (c *Call) locate(ctx context.Context) (err error) {
 	if c.intent, c.resource, err = c.converger.Place(ctx, c.draft); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (c *Converger) CheckOwnerIsStored(ctx context.Context, owner *intent.Owner,
 }
 
 // rediscover locates the object anew, after a 404 that named no object.
-func (c *call) rediscover(ctx context.Context) error {
+func (c *Call) rediscover(ctx context.Context) error {
 	c.lessons.rediscovered = true
 	if believable := c.cluster.Resources.Forget(c.intent.Kind); !believable {
 		return catalog.NoMatch(c.intent.Kind)
@@ -74,7 +74,7 @@ func (c *call) rediscover(ctx context.Context) error {
 }
 
 // withoutReading ends a call that could not locate or read the object.
-func (c *call) withoutReading(ctx context.Context, err error) (Outcome, error) {
+func (c *Call) withoutReading(ctx context.Context, err error) (Outcome, error) {
 	outcome := Outcome{Identity: c.draft.Identity()}
 	if c.intent != nil {
 		outcome.Identity = c.intent.Identity
@@ -99,13 +99,13 @@ func (c *call) withoutReading(ctx context.Context, err error) (Outcome, error) {
 }
 
 // removes reports whether the call has nothing to do for an object that does not exist.
-func (c *call) removes() bool {
+func (c *Call) removes() bool {
 	purpose := c.draft.Purpose()
 	return purpose == intent.Delete || purpose == intent.ReleaseFields || purpose == intent.Revise
 }
 
-func (c *call) isBuiltIn() bool { return shape.BuiltIn(c.intent.Kind) != nil }
+func (c *Call) isBuiltIn() bool { return shape.BuiltIn(c.intent.Kind) != nil }
 
-func (c *call) address() cluster.Address {
+func (c *Call) address() cluster.Address {
 	return cluster.Address{Kind: c.intent.Kind, Resource: c.resource.Resource, Namespace: c.intent.Namespace, Name: c.intent.Name}
 }

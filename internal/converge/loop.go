@@ -35,11 +35,11 @@ const (
 	rediscover
 )
 
-// maxAttempts bounds the writes of one call to an object that keeps changing under it.
-const maxAttempts = 6
+// MaxAttempts bounds the writes of one call to an object that keeps changing under it.
+const MaxAttempts = 6
 
-// call is the state of one Run that lasts from pass to pass.
-type call struct {
+// Call is the state of one Run that lasts from pass to pass. It belongs to one goroutine at a time.
+type Call struct {
 	converger *Converger
 	cluster   *cluster.Cluster
 	draft     *intent.Draft
@@ -52,6 +52,11 @@ type call struct {
 	subject  observe.Subject
 
 	lessons lessons
+	// current is the last reading, and races counts the writes that have lost against another writer.
+	current *reading
+	races   int
+	// race is the refusal behind the last of those.
+	race *cluster.Refusal
 }
 
 // lessons are what a call has found out about the kind and its server.
@@ -65,23 +70,26 @@ type lessons struct {
 	statusInMainResource bool
 }
 
-func (c *Converger) newCall(draft *intent.Draft, opts Options) *call {
+// Start returns a call that has made no request yet.
+func (c *Converger) Start(draft *intent.Draft, opts Options) *Call {
 	var chosen executor = storing{}
 	if opts.DryRun {
 		chosen = dryRunning{}
 	}
-	return &call{converger: c, cluster: c.Cluster, draft: draft, opts: opts, executor: chosen}
+	return &Call{converger: c, cluster: c.Cluster, draft: draft, opts: opts, executor: chosen}
 }
 
 // run makes passes until one settles the call.
-func (c *call) run(ctx context.Context, makePass func(*pass, context.Context) (next, error)) (Outcome, error) {
-	var current *reading
-	err := c.locate(ctx)
-	if err == nil {
-		current, err = c.readFirst(ctx)
+func (c *Call) run(ctx context.Context, makePass func(*pass, context.Context) (next, error)) (Outcome, error) {
+	var err error
+	if c.intent == nil {
+		err = c.locate(ctx)
 	}
-	for races := 0; err == nil; {
-		p := &pass{call: c, reading: current, live: current.live, outcome: Outcome{Identity: c.intent.Identity}}
+	if err == nil && c.current == nil {
+		c.current, err = c.readFirst(ctx)
+	}
+	for err == nil {
+		p := &pass{call: c, reading: c.current, live: c.current.live, outcome: Outcome{Identity: c.intent.Identity}}
 		step, passErr := makePass(p, ctx)
 		if p.mayHaveFailedOnStaleCache(passErr) {
 			step, passErr = readFromServer, nil
@@ -94,13 +102,14 @@ func (c *call) run(ctx context.Context, makePass func(*pass, context.Context) (n
 		case step == rediscover:
 			err = c.rediscover(ctx)
 		case step == lostRace:
-			if races++; races == maxAttempts {
+			c.race = p.race
+			if c.races++; c.races == MaxAttempts {
 				return c.afterLastRace(p)
 			}
-			err = pause(ctx, races)
+			err = pause(ctx, c.races)
 		}
 		if err == nil {
-			current, err = c.readFromServer(ctx)
+			c.current, err = c.readFromServer(ctx)
 		}
 	}
 	return c.withoutReading(ctx, err)
@@ -119,12 +128,12 @@ func (p *pass) mayHaveFailedOnStaleCache(err error) bool {
 	return !terminal.Is(err)
 }
 
-func (c *call) afterLastRace(p *pass) (Outcome, error) {
+func (c *Call) afterLastRace(p *pass) (Outcome, error) {
 	if c.intent.Purpose == intent.ApplyStatus {
 		p.skipStaleStatus()
 		return p.outcome, nil
 	}
-	return p.outcome, fmt.Errorf("it changed under each of %d attempts; try again, and look for a writer that fights over it: %w", maxAttempts, p.race)
+	return p.outcome, fmt.Errorf("it changed under each of %d attempts; try again, and look for a writer that fights over it: %w", MaxAttempts, p.race)
 }
 
 // pause lets the other writer finish. The first race is usually the only one, and costs no wait.

@@ -41,6 +41,8 @@ type Outcome struct {
 	Paused           bool
 	// Live is the object after the call. It is nil if there is none, or the call failed.
 	Live *observe.Snapshot
+	// Open is set for a member whose call has not ended. See [Call.Resume].
+	Open *Open
 }
 
 // WhileDeleting is the RequeueAfter for an object that finalizers hold.

@@ -89,8 +89,7 @@ func (c *Converger) CheckOwnerUID(ctx context.Context, owner *intent.Owner) (war
 func (s OwnerState) Err(owner *intent.Owner) error {
 	switch s {
 	case OwnerGone:
-		return fmt.Errorf("its owner %s (uid %s) is not in this cluster, so the garbage collector would delete it; "+
-			"read the owner again, or leave the owner out if it is in another cluster", owner, owner.UID)
+		return owner.ErrNotInCluster()
 	case OwnerForbidden:
 		return fmt.Errorf("it exists, and reading its owner %s is forbidden, so a reference to that owner could get it deleted; "+
 			"allow get on the owner", owner)
@@ -122,7 +121,7 @@ func (p *pass) guardReferences(ctx context.Context) (next, error) {
 	gain := intent.GainOf(p.desired, p.live.Metadata())
 	if gain.Controller != nil {
 		if err := in.CheckEvidence(p.live.Metadata()); err != nil {
-			return done, fmt.Errorf("%w, and is not added to its ownerReferences: %w", ErrNotControlled, err)
+			return done, fmt.Errorf("%w, and is not added to its ownerReferences: %w", intent.ErrNotControlled, err)
 		}
 	}
 	for _, owner := range gain.Owners {

@@ -14,15 +14,13 @@ import (
 
 // pass is one try at a call, on one reading of the live object.
 type pass struct {
-	call    *call
+	call    *Call
 	reading *reading
 	// live is the reading's object, or its absence once a recreate has deleted it.
 	live     *observe.Snapshot
 	decision intent.Decision
 	// desired is the manifest as the engine gets it.
 	desired map[string]any
-	// claims is true if the write would tie an object to a set or an owner that it lacks so far.
-	claims bool
 	// createsMarked is true if values are stored for the object; see [carrier].
 	createsMarked bool
 
@@ -47,11 +45,14 @@ func (p *pass) converge(ctx context.Context) (next, error) {
 	if step, err := p.decide(ctx); step != proceed {
 		return step, err
 	}
+	if p.decision.Skip == 0 && subject.Recall(in, &p.decision, p.live) {
+		return p.finish(Unchanged, p.live)
+	}
+	if in.Member != nil && !p.isPermitted() {
+		return p.leaveOpen(false)
+	}
 	if p.decision.Skip != 0 {
 		return p.skip(ctx)
-	}
-	if subject.Recall(in, &p.decision, p.live) {
-		return p.finish(Unchanged, p.live)
 	}
 	if err := p.admit(); err != nil {
 		return done, err
@@ -105,20 +106,13 @@ func (p *pass) isAnotherObject() bool {
 	return uid != "" && uid != p.live.UID()
 }
 
-// admit refuses a live object that is someone else's.
+// admit refuses a live object that has another controller. For a member, its set has done that.
 func (p *pass) admit() error {
-	if admit := p.call.opts.Admit; admit != nil {
-		warning, err := admit(p.live)
-		if err != nil {
-			return err
-		}
-		p.outcome.Warn(warning)
-	}
 	in, controller := p.call.intent, p.live.Controller()
-	if in.Owner == nil || controller == nil || in.Owner.Is(*controller) || in.Supersedes(*controller) {
+	if in.Member != nil || in.Owner == nil || controller == nil || in.Owner.Is(*controller) {
 		return nil
 	}
-	return fmt.Errorf("%w: it is controlled by %s; use another name, or remove that owner reference", ErrNotControlled, intent.DescribeReference(*controller))
+	return intent.ErrControlledBy(*controller)
 }
 
 // finish ends the call with an action, and the object as it then is.

@@ -13,6 +13,9 @@ import (
 // reading is one reading of the live object, and what further requests have shown about it.
 type reading struct {
 	live *observe.Snapshot
+	// permit is nil until a member's set has allowed its write. open is what the set was asked.
+	permit *Permit
+	open   *Open
 
 	// goneVersions are the API versions in its managedFields that are no longer served.
 	goneVersions   []string
@@ -30,7 +33,7 @@ type reading struct {
 }
 
 // readFirst is the only read of a call that may come from the cache.
-func (c *call) readFirst(ctx context.Context) (*reading, error) {
+func (c *Call) readFirst(ctx context.Context) (*reading, error) {
 	if ctx.Err() == nil && !c.opts.SkipCache {
 		cached := c.subject.FromCache(ctx)
 		if cached != nil && (!cached.MetadataOnly() || !c.opts.NeedsObject) {
@@ -40,7 +43,7 @@ func (c *call) readFirst(ctx context.Context) (*reading, error) {
 	return c.readFromServer(ctx)
 }
 
-func (c *call) readFromServer(ctx context.Context) (*reading, error) {
+func (c *Call) readFromServer(ctx context.Context) (*reading, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -57,6 +57,9 @@ func (u refusedUpdate) resolveImmutable(ctx context.Context, fields []string, cr
 	if step, err := p.recheckScale(ctx); step != proceed {
 		return step, err
 	}
+	if p.call.intent.Member != nil && !p.reading.permit.MayRecreate {
+		return p.leaveOpen(true)
+	}
 	if values := u.carried(); values != nil {
 		switch wayOut, err := (carrier{p}).whyNotStore(ctx, *values); {
 		case err != nil:
@@ -103,7 +106,7 @@ func (u refusedUpdate) recreate(ctx context.Context) (next, error) {
 	}
 	p.outcome.Action, p.outcome.Changes, p.live = Deleted, u.plan.Changes, observe.OnServer(nil)
 	// A refusal of the create may quote a Secret's value that was carried over.
-	p.claims, p.desired = true, successor.Desired
+	p.desired = successor.Desired
 
 	step := planAgain
 	for step == planAgain && !lingers {
@@ -147,7 +150,9 @@ func (u refusedUpdate) whyNotRecreate(ctx context.Context, unverified *cluster.R
 	case wouldLoseClaims:
 		return fmt.Sprintf("deleting it would delete its PersistentVolumeClaims, because its persistentVolumeClaimRetentionPolicy.whenDeleted is Delete: "+
 			"restore the field, or set %s: keep-dependents to keep its pods and claims", key), nil
-	case !directives.Recreate:
+	case !directives.Recreate && in.HasTTL() && !kinds.JobHasFinished(u.input.Live):
+		return "it is recreated once it has finished, as its ttlSecondsAfterFinished allows", nil
+	case !directives.Recreate && !in.HasTTL():
 		return fmt.Sprintf(`restore it, or set %s: "true" to delete the object and create it again`, key), nil
 	case u.asksForOwnPort():
 		return "it cannot be recreated, because the old Service holds its own nodePort and so the new one cannot be checked: " +

@@ -131,7 +131,7 @@ func (p *pass) recheckScale(ctx context.Context) (next, error) {
 
 // mayPassNextTime reports whether a read failed for a passing reason, such as a time-out. A fake
 // client has errors of its own for whatever it does not support.
-func (c *call) mayPassNextTime(refusal *cluster.Refusal) bool {
+func (c *Call) mayPassNextTime(refusal *cluster.Refusal) bool {
 	return refusal.Reason == cluster.Other && !c.cluster.IsFake()
 }
 

@@ -1,7 +1,9 @@
 package converge
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -10,8 +12,8 @@ import (
 	"github.com/kconverge/kconverge/internal/observe"
 )
 
-// Revision is what a Judge wants done with a live object. At most one of its fields is set, and the
-// zero value leaves the object alone.
+// Revision is a write that no manifest describes, as of a set's inventory, its finalizer and its former
+// members. Just one of its fields is set.
 type Revision struct {
 	// EditMetadata changes a copy of the object's metadata.
 	EditMetadata func(metadata map[string]any)
@@ -21,37 +23,37 @@ type Revision struct {
 	Delete metav1.DeletionPropagation
 }
 
-// Judge decides on one reading from the server. It is asked again if the object changes before the write.
-type Judge func(ctx context.Context, live *observe.Snapshot) (Revision, error)
+// ErrOutdated is for a Revision of an object that has changed since it was read.
+var ErrOutdated = errors.New("it keeps changing; try again, and look for a writer that fights over it")
 
-// Revise reads an object from the server and makes the one guarded write that judge asks for. It is
-// for what no manifest describes: a set's inventory, its finalizer and its former members.
-//
-// If no object of that kind and scope can exist, judge is not asked, and the Outcome is Unchanged.
-// The draft comes from [intent.Config.Named].
-func (c *Converger) Revise(ctx context.Context, draft *intent.Draft, opts Options, judge Judge) (Outcome, error) {
-	opts.SkipCache = true
-	return c.newCall(draft, opts).run(ctx, func(p *pass, ctx context.Context) (next, error) {
-		revision, err := judge(ctx, p.live)
+// Revise makes one write, guarded by a reading from the server, and returns the object after it. Beside
+// ErrOutdated, it returns the object as it is instead. The draft comes from [intent.Config.Named].
+func (c *Converger) Revise(ctx context.Context, draft *intent.Draft, live *observe.Snapshot, revision Revision) (*observe.Snapshot, error) {
+	call := c.Start(draft, Options{})
+	call.current = &reading{live: live}
+	outcome, err := call.run(ctx, func(p *pass, ctx context.Context) (next, error) {
 		switch {
-		case err != nil:
-			return done, err
+		case p.live != live && p.live.Revision() == live.Revision() && call.race != nil && call.race.IsNotFound():
+			// The 404 was about another object, such as a binding's role.
+			return done, call.race
+		case p.live != live:
+			p.outcome.Live = p.live
+			return done, ErrOutdated
 		case revision.Delete != "":
 			return p.deleteLive(ctx, revision.Delete)
 		case revision.EditMetadata != nil:
 			return p.editMetadata(ctx, Updated, revision.EditMetadata)
-		case revision.Store != nil:
-			return p.store(ctx, revision.Store)
 		default:
-			return p.finish(Unchanged, p.live)
+			return p.store(ctx, revision.Store)
 		}
 	})
+	return cmp.Or(outcome.Live, observe.OnServer(nil)), err
 }
 
 // Look reads an object, from the cache if that is allowed and can tell. The draft is as for Revise.
 func (c *Converger) Look(ctx context.Context, draft *intent.Draft, opts Options) (*observe.Snapshot, error) {
 	live := observe.OnServer(nil)
-	_, err := c.newCall(draft, opts).run(ctx, func(p *pass, _ context.Context) (next, error) {
+	_, err := c.Start(draft, opts).run(ctx, func(p *pass, _ context.Context) (next, error) {
 		if !p.live.Exists() && !p.call.subject.TrustsAbsence(p.live) {
 			return readFromServer, nil
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // publishedType returns the kind's type, or nil if its schema is not to be had.
-func (c *call) publishedType(ctx context.Context) (*shape.Type, error) {
+func (c *Call) publishedType(ctx context.Context) (*shape.Type, error) {
 	if t := shape.BuiltIn(c.intent.Kind); t != nil {
 		return t, nil
 	}

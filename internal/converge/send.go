@@ -9,7 +9,7 @@ import (
 	"github.com/kconverge/kconverge/internal/redact"
 )
 
-func (c *call) writeAddress() cluster.Address {
+func (c *Call) writeAddress() cluster.Address {
 	if c.writesStatusSubresource() {
 		return c.address().Sub("status")
 	}
@@ -36,7 +36,7 @@ func (p *pass) send(ctx context.Context, at cluster.Address, request engine.Requ
 }
 
 // redactor masks the values of a Secret, as the manifest and the given versions of it have them.
-func (c *call) redactor(versions ...map[string]any) redact.Redactor {
+func (c *Call) redactor(versions ...map[string]any) redact.Redactor {
 	if c.intent.Kind.GroupKind() != kinds.Secret {
 		return redact.New()
 	}

@@ -31,7 +31,7 @@ func (p *pass) skip(ctx context.Context) (next, error) {
 // releaseDroppedFinalizers removes the finalizers that we applied and the manifest now lacks. They
 // would otherwise hold the object for ever.
 func (p *pass) releaseDroppedFinalizers(ctx context.Context) (next, error) {
-	if !p.live.HasFinalizers() || p.belongsToAnotherSet() {
+	if !p.live.HasFinalizers() {
 		return p.finish(Skipped, p.live)
 	}
 	desired, err := p.decision.Desired()

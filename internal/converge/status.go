@@ -23,7 +23,7 @@ const whileStale = time.Second
 
 var statusPath, _ = objpath.Parse("status")
 
-func (c *call) writesStatusSubresource() bool {
+func (c *Call) writesStatusSubresource() bool {
 	return c.intent.Purpose == intent.ApplyStatus && c.resource.Status != catalog.Absent && !c.lessons.statusInMainResource
 }
 

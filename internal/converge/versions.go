@@ -82,7 +82,7 @@ func (p *pass) readInEarlierVersions(ctx context.Context, plan *engine.Plan) (ne
 }
 
 // addressIn is the object's address in another version of its group.
-func (c *call) addressIn(apiVersion string) cluster.Address {
+func (c *Call) addressIn(apiVersion string) cluster.Address {
 	at := c.address()
 	at.Kind.Version = schema.FromAPIVersionAndKind(apiVersion, at.Kind.Kind).Version
 	return at

@@ -30,7 +30,8 @@ func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	counter := kinds.Counter(kind)
 	maps.DeleteFunc(jsonval.Map(meta, "annotations"), func(key string, _ any) bool {
 		isCounter := key == counter && key != ""
-		return key == kinds.LastApplied || key == fields.MarkerKey || key == fields.RecreateKey || isCounter || fields.IsRecordKey(key)
+		isOurBookkeeping := key == fields.MarkerKey || key == fields.RecreateKey || key == kinds.OfferKey || fields.IsRecordKey(key)
+		return key == kinds.LastApplied || isCounter || isOurBookkeeping
 	})
 	if kind == kinds.Secret {
 		return foldStringData(obj)

@@ -21,7 +21,7 @@ func (in *Intent) digest() (uint64, bool) {
 		h = hashStrings(h, in.Owner.Kind.Group, in.Owner.Kind.Version, in.Owner.Kind.Kind, in.Owner.Name, string(in.Owner.UID))
 	}
 	if in.Member != nil {
-		h = in.Member.hash(h)
+		h = hashStrings(h, in.Member.Set)
 	}
 	h = hashStrings(hashStrings(h, in.Adopt...), in.AdoptFinalizers...)
 	h = hashPaths(hashPaths(h, in.Ignore), in.SetIfAbsent)

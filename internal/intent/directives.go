@@ -15,6 +15,9 @@ import (
 // wholeObjectDirectives replace or delete the object, which only its owner may ask for.
 var wholeObjectDirectives = []string{annotations.KeyReplace, annotations.KeyReplaceWhen, annotations.KeyRecreate}
 
+// lentByUntrustedParent are those that a user may set on their own resource, whatever its controller wants.
+var lentByUntrustedParent = []string{annotations.KeyDisableReconciliation, annotations.KeyDeletionStrategy, annotations.KeyReconcileInterval}
+
 func (in *Intent) parseDirectives(opts Options) error {
 	if in.Purpose == ApplyStatus {
 		// The object is the user's own resource. Its directives are about its spec and its children.
@@ -41,6 +44,9 @@ func (in *Intent) parseDirectives(opts Options) error {
 		if lent, err = in.config.LentBy(in.parent); err != nil {
 			return err
 		}
+	}
+	if opts.ParentIsUntrusted {
+		lent = without(lent, func(key string) bool { return !slices.Contains(lentByUntrustedParent, key) })
 	}
 	switch in.Purpose {
 	case ApplyFields:
@@ -98,6 +104,26 @@ func (c *Config) CheckLentBeforeDeleting(lent map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// SetDirectives parses the two directives that hold for a whole set. It reads no others, so that a fault
+// in one of those cannot hold up a teardown.
+func (c *Config) SetDirectives(all map[string]string) (annotations.Directives, error) {
+	if len(all) == 0 {
+		return annotations.Directives{}, nil
+	}
+	return c.Directives.Parse(without(all, func(key string) bool {
+		return key != annotations.KeyDisableReconciliation && key != annotations.KeyDeletionStrategy
+	}), nil)
+}
+
+// SetDirectivesOf is SetDirectives for those that a parent lends.
+func (c *Config) SetDirectivesOf(parent Object) (annotations.Directives, error) {
+	lent, err := c.LentBy(parent)
+	if err != nil {
+		return annotations.Directives{}, err
+	}
+	return c.SetDirectives(lent)
 }
 
 func without(directives map[string]string, drop func(key string) bool) map[string]string {

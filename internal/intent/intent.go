@@ -80,6 +80,8 @@ type Options struct {
 	Shared *Shared
 	// Member is nil outside a set.
 	Member *Member
+	// ParentIsUntrusted is true if the Parent lends only the directives that change nothing in a write.
+	ParentIsUntrusted bool
 }
 
 // Intent is what one call wants of one object. It never changes once it is made.

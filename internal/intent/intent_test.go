@@ -61,8 +61,8 @@ func TestTheDigestDiffersForAllThatShapesTheObject(t *testing.T) {
 		"ignored":             place(t, secret(data), intent.Apply, intent.Options{Ignore: password}),
 		"set if absent":       place(t, secret(data), intent.Apply, intent.Options{SetIfAbsent: password}),
 		"set if absent, none": place(t, secret(map[string]string{"user": "shop"}), intent.Apply, intent.Options{SetIfAbsent: password}),
-		"a member":            place(t, secret(data), intent.Apply, intent.Options{Member: &intent.Member{SetID: "a"}}),
-		"of another set":      place(t, secret(data), intent.Apply, intent.Options{Member: &intent.Member{SetID: "b"}}),
+		"a member":            place(t, secret(data), intent.Apply, intent.Options{Member: &intent.Member{Set: "a"}}),
+		"of another set":      place(t, secret(data), intent.Apply, intent.Options{Member: &intent.Member{Set: "b"}}),
 	} {
 		assert.Empty(t, seen[in.Digest], name)
 		seen[in.Digest] = name

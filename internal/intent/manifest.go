@@ -8,6 +8,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
 
@@ -15,6 +16,7 @@ type lazyManifest struct {
 	once   sync.Once
 	values map[string]any
 	err    error
+	hadTTL bool
 }
 
 func (in *Intent) buildManifest() (map[string]any, error) {
@@ -34,7 +36,11 @@ func (in *Intent) buildManifest() (map[string]any, error) {
 	if err := engine.Normalize(in.Kind.GroupKind(), manifest); err != nil {
 		return nil, terminal.Mark(err)
 	}
-	// Whether a member gets a reference depends on the live object too. See [Decision.Ties].
+	if spec := jsonval.Map(manifest, "spec"); in.Member != nil && in.Kind.GroupKind() == kinds.Job {
+		in.manifest.hadTTL = spec["ttlSecondsAfterFinished"] != nil
+		delete(spec, "ttlSecondsAfterFinished")
+	}
+	// Whether a member gets a reference depends on the live object too. See [Ties].
 	if in.Owner != nil && in.Purpose != Delete && in.Member == nil {
 		err = addController(metadata, in.Owner)
 	}

@@ -6,108 +6,72 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 )
 
-// Member is what a set asks of one of its members.
+// Member is set for a member of a set.
 type Member struct {
-	// Marker returns the value of the annotation that ties an object to the set.
-	Marker func(Identity) string
-	// SetID differs for two sets whose Marker does.
-	SetID string
+	// Set differs for two sets that would give one manifest different Ties.
+	Set string
 	// Parent is nil for a set without one.
 	Parent *Owner
-	// FormerOwners are the parents of the sets that are taken over.
-	FormerOwners []*Owner
-}
-
-func (m *Member) hash(h uint64) uint64 {
-	h = hashStrings(h, m.SetID)
-	for _, former := range m.FormerOwners {
-		h = jsonval.Mix(h, former.Hash())
-	}
-	return h
-}
-
-// Supersedes reports whether a member's owner reference has had its time. It is to the parent of a
-// set that is taken over, or to an earlier object with the name of our owner, as after a restore.
-func (in *Intent) Supersedes(ref metav1.OwnerReference) bool {
-	if in.Member == nil || in.Owner.Is(ref) || in.Member.Parent.Is(ref) {
-		return false
-	}
-	isToFormerOwner := slices.ContainsFunc(in.Member.FormerOwners, func(former *Owner) bool { return former.HasNameOf(ref, in.Namespace) })
-	return isToFormerOwner || in.Owner.HasNameOf(ref, in.Namespace)
 }
 
 // Ties are what binds a member to its set and to its owner.
 type Ties struct {
 	Marker string
-	// Reference is the controller reference that the member gets, or nil.
-	Reference map[string]any
-
-	intent *Intent
-	// outlivesOwner is true for a member that the garbage collector must never delete.
-	outlivesOwner bool
+	// Reference is the owner to which the member gets a controller reference, or nil.
+	Reference *Owner
+	// Drop has the owners whose other references go, whatever their uid and whoever wrote them. Any may be nil.
+	Drop []*Owner
+	// Namespace is the member's.
+	Namespace string
 }
 
-// Ties works out a member's ties. live is nil if there is no object, or if its content does not
-// matter (see [kinds.MayOwnData]).
-func (d *Decision) Ties(live map[string]any) Ties {
-	in := d.intent
-	ties := Ties{
-		Marker: in.Member.Marker(in.Identity), intent: in,
-		outlivesOwner: d.holdsData(live) || d.Directives.DeletionStrategy == annotations.Orphan,
-	}
-	if in.Owner != nil && !ties.outlivesOwner && in.Owner.CheckMayOwn(in.Identity) == nil {
-		ties.Reference = in.Owner.controllerReference()
-	}
-	return ties
+// Drops reports whether an owner reference must go from the member.
+func (t Ties) Drops(ref metav1.OwnerReference) bool {
+	return !t.Reference.Is(ref) && slices.ContainsFunc(t.Drop, func(owner *Owner) bool { return owner.HasNameOf(ref, t.Namespace) })
 }
 
-// holdsData reports whether deleting the object would lose data, as it is now or as it is desired.
-func (d *Decision) holdsData(live map[string]any) bool {
-	kind := d.intent.Kind.GroupKind()
-	if !kinds.MayOwnData(kind) {
-		return kinds.LostOnDelete(kind) != ""
+// AreIn reports whether an object has just these ties.
+func (t Ties) AreIn(live metav1.Object) bool {
+	refs := live.GetOwnerReferences()
+	isCurrent := func(ref metav1.OwnerReference) bool {
+		return t.Reference.Is(ref) && ref.APIVersion == t.Reference.Kind.GroupVersion().String()
 	}
-	// A manifest that cannot be built fails the call elsewhere.
-	desired, _ := d.Desired()
-	return kinds.OwnsData(kind, desired) || kinds.OwnsData(kind, live)
+	return live.GetAnnotations()[fields.MarkerKey] == t.Marker && !slices.ContainsFunc(refs, t.Drops) &&
+		(t.Reference == nil || slices.ContainsFunc(refs, isCurrent))
 }
 
-// undecided is the Decision as far as it shows without a live object.
-func (in *Intent) undecided() *Decision { return &Decision{Directives: in.Directives, intent: in} }
-
-// HoldsData reports whether deleting the object that the manifest describes would lose data.
-func (in *Intent) HoldsData() bool { return in.undecided().holdsData(nil) }
+// AddTo gives an object's metadata the owner references that the member should have.
+func (t Ties) AddTo(metadata map[string]any) error {
+	DropReferences(metadata, t.Drops)
+	if t.Reference == nil {
+		return nil
+	}
+	return addController(metadata, t.Reference)
+}
 
 // CheckMember returns the error in a member's manifest, as far as that shows without a live object.
-func (in *Intent) CheckMember() error {
+// A controller that the manifest names is no error for a member that may get no reference, or that may
+// be taken from that controller's set.
+func (in *Intent) CheckMember(mayBeTakenOver bool) error {
 	manifest, err := in.Manifest()
-	if err == nil && jsonval.Get(manifest, "metadata", "ownerReferences") != nil {
-		_, err = in.undecided().Ties(nil).AddedTo(manifest)
+	getsReference := in.Owner != nil && in.Owner.CheckMayOwn(in.Identity) == nil &&
+		in.Directives.DeletionStrategy != annotations.Orphan && !kinds.MayHoldData(in.Kind.GroupKind())
+	if err != nil || !getsReference || mayBeTakenOver || jsonval.Get(manifest, "metadata", "ownerReferences") == nil {
+		return err
 	}
-	return err
+	return Ties{Reference: in.Owner, Drop: []*Owner{in.Owner}, Namespace: in.Namespace}.AddTo(jsonval.Copy(jsonval.Map(manifest, "metadata")))
 }
 
-// Drops reports whether an owner reference must go from the member, whoever wrote it.
-func (t Ties) Drops(ref metav1.OwnerReference) bool {
-	in := t.intent
-	isToOurOwner := in.Owner.HasNameOf(ref, in.Namespace) || in.Member.Parent.HasNameOf(ref, in.Namespace)
-	return in.Supersedes(ref) || (t.outlivesOwner && isToOurOwner)
-}
-
-// AddedTo returns a manifest with the owner references that the member should have.
-func (t Ties) AddedTo(manifest map[string]any) (map[string]any, error) {
-	metadata := jsonval.Copy(jsonval.Map(manifest, "metadata"))
-	DropReferences(metadata, t.Drops)
-	if t.Reference != nil {
-		if err := addController(metadata, t.intent.Owner); err != nil {
-			return nil, err
-		}
-	}
-	return jsonval.With(manifest, metadata, "metadata"), nil
+// HasTTL reports whether a member is a Job with ttlSecondsAfterFinished. Its manifest leaves that out,
+// because the set would run the Job again each time that Kubernetes had deleted it.
+func (in *Intent) HasTTL() bool {
+	_, err := in.Manifest()
+	return err == nil && in.manifest.hadTTL
 }
 
 // DropReferences removes owner references from an object's metadata.

@@ -22,6 +22,20 @@ type Owner struct {
 // ErrOwnerNotStored is for an owner that was built, and not read from the cluster.
 var ErrOwnerNotStored = errors.New("WithOwner: the owner has no uid or no name; pass it as it was read from the cluster")
 
+// ErrNotControlled is for a live object that is not the given owner's.
+var ErrNotControlled = errors.New("the owner does not control it")
+
+// ErrControlledBy is for a live object that has another controller.
+func ErrControlledBy(controller metav1.OwnerReference) error {
+	return fmt.Errorf("%w: it is controlled by %s; use another name, or remove that owner reference", ErrNotControlled, DescribeReference(controller))
+}
+
+// ErrNotInCluster is for an owner whose uid the server does not have.
+func (o *Owner) ErrNotInCluster() error {
+	return fmt.Errorf("its owner %s (uid %s) is not in this cluster, so the garbage collector would delete it; "+
+		"read the owner again, or leave the owner out if it is in another cluster", o, o.UID)
+}
+
 // OwnerOf identifies an owner.
 func (c *Config) OwnerOf(obj Object) (*Owner, error) {
 	if IsNil(obj) {

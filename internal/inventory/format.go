@@ -14,12 +14,39 @@ import (
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/limits"
 	"github.com/kconverge/kconverge/internal/packed"
 )
 
 // DataKey is the key in the ConfigMap's data that holds the inventory.
 const DataKey = "inventory"
+
+// notesKey is the key that holds the Notes as JSON, if there are any. Unknown fields are ignored.
+const notesKey = "notes"
+
+// InData returns a ConfigMap's data with the inventory. Other keys stay, since a later release may need them.
+func (inv *Inventory) InData(data map[string]any) (map[string]any, error) {
+	text, err := inv.Encode()
+	if err != nil {
+		return nil, err
+	}
+	data = jsonval.With(jsonval.Without(data, notesKey), text, DataKey)
+	notes, err := json.Marshal(inv.Notes)
+	if string(notes) != "{}" {
+		data[notesKey] = string(notes)
+	}
+	return data, err
+}
+
+// FromData reads the inventory in a ConfigMap's data.
+func FromData(data map[string]any) (*Inventory, error) {
+	inv, err := Decode(jsonval.String(data, DataKey))
+	if notes := jsonval.String(data, notesKey); err == nil && notes != "" && json.Unmarshal([]byte(notes), &inv.Notes) != nil {
+		return nil, errors.New("it is damaged: its notes are not a JSON object")
+	}
+	return inv, err
+}
 
 // Version 1 packs the JSON of a document.
 var format = packed.Format{Version: "1", StoredBytes: limits.InventoryBytes, UnpackedBytes: limits.InventoryUnpackedBytes}

@@ -6,6 +6,8 @@ package inventory
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +17,7 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/printable"
 )
 
 // Inventory is all that is stored of a set, apart from its members.
@@ -45,6 +48,33 @@ type Header struct {
 	MovedFrom []string `json:"movedFrom,omitempty"`
 	// KeptNamespaces hold former members that were not deleted, so they must not be deleted either. Sorted.
 	KeptNamespaces []string `json:"keptNamespaces,omitempty"`
+
+	Notes `json:"-"`
+}
+
+// Notes are what format 1 has no field for. They stand under another key of the ConfigMap, so that a
+// release that does not know them still reads the inventory.
+type Notes struct {
+	// RetiredFinalizers are earlier ones of the set that the parent may still have. Sorted.
+	RetiredFinalizers []string `json:"retiredFinalizers,omitempty"`
+	// RefersToParent is true if the ConfigMap got a plain reference to a parent that is not its owner.
+	RefersToParent bool `json:"refersToParent,omitempty"`
+}
+
+// AllFinalizers lists the finalizers that the set may have put on the parent.
+func (h Header) AllFinalizers() []string {
+	if h.Finalizer == "" {
+		return h.RetiredFinalizers
+	}
+	return append([]string{h.Finalizer}, h.RetiredFinalizers...)
+}
+
+// Equal reports whether two headers are stored alike.
+func (h Header) Equal(other Header) bool {
+	return h.ID == other.ID && h.ParentUID == other.ParentUID && h.Generation == other.Generation && h.Owner == other.Owner &&
+		h.Owned == other.Owned && h.Orphaned == other.Orphaned && h.Finalizer == other.Finalizer && h.RefersToParent == other.RefersToParent &&
+		maps.Equal(h.Adopted, other.Adopted) && slices.Equal(h.Labels, other.Labels) && slices.Equal(h.MovedFrom, other.MovedFrom) &&
+		slices.Equal(h.KeptNamespaces, other.KeptNamespaces) && slices.Equal(h.RetiredFinalizers, other.RetiredFinalizers)
 }
 
 // Key names an object in every API version.
@@ -59,6 +89,9 @@ type Key struct {
 func KeyOf(id intent.Identity) Key {
 	return Key{Group: id.Kind.Group, Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}
 }
+
+// String names the object for messages, as in "Deployment shop/web".
+func (k Key) String() string { return printable.Object(k.Kind, k.Namespace, k.Name) }
 
 // GroupKind returns the object's kind.
 func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }

@@ -21,3 +21,15 @@ func ServedBy(crd map[string]any) (served []schema.GroupVersionKind) {
 	}
 	return served
 }
+
+// ListedAs returns the version and the resource in which to list a CRD's objects. The version is the
+// stored one if that is served, since any other may need a conversion webhook. It is empty if none is.
+func ListedAs(crd map[string]any) (kind schema.GroupVersionKind, resource string) {
+	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
+	for _, item := range versions {
+		if version, _ := item.(map[string]any); version["served"] == true && (kind.Empty() || version["storage"] == true) {
+			kind = DefinedBy(crd).WithVersion(jsonval.String(version, "name"))
+		}
+	}
+	return kind, jsonval.String(crd, "spec", "names", "plural")
+}

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -32,4 +33,10 @@ func MayOwnData(kind schema.GroupKind) bool { return kind == statefulSet }
 // the garbage collector deletes them with it.
 func OwnsData(kind schema.GroupKind, obj map[string]any) bool {
 	return MayOwnData(kind) && jsonval.String(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+}
+
+// IsImmortalNamespace reports whether the server refuses to delete a Namespace, in words that look like
+// a missing right.
+func IsImmortalNamespace(name string) bool {
+	return name == metav1.NamespaceDefault || name == metav1.NamespaceSystem || name == metav1.NamespacePublic
 }

@@ -43,6 +43,7 @@ func Keeps(gk schema.GroupKind, replicaPath []string, desired, live map[string]a
 var (
 	everyKind = []Keep{
 		{Paths: paths("metadata.finalizers", "metadata.ownerReferences", "metadata.generateName")},
+		{Paths: under("metadata.annotations", BorrowedKey, OfferKey)},
 		// Removing the stamp of `kubectl rollout restart` would restart the pods again.
 		{Paths: under("spec.template.metadata.annotations", "kubectl.kubernetes.io/restartedAt")},
 	}

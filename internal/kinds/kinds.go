@@ -13,13 +13,19 @@ var (
 	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	Namespace             = schema.GroupKind{Kind: "Namespace"}
 	PersistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	APIService            = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
+	CronJob               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
 
-	persistentVolume = schema.GroupKind{Kind: "PersistentVolume"}
-	node             = schema.GroupKind{Kind: "Node"}
-	service          = schema.GroupKind{Kind: "Service"}
-	serviceAccount   = schema.GroupKind{Kind: "ServiceAccount"}
-	deployment       = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	statefulSet      = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	daemonSet             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	replicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	replicationController = schema.GroupKind{Kind: "ReplicationController"}
+	persistentVolume      = schema.GroupKind{Kind: "PersistentVolume"}
+	node                  = schema.GroupKind{Kind: "Node"}
+	service               = schema.GroupKind{Kind: "Service"}
+	serviceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
+	deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	statefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )
 
 func paths(texts ...string) []objpath.Path {

@@ -13,6 +13,14 @@ var ServerMetadata = []string{
 // LastApplied is kubectl's copy of a manifest. On a Secret it holds the values.
 const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
+// These are the annotations that a set writes on a member apart from its manifest, so no strategy removes them.
+const (
+	// BorrowedKey is on an object that existed before it became a member, with no evidence that it is ours.
+	BorrowedKey = "kconverge/borrowed"
+	// OfferKey is on a former member that any other set may take. Its value is the id of its set.
+	OfferKey = "kconverge/offered"
+)
+
 // counters are annotations that the cluster increments. A manifest has one only if it was exported, and
 // applying it would undo each increment in a write loop. In a diff they are noise.
 var counters = map[schema.GroupKind]string{

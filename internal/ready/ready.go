@@ -68,10 +68,12 @@ func OfKind(kind schema.GroupKind, live map[string]any, declaresStatus bool) Ver
 // terminating. [OfKind] then reads only its metadata.
 func ByExistence(kind schema.GroupKind) bool { return IsBuiltIn(kind) && kindRules[kind] == nil }
 
-var (
-	pod        = schema.GroupKind{Kind: "Pod"}
-	apiService = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-)
+// MayRunPods reports whether a kind is a workload or a custom kind.
+func MayRunPods(kind schema.GroupKind) bool {
+	return kind == kinds.CronJob || (kinds.MayBeWorkload(kind) && !ByExistence(kind))
+}
+
+var pod = schema.GroupKind{Kind: "Pod"}
 
 // kindRules holds the built-in kinds that must do more than exist.
 var kindRules = map[schema.GroupKind]func(live map[string]any) Verdict{
@@ -80,11 +82,11 @@ var kindRules = map[schema.GroupKind]func(live map[string]any) Verdict{
 	{Group: "apps", Kind: "DaemonSet"}:   daemonSetRule,
 	{Group: "apps", Kind: "ReplicaSet"}:  replicaSetRule,
 	{Kind: "ReplicationController"}:      replicaSetRule,
-	{Group: "batch", Kind: "Job"}:        jobRule,
+	kinds.Job:                            jobRule,
 	{Kind: "PersistentVolumeClaim"}:      persistentVolumeClaimRule,
 	pod:                                  podRule,
 	kinds.CRD:                            crdRule,
-	apiService:                           apiServiceRule,
+	kinds.APIService:                     apiServiceRule,
 }
 
 // builtInGroups are the groups that kube-apiserver serves itself. The suffix k8s.io does not tell,

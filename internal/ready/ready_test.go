@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/shape"
 )
@@ -194,15 +195,16 @@ func TestStagesAndDefaultGroups(t *testing.T) {
 	}{
 		{-100, []string{"Namespace", crd}},
 		{-100, []string{"PriorityClass.scheduling.k8s.io", "StorageClass.storage.k8s.io", "ResourceQuota"}},
-		{-100, []string{"ServiceAccount", "ClusterRoleBinding.rbac.authorization.k8s.io"}},
+		{-100, []string{"ServiceAccount", "Role.rbac.authorization.k8s.io"}},
+		{-100, []string{"ClusterRoleBinding.rbac.authorization.k8s.io"}},
 		{-100, []string{"Secret", "Service", "PersistentVolumeClaim", "NetworkPolicy.networking.k8s.io", "PodDisruptionBudget.policy"}},
 		{0, []string{deployment, job, widget, "Service.serving.knative.dev"}},
 		{0, []string{apiService, "ValidatingWebhookConfiguration.admissionregistration.k8s.io"}},
 	} {
 		for _, name := range tc.kinds {
 			kind := schema.ParseGroupKind(name)
-			assert.Equal(t, stage, ready.Stage(kind), name)
-			assert.Less(t, ready.Stage(kind), ready.StageInstances)
+			assert.EqualValues(t, stage, kinds.StageOf(kind), name)
+			assert.Less(t, kinds.StageOf(kind), kinds.StageInstances)
 			rules, _, err := ready.Parse(prefixed(annotations.DefaultPrefix), kind, nil)
 			require.NoError(t, err)
 			assert.Equal(t, ready.Rules{ReadinessGroup: tc.group, DeletionGroup: -tc.group}, rules, name)

@@ -14,6 +14,7 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/cel"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
@@ -50,7 +51,9 @@ type expression struct {
 // rest holds the other directives. It is the given map itself if that has none of these four. An
 // error wraps a terminal [*annotations.Error].
 func Parse(annotationOf func(key string) string, kind schema.GroupKind, directives map[string]string) (rules Rules, rest map[string]string, err error) {
-	rules.ReadinessGroup = defaultReadinessGroup(kind)
+	if kinds.IsDependency(kind) {
+		rules.ReadinessGroup = kinds.DependencyGroup
+	}
 	hasDeletionGroup := false
 	keys := setDirectivesIn(directives)
 	for _, key := range keys {
@@ -79,6 +82,10 @@ func Parse(annotationOf func(key string) string, kind schema.GroupKind, directiv
 	}
 	if !hasDeletionGroup {
 		rules.DeletionGroup = -rules.ReadinessGroup
+		if kinds.GrantsAccess(kind) {
+			// However late a right is granted, it may be needed to delete the other members.
+			rules.DeletionGroup = max(rules.DeletionGroup, -kinds.DependencyGroup)
+		}
 	}
 	if len(keys) == 0 {
 		return rules, directives, nil

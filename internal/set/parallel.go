@@ -3,76 +3,56 @@ package set
 import (
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
-const (
-	// maxConcurrency bounds the requests of one call that are under way at the same time.
-	maxConcurrency = 16
-	// soloTime is how long the caller's goroutine works alone. A small stage at rest is done by then,
-	// in less time than starting other goroutines would take.
-	soloTime = 200 * time.Microsecond
-)
+// soloTime is how long the caller's goroutine works alone. A small stage at rest is done by then, in
+// less time than starting other goroutines would take.
+const soloTime = 200 * time.Microsecond
 
-// inParallel calls work for each item, and returns when all are done.
+// inParallel calls work for each position below n, and returns when all are done.
 //
 // Work runs the caller's code, such as a cache or a client's wrapper. If that panics, no further item
 // starts, and the panic reaches the caller's goroutine. A controller can recover it only there.
-func inParallel[T any](items []T, work func(T)) {
+func inParallel(n int, work func(int)) {
 	var taken atomic.Int64
 	workOff := func() {
 		// Only a panic gets here with items left.
-		defer taken.Store(int64(len(items)))
-		for i := taken.Add(1) - 1; i < int64(len(items)); i = taken.Add(1) - 1 {
-			work(items[i])
+		defer taken.Store(int64(n))
+		for i := int(taken.Add(1)) - 1; i < n; i = int(taken.Add(1)) - 1 {
+			work(i)
 		}
 	}
-	if len(items) <= 1 {
-		workOff()
-		return
-	}
-	var helpers goroutines
-	helpers.running.Add(1)
-	timer := time.AfterFunc(soloTime, func() {
-		defer helpers.running.Done()
-		for range min(len(items), maxConcurrency) - 1 {
-			helpers.start(workOff)
-		}
-	})
-	defer func() {
-		if timer.Stop() {
-			helpers.running.Done()
-		}
-		helpers.wait()
-	}()
-	workOff()
-}
-
-// goroutines is a group of them that hands the first panic to whoever waits for it.
-type goroutines struct {
-	running    sync.WaitGroup
-	firstPanic atomic.Pointer[string]
-}
-
-func (g *goroutines) start(run func()) {
-	g.running.Add(1)
-	go func() {
-		defer g.running.Done()
+	if n > 1 {
+		var helpers errgroup.Group
+		started := make(chan struct{})
+		timer := time.AfterFunc(soloTime, func() {
+			defer close(started)
+			for range min(n, plan.MaxConcurrency) - 1 {
+				helpers.Go(func() (panicked error) {
+					defer func() {
+						if value := recover(); value != nil {
+							panicked = fmt.Errorf("%v\n\n%s", value, debug.Stack())
+						}
+					}()
+					workOff()
+					return nil
+				})
+			}
+		})
 		defer func() {
-			if value := recover(); value != nil {
-				withStack := fmt.Sprintf("%v\n\n%s", value, debug.Stack())
-				g.firstPanic.CompareAndSwap(nil, &withStack)
+			if !timer.Stop() {
+				<-started
+			}
+			if panicked := helpers.Wait(); panicked != nil {
+				panic(panicked.Error())
 			}
 		}()
-		run()
-	}()
-}
-
-func (g *goroutines) wait() {
-	g.running.Wait()
-	if withStack := g.firstPanic.Load(); withStack != nil {
-		panic(*withStack)
 	}
+	workOff()
 }

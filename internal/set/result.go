@@ -1,7 +1,6 @@
 package set
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,32 +8,19 @@ import (
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
-	"github.com/kconverge/kconverge/internal/printable"
-)
-
-// State is how far a member has come. The values are those of reconcile.State.
-type State string
-
-// The states.
-const (
-	Ready    State = "ready"
-	Waiting  State = "waiting"
-	Failed   State = "failed"
-	Blocked  State = "blocked"
-	Deleting State = "deleting"
-	Gone     State = "gone"
-	Released State = "released"
+	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
 // MemberResult is what became of one current or former member.
 type MemberResult struct {
 	Outcome converge.Outcome
-	State   State
-	Message string
-	Err     error
+	plan.Verdict
 }
 
-func (r *MemberResult) fail(err error) { r.State, r.Message, r.Err = Failed, err.Error(), err }
+func (r *MemberResult) cause() string {
+	return inventory.KeyOf(r.Outcome.Identity).String() + ": " + r.Message
+}
 
 // The reasons of a set's condition.
 const (
@@ -61,14 +47,6 @@ type Result struct {
 	Err error
 }
 
-// halt ends a pass that must do nothing, though nothing is wrong with it.
-type halt struct {
-	message string
-	paused  bool
-}
-
-func (h *halt) Error() string { return h.message }
-
 const (
 	// afterWrite is the RequeueAfter of a pass that wrote something. Much is ready or gone at once.
 	afterWrite = time.Second
@@ -76,28 +54,26 @@ const (
 	whileWaiting = 5 * time.Second
 )
 
-func (p *pass) result(err error) Result {
-	r := Result{Generation: p.generation(), Members: make([]MemberResult, len(p.members)), Removed: p.removed}
-	for i := range p.members {
-		r.Members[i] = p.members[i].result
+func (in *input) result(view *plan.View, finish plan.Finish) Result {
+	r := Result{Generation: in.want.Passed.Generation, Err: finish.Err, Members: in.memberResults(view, finish)}
+	var failures, waits, staying []string
+	for _, removal := range finish.Removed {
+		result := MemberResult{Outcome: outcomeOf(removal, view.Attempts[removal.Key]), Verdict: removal.Verdict}
+		if r.Removed = append(r.Removed, result); removal.Lasts {
+			staying = append(staying, result.cause())
+		} else if removal.InUse {
+			waits = append(waits, result.cause())
+		}
 	}
-	var halted *halt
-	if !errors.As(err, &halted) {
-		r.Err = err
-	}
-	if r.Err != nil {
-		r.Name = p.name()
-	}
-	var failures, waits []string
 	delay := whileWaiting
 	for _, results := range [][]MemberResult{r.Members, r.Removed} {
 		for i := range results {
 			m := &results[i]
 			switch m.State {
-			case Failed:
-				failures = append(failures, Describe(m.Outcome.Identity)+": "+m.Message)
-			case Waiting, Deleting:
-				waits = append(waits, Describe(m.Outcome.Identity)+": "+m.Message)
+			case plan.Failed:
+				failures = append(failures, m.cause())
+			case plan.Waiting, plan.Deleting:
+				waits = append(waits, m.cause())
 			default:
 			}
 			if m.Outcome.Action.IsWrite() {
@@ -109,40 +85,92 @@ func (p *pass) result(err error) Result {
 
 	switch {
 	case r.Err != nil:
-		r.Reason, r.Message = ReasonFailed, bounded([]string{r.Err.Error()})
-	case halted != nil && halted.paused:
+		r.Name, r.Reason, r.Message = in.name(), ReasonFailed, bounded([]string{r.Err.Error()})
+	case finish.Paused:
 		// Resuming it changes the parent, which brings the next call.
-		r.Reason, r.Message = ReasonPaused, halted.message
+		r.Reason, r.Message = ReasonPaused, finish.Halt
 		return r
 	case len(failures) > 0:
 		r.Reason, r.Message = ReasonFailed, bounded(failures)
-	case halted != nil:
-		r.Reason, r.Message = ReasonProgressing, halted.message
-	case !p.finished:
+	case finish.Halt != "":
+		r.Reason, r.Message = ReasonProgressing, finish.Halt
+	case !finish.Done:
 		r.Reason, r.Message = ReasonProgressing, "waiting for "+bounded(waits)
 	default:
-		r.Reason, r.Done = ReasonReady, true
+		r.Reason, r.Message, r.Done = ReasonReady, bounded(staying), true
 	}
-	if p.tearingDown && r.Reason != ReasonFailed {
+	if in.want.Teardown && r.Reason != ReasonFailed {
 		r.Reason = ReasonDeleting
 	}
+	if finish.Remark != "" {
+		r.Message += "; " + finish.Remark
+	}
 	if !r.Done {
-		r.Message += p.whatInventoryHolds()
 		r.RequeueAfter = converge.Sooner(r.RequeueAfter, delay)
 	}
 	return r
 }
 
-// resultWithoutApplying is result for an Apply that never came to its members. Each still has its
-// place in it, since callers pick them by their position.
-func (p *pass) resultWithoutApplying(err error, why string) Result {
-	r := p.result(err)
-	for _, given := range p.spec.Members {
-		// A fault in a member must not hold up a teardown. As much of its name as is known will do.
-		id, _ := intent.Identify(given.Object, "", p.converger.Config.Scheme)
-		r.Members = append(r.Members, MemberResult{Outcome: converge.Outcome{Identity: id}, State: Blocked, Message: why})
+// memberResults has a result for each member of an Apply, however early it has ended, since callers
+// pick them by their position.
+func (in *input) memberResults(view *plan.View, finish plan.Finish) []MemberResult {
+	if in.want.Explicit {
+		return nil
 	}
-	return r
+	results := make([]MemberResult, len(in.spec.Members))
+	for i := range results {
+		r := &results[i]
+		r.Verdict = plan.Verdict{State: plan.Blocked, Message: "its turn has not come"}
+		if in.members == nil {
+			// As much of its name as is known will do.
+			r.Outcome.Identity, _ = intent.Identify(in.spec.Members[i].Object, "", in.converger.Config.Scheme)
+			continue
+		}
+		m := &in.members[i]
+		switch r.Outcome.Identity = m.outcome.Identity; {
+		case in.want.Teardown:
+			r.Message = "it is not applied, because the parent is being deleted"
+		case m.fault != nil:
+			r.Verdict = plan.Failure(m.fault)
+		case view.Members != nil && view.Members[i].Phase == plan.Settled:
+			r.Outcome, r.Verdict = m.outcome, view.Members[i].Verdict
+		}
+		if verdict, isCorrected := finish.Verdicts[i]; isCorrected {
+			r.Verdict = verdict
+		}
+	}
+	return results
+}
+
+// outcomeOf says what was done to a former member. attempt is its last change, or zero.
+func outcomeOf(removal plan.Removal, attempt plan.Attempt) converge.Outcome {
+	outcome := converge.Outcome{Identity: removal.In(removal.Version)}
+	switch {
+	case attempt.Verb == plan.Delete && attempt.Err == nil:
+		outcome.Action, outcome.Reason = converge.Deleted, "propagation is "+string(attempt.Propagation)
+	case removal.State == plan.Blocked, removal.State == plan.Failed:
+	case attempt.Why != "" && attempt.Err == nil:
+		outcome.Action = converge.Updated
+	case removal.Paused:
+		outcome.Action = converge.Skipped
+	default:
+		outcome.Action = converge.Unchanged
+	}
+	if removal.State == plan.Released {
+		outcome.Reason = removal.Message
+	}
+	return outcome
+}
+
+func (in *input) name() string {
+	name := "set"
+	if given := in.spec.Name.Name; given != "" {
+		name += fmt.Sprintf(" %q", given)
+	}
+	if parent := in.want.Parent; parent != nil {
+		name += " of " + inventory.KeyOf(parent.Identity).String()
+	}
+	return name
 }
 
 // bounded joins the first few causes, so that the message fits into a condition.
@@ -158,9 +186,4 @@ func bounded(causes []string) string {
 		shown = append(shown, fmt.Sprintf("and %d more", len(causes)-most))
 	}
 	return strings.Join(shown, "; ")
-}
-
-// Describe names an object for messages, as in "Deployment shop/web".
-func Describe(id intent.Identity) string {
-	return printable.Object(id.Kind.Kind, id.Namespace, id.Name)
 }

@@ -1,12 +1,6 @@
-// Package set converges a whole set of objects: it applies the members in order, judges their
-// readiness, and prunes or tears down what its inventory lists. Every write goes through package
-// converge.
-//
-// Two rules make a set safe wherever a crash falls:
-//
-//   - Only an object that is both listed in the inventory and marked is ever deleted.
-//   - An entry is written before its member is created, and removed only after the member is seen to
-//     be gone, released or someone else's.
+// Package set converges a whole set of objects. It turns the caller's set into a [plan.Want], and runs
+// the steps of [plan.Next] on a cluster. Every rule about when to write or delete is in package plan,
+// and every write goes through package converge.
 package set
 
 import (
@@ -17,16 +11,17 @@ import (
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/memory"
-	"github.com/kconverge/kconverge/internal/terminal"
+	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
 // Sets converges sets. It is safe for concurrent use.
 type Sets struct {
 	Converger *converge.Converger
 
-	// summaries and verdicts spare a set at rest from unpacking its inventory and converting its members.
+	// These spare a set at rest from unpacking its inventory and converting its members.
 	summaries memory.Table[*summary]
 	verdicts  memory.Table[verdict]
+	usages    memory.Table[usage]
 }
 
 // Name is what tells one set from another, beside the field manager.
@@ -36,23 +31,12 @@ type Name struct {
 	Name, Namespace string
 }
 
-// PrunePolicy says when former members are removed. The values are those of reconcile.PrunePolicy.
-type PrunePolicy int
-
-// The policies.
-const (
-	PruneWhenReady PrunePolicy = iota
-	PruneWhenApplied
-	PruneFirst
-	PruneNever
-)
-
 // Spec is a set as the caller gave it, with the options of the call.
 type Spec struct {
 	Name
 	Labels      map[string]string
 	Finalizer   string
-	Prune       PrunePolicy
+	Prune       plan.PrunePolicy
 	AllowEmpty  bool
 	AllowDelete []schema.GroupKind
 	Members     []Member
@@ -77,30 +61,19 @@ type Member struct {
 }
 
 // Apply does all that can be done now to make the cluster hold exactly the members.
-func (s *Sets) Apply(ctx context.Context, spec Spec) Result {
-	p, err := s.newPass(spec)
-	switch {
-	case err != nil:
-		return p.resultWithoutApplying(err, notItsTurn)
-	case p.parent != nil && spec.Parent.GetDeletionTimestamp() != nil:
-		return p.resultWithoutApplying(p.tearDown(ctx, false), "it is not applied, because the parent is being deleted")
-	default:
-		return p.result(p.apply(ctx))
-	}
-}
+func (s *Sets) Apply(ctx context.Context, spec Spec) Result { return s.converge(ctx, &spec, false) }
 
 // Delete does all that can be done now to remove the members that the inventory lists.
-func (s *Sets) Delete(ctx context.Context, spec Spec) Result {
-	p, err := s.newPass(spec)
-	if err == nil {
-		err = s.Converger.Config.CheckShared(spec.Options)
+func (s *Sets) Delete(ctx context.Context, spec Spec) Result { return s.converge(ctx, &spec, true) }
+
+func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
+	in := &input{converger: s.Converger, spec: spec, want: plan.Want{Explicit: isDelete}}
+	if refusal := in.read(ctx); refusal != nil {
+		return in.result(&plan.View{}, *refusal)
 	}
-	if err == nil && len(spec.TakeOver) > 0 {
-		_, err = p.takingOver(&member{}, intent.Member{}, spec.TakeOver)
-		err = terminal.Mark(err)
+	r := &runner{sets: s, input: in, view: plan.NewView(&in.want)}
+	if spec.DryRun {
+		return in.result(r.view, r.run(ctx, dryRunner{r}))
 	}
-	if err == nil {
-		err = p.tearDown(ctx, true)
-	}
-	return p.result(err)
+	return in.result(r.view, r.run(ctx, r))
 }

@@ -10,35 +10,35 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
 // Whole passes need a server, and are tested through package reconcile.
 
 func TestItemsAreWorkedOffOnceAndConcurrentlyWithinTheBound(t *testing.T) {
-	items := make([]*atomic.Int32, 5*maxConcurrency)
+	items := make([]*atomic.Int32, 5*plan.MaxConcurrency)
 	for i := range items {
 		items[i] = &atomic.Int32{}
 	}
 	var mu sync.Mutex
 	var running, most int
 	full := make(chan struct{})
-	inParallel(items, func(item *atomic.Int32) {
+	inParallel(len(items), func(i int) {
 		mu.Lock()
 		if running++; running > most {
-			if most = running; most == maxConcurrency {
+			if most = running; most == plan.MaxConcurrency {
 				close(full)
 			}
 		}
 		mu.Unlock()
 		// No item ends until the bound is reached.
 		<-full
-		item.Add(1)
+		items[i].Add(1)
 		mu.Lock()
 		running--
 		mu.Unlock()
 	})
-	assert.Equal(t, maxConcurrency, most)
+	assert.Equal(t, plan.MaxConcurrency, most)
 	for _, item := range items {
 		assert.EqualValues(t, 1, item.Load())
 	}
@@ -55,7 +55,7 @@ func TestAPanicReachesTheCallerOnceAllWorkHasEnded(t *testing.T) {
 				assert.Contains(t, recover(), "the cache is broken")
 				assert.EqualValues(t, 2, ended.Load())
 			}()
-			inParallel([]int{0, 1, 2}, func(item int) {
+			inParallel(3, func(item int) {
 				started.Done()
 				started.Wait()
 				if item == panicking {
@@ -66,28 +66,6 @@ func TestAPanicReachesTheCallerOnceAllWorkHasEnded(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestEntriesAreDeletedByGroupAndThenInReverseStages(t *testing.T) {
-	entry := func(group, kind string, deletion inventory.Deletion) inventory.Entry {
-		return inventory.Entry{Key: inventory.Key{Group: group, Kind: kind}, Deletion: deletion}
-	}
-	var order []string
-	for _, stage := range inTurns([]inventory.Entry{
-		entry("", "Namespace", inventory.Deletion{DeletionGroup: 100}),
-		entry("", "Secret", inventory.Deletion{DeletionGroup: 100}),
-		entry("apps", "Deployment", inventory.Deletion{}),
-		entry("batch", "Job", inventory.Deletion{}),
-		entry("example.com", "Widget", inventory.Deletion{Instance: true}),
-		entry("", "ConfigMap", inventory.Deletion{DeletionGroup: -1}),
-	}, turnToDelete) {
-		var kinds []string
-		for _, e := range stage {
-			kinds = append(kinds, e.Kind)
-		}
-		order = append(order, strings.Join(kinds, "+"))
-	}
-	assert.Equal(t, []string{"ConfigMap", "Widget", "Deployment+Job", "Secret", "Namespace"}, order)
 }
 
 func TestAMessageIsBounded(t *testing.T) {

@@ -2,6 +2,7 @@ package ctrlruntime
 
 import (
 	"context"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -64,11 +65,24 @@ func (r requester) Get(ctx context.Context, at cluster.Address) (map[string]any,
 func (r requester) List(ctx context.Context, of cluster.Address, opts metav1.ListOptions) ([]map[string]any, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(of.Kind.GroupVersion().WithKind(of.Kind.Kind + "List"))
-	if err := r.client.List(ctx, list, &client.ListOptions{Namespace: of.Namespace, Limit: opts.Limit, Raw: &opts}); err != nil {
+	var sent sentOptions
+	if err := r.client.List(ctx, list, &client.ListOptions{Namespace: of.Namespace, Limit: opts.Limit, Raw: &opts}, &sent); err != nil {
 		return nil, err
+	}
+	// An empty list lets a set delete a CRD or a Namespace, so a part must not pass for the whole.
+	if sent.options != nil && sent.options.Namespace != of.Namespace {
+		if isNamespaced, err := r.client.IsObjectNamespaced(named(of)); isNamespaced || err != nil {
+			return nil, cluster.CannotList(of, fmt.Sprintf("the client lists only in the namespace %q; use one without that limit", sent.options.Namespace))
+		}
 	}
 	return cluster.Items(list), nil
 }
+
+// sentOptions keeps hold of a list's options, to which a wrapper such as client.NewNamespacedClient
+// adds its own without a word.
+type sentOptions struct{ options *client.ListOptions }
+
+func (s *sentOptions) ApplyToList(options *client.ListOptions) { s.options = options }
 
 func (r requester) Create(ctx context.Context, at cluster.Address, body map[string]any, opts metav1.CreateOptions) (map[string]any, error) {
 	obj := &unstructured.Unstructured{Object: jsonval.Copy(body)}

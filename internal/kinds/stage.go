@@ -1,32 +1,37 @@
-package ready
+package kinds
 
 import (
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/kconverge/kconverge/internal/kinds"
 )
 
-// The stages within a readiness group, in the order of applying. Teardown goes the other way.
+// Stage is the place of a kind within its readiness group. Lower stages are applied first, with no wait
+// in between, and deleted last.
+type Stage int
+
 const (
-	stageDefinitions = iota
+	// StageDefinitions has the kinds that hold other objects.
+	StageDefinitions Stage = iota
 	stageClasses
 	stageAccess
+	// Without the verb bind, a binding is refused unless its role exists.
+	stageBindings
 	stageConfiguration
 	stageWorkloads
 	// An APIService or a webhook whose backend does not exist yet makes other requests fail.
 	stageExtensions
 
-	// StageInstances is the last stage. It is for the custom resources whose CRD is in the same set,
-	// since their controller and their webhooks usually are too.
+	// StageInstances is the last stage. It is for the custom resources whose CRD or APIService is in
+	// the same set, since their controller and their webhooks usually are too.
 	StageInstances
 )
 
-// dependencyGroup is the default readiness group of the kinds that others depend on, as in Eno.
-const dependencyGroup = -100
+// DependencyGroup is the default readiness group of the kinds that others depend on, as in Eno.
+const DependencyGroup = -100
 
-var stages = map[schema.GroupKind]int{
-	{Kind: "Namespace"}: stageDefinitions,
-	kinds.CRD:           stageDefinitions,
+var stages = map[schema.GroupKind]Stage{
+	{Kind: "Namespace"}: StageDefinitions,
+	CRD:                 StageDefinitions,
 
 	{Kind: "LimitRange"}:                                     stageClasses,
 	{Kind: "ResourceQuota"}:                                  stageClasses,
@@ -39,9 +44,9 @@ var stages = map[schema.GroupKind]int{
 
 	{Kind: "ServiceAccount"}:                                         stageAccess,
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}:        stageAccess,
-	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}: stageAccess,
+	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRoleBinding"}: stageBindings,
 	{Group: "rbac.authorization.k8s.io", Kind: "Role"}:               stageAccess,
-	{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}:        stageAccess,
+	{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}:        stageBindings,
 
 	{Kind: "ConfigMap"}:                                 stageConfiguration,
 	{Kind: "Secret"}:                                    stageConfiguration,
@@ -52,30 +57,24 @@ var stages = map[schema.GroupKind]int{
 	{Group: "networking.k8s.io", Kind: "NetworkPolicy"}: stageConfiguration,
 	{Group: "policy", Kind: "PodDisruptionBudget"}:      stageConfiguration,
 
-	apiService: stageExtensions,
+	APIService: stageExtensions,
 	{Group: "admissionregistration.k8s.io", Kind: "MutatingWebhookConfiguration"}:   stageExtensions,
 	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: stageExtensions,
 }
 
-// Stage returns the place of a kind within its readiness group, counted from 0. Lower stages are
-// applied first, with no wait in between. Only the caller knows which members belong to
-// [StageInstances].
-func Stage(kind schema.GroupKind) int {
+// StageOf returns a kind's stage. Only the caller knows which members belong to [StageInstances].
+func StageOf(kind schema.GroupKind) Stage {
 	if stage, isListed := stages[kind]; isListed {
 		return stage
 	}
 	return stageWorkloads
 }
 
-// MayRunPods reports whether a kind is a workload or a custom kind.
-func MayRunPods(kind schema.GroupKind) bool {
-	isCronJob := kind == schema.GroupKind{Group: "batch", Kind: "CronJob"}
-	return isCronJob || (Stage(kind) == stageWorkloads && !ByExistence(kind))
-}
+// IsDependency reports whether a kind is one that workloads depend on, and not the reverse.
+func IsDependency(kind schema.GroupKind) bool { return StageOf(kind) < stageWorkloads }
 
-func defaultReadinessGroup(kind schema.GroupKind) int {
-	if Stage(kind) < stageWorkloads {
-		return dependencyGroup
-	}
-	return 0
-}
+// MayBeWorkload is true for the workloads, and for every kind that has no stage of its own.
+func MayBeWorkload(kind schema.GroupKind) bool { return StageOf(kind) == stageWorkloads }
+
+// GrantsAccess is true for roles and their bindings.
+func GrantsAccess(kind schema.GroupKind) bool { return kind.Group == rbacv1.GroupName }

@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// finishIfNothingIsStored spares the requests of a DeleteSet that is called in every pass, as for a
+// feature that is switched off. It goes by the cache alone.
+func (p *pass) finishIfNothingIsStored() Step {
+	w := p.want
+	mayHoldParent := w.Parent != nil && (slices.Contains(w.Passed.Finalizers, w.Finalizer) ||
+		(w.Passed.Terminating && len(w.Passed.Finalizers) > 0) || (w.Finalizer != "" && w.Parent.UID == ""))
+	if mayHoldParent || len(w.earlierIDs) > 0 {
+		return nil
+	}
+	own, step := p.read(w.home, FromCache, 0)
+	if step != nil || own.Exists || p.view.Objects[w.home.Key].Source != Cached {
+		return step
+	}
+	traces := w.Given
+	if w.Finalizer != "" {
+		// The parent may have been passed as it was before an ApplySet.
+		traces = append(slices.Clip(traces), Entry{Key: keyOf(w.Parent), Version: w.Parent.Kind.Version})
+	}
+	if step := p.readAll(traces, FromCache); step != nil {
+		return step
+	}
+	for _, e := range traces {
+		if fact := p.view.Objects[e.Key]; fact.Err != nil || p.isMarked(fact.Value) || slices.Contains(fact.Value.Finalizers, w.Finalizer) {
+			return nil
+		}
+	}
+	return Finish{Done: true}
+}
+
+// admitTeardown halts unless the members are this pass's to remove.
+func (p *pass) admitTeardown() Step {
+	w, live := p.want, p.liveParent()
+	if step := p.admitSources(); step != nil || w.Parent == nil {
+		return step
+	}
+	switch {
+	case !live.Exists && w.Explicit:
+		return nil
+	case !p.isParent(live) && len(p.sources) == 0:
+		return Finish{Done: true}
+	case !p.isParent(live), !live.Terminating && !w.Explicit:
+		// The members are now its successor's, or are left to an explicit DeleteSet. An ApplySet that has
+		// seen its parent alive never tears down: without uids, that is how a successor shows.
+		return halt(parentIsGone)
+	default:
+		return p.checkIsCurrent(live)
+	}
+}
+
+// listGivenMembers stands in for a lost inventory with the marked members that the caller still passes.
+// It writes none, since that Namespace may be terminating, and each call passes them again.
+func (p *pass) listGivenMembers() Step {
+	if !p.isLost() || len(p.sources) > 0 {
+		return nil
+	}
+	if step := p.readAll(p.want.Given, FromServer); step != nil {
+		return step
+	}
+	p.entries = map[Key]Entry{}
+	for _, e := range p.want.Given {
+		fact := p.view.Objects[e.Key]
+		_, wasChanged := p.view.Attempts[e.Key]
+		// A member that we may not read was never listed.
+		if p.isMarked(fact.Value) || wasChanged || fact.Source == Unanswered {
+			p.entries[e.Key] = e
+		} else if fact.Value.Exists {
+			p.keptNamespaces = append(p.keptNamespaces, e.Namespace)
+		}
+	}
+	return nil
+}
+
+// detectOrphaning sets orphaned, and writes it down before anything is removed. The garbage collector
+// shows such a deletion by the parent's finalizer, and then by the references that it has taken off.
+func (p *pass) detectOrphaning() Step {
+	hasOrphanFinalizer := func(parent Object) bool {
+		return parent.Terminating && slices.Contains(parent.Finalizers, metav1.FinalizerOrphanDependents)
+	}
+	isOrphaned := hasOrphanFinalizer(p.want.Passed) || hasOrphanFinalizer(p.liveParent()) ||
+		slices.ContainsFunc(p.sources, func(s source) bool { return s.header().Orphaned || p.hasLostReference(s) })
+
+	// If no inventory has a reference to lose, a few of the members that should have one answer instead.
+	hasReference := func(s source) bool { return s.header().Owned || s.header().RefersToParent }
+	if !isOrphaned && !slices.ContainsFunc(p.sources, hasReference) {
+		candidates := p.former()
+		if p.isLost() && len(p.sources) == 0 {
+			candidates = p.want.Given
+		}
+		witnesses := nextBatch(filter(candidates, func(e Entry) bool {
+			return p.want.mayOwn(e.Key) && !e.Paused && !p.outlivesOwner(e, Object{})
+		}), 0, firstBatch)
+		if step := p.readAll(witnesses, FromServer); step != nil {
+			return step
+		}
+		isOrphaned = slices.ContainsFunc(witnesses, func(e Entry) bool {
+			live := p.view.Objects[e.Key].Value
+			// With no inventory to write it in, a member that this pass has released still has to count.
+			done, isDone := p.view.hasDone(e.Key)
+			wasOurs := p.isMarked(live) || (isDone && done.Why != "" && len(p.sources) == 0)
+			return wasOurs && !p.outlivesOwner(e, live) && !live.hasReference(p.isToOurOwner(e.Key))
+		})
+	}
+	p.orphaned = isOrphaned
+	return p.forget(nil)
+}
+
+// deleteInventories comes once all members are removed. The set's own goes last, because it names the others.
+func (p *pass) deleteInventories() Step {
+	if slices.ContainsFunc(p.removals(), Removal.isPending) {
+		return Finish{}
+	}
+	for _, s := range p.sources {
+		// A terminating one would go at once, and no later call could tell that a retired finalizer is the set's.
+		if step := p.letGoOf(s); step != nil && !s.Terminating {
+			return step
+		}
+	}
+	if step := p.changeParentFinalizers("", p.retired(p.want.Finalizer)...); step != nil {
+		return step
+	}
+	for _, s := range slices.Backward(p.sources) {
+		if step := p.deleteInventory(s); step != nil {
+			return step
+		}
+		why := "another call has written it again"
+		if s.Terminating {
+			why = TerminatingMessage(s.Finalizers)
+		}
+		return halt("waiting for its inventory, " + s.Key.String() + ": " + why)
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package reconcile_test
+
+import (
+	"crypto/tls"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/kconverge/kconverge/internal/testenv"
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// These helpers play the others in a set's story: controllers, servers behind a Service, and time.
+
+func (s *setSite) secret() *unstructured.Unstructured {
+	return s.manifest("Secret", "data: {key: dmFsdWU=}")
+}
+
+// object returns a manifest of a kind that has no starting object, under a fresh name.
+func (s *setSite) object(apiVersion, kind, text string) *unstructured.Unstructured {
+	top := parse(s.t, text)
+	top["apiVersion"] = apiVersion
+	top["kind"] = kind
+	return s.named(freshName(), kind, top)
+}
+
+// reportStatus writes a status for the live generation, as a workload's controller does.
+func (s *setSite) reportStatus(u *unstructured.Unstructured, text string) {
+	s.t.Helper()
+	live, status := s.get(u), parse(s.t, text)
+	if u.GetAPIVersion() == "apps/v1" {
+		status["observedGeneration"] = live.GetGeneration()
+	}
+	live.Object["status"] = status
+	_, err := s.endpoint(live).UpdateStatus(s.t.Context(), live, metav1.UpdateOptions{FieldManager: "controller"})
+	require.NoError(s.t, err)
+}
+
+func (s *setSite) completeJob(job *unstructured.Unstructured) {
+	s.t.Helper()
+	s.reportStatus(job, `{succeeded: 1, startTime: "2020-01-01T00:00:00Z", completionTime: "2020-01-01T00:00:01Z",
+  conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True", lastTransitionTime: "2020-01-01T00:00:01Z"}]}`)
+}
+
+// resultFor returns the result of one member or former member.
+func resultFor(t tester, results []reconcile.MemberResult, u *unstructured.Unstructured) reconcile.MemberResult {
+	t.Helper()
+	for _, result := range results {
+		if result.Ref.Name == u.GetName() && result.Ref.Kind == u.GetKind() {
+			return result
+		}
+	}
+	require.Failf(t, "no result", "%s %s is not among %v", u.GetKind(), u.GetName(), results)
+	return reconcile.MemberResult{}
+}
+
+// retryUntilDone repeats a call as a controller does, also after an error that is not terminal.
+func retryUntilDone(t tester, call func() (reconcile.SetResult, error)) {
+	t.Helper()
+	untilSetIsDone(t, func() reconcile.SetResult {
+		result, err := call()
+		require.False(t, reconcile.IsTerminal(err), "%v", err)
+		return result
+	})
+}
+
+func (a *applier) retrySet(set reconcile.Set, opts ...reconcile.Option) {
+	a.t.Helper()
+	retryUntilDone(a.t, func() (reconcile.SetResult, error) { return a.ApplySet(a.t.Context(), set, opts...) })
+}
+
+func (a *applier) retryDeleteSet(set reconcile.Set, opts ...reconcile.Option) {
+	a.t.Helper()
+	retryUntilDone(a.t, func() (reconcile.SetResult, error) { return a.DeleteSet(a.t.Context(), set, opts...) })
+}
+
+// beforeEachRequest numbers the requests for objects from 1. One for which step is false gets a 500.
+func (a *applier) beforeEachRequest(step func(n int) bool) {
+	var mu sync.Mutex
+	var n int
+	isServed := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		n++
+		return step(n)
+	}
+	a.around = func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if !isDiscovery(r) && !isServed() {
+			return setRefusal(http.StatusInternalServerError), nil
+		}
+		return server.RoundTrip(r)
+	}
+}
+
+// setOperator is a ServiceAccount that may keep a set of ConfigMaps under a Scaler, anywhere.
+type setOperator struct {
+	*cluster
+	// subjects is YAML for a binding.
+	subjects string
+}
+
+const everyPlainVerb = "[get, create, update, patch, delete]"
+
+// operator returns one that has further rules, which are YAML, in all namespaces.
+func (s *setSite) operator(t *testing.T, rules string) setOperator {
+	account := s.create(s.manifest("ServiceAccount", ""), "admin")
+	subjects := "subjects: [{kind: ServiceAccount, namespace: " + s.ns + ", name: " + account.GetName() + "}]"
+	role := s.create(s.manifest("ClusterRole",
+		`rules: [{apiGroups: ["", scenarios.example], resources: [configmaps, scalers], verbs: `+everyPlainVerb+`}, `+rules+`]`), "admin")
+	s.create(s.binding("ClusterRoleBinding", role, subjects), "admin")
+	restricted := *s.cluster
+	restricted.cfg = testenv.AsServiceAccount(t, s.cfg, s.ns, account.GetName())
+	testenv.AwaitRule(t, restricted.cfg, s.ns, rbacv1.PolicyRule{APIGroups: words(""), Resources: words("configmaps"), Verbs: words("get")})
+	return setOperator{cluster: &restricted, subjects: subjects}
+}
+
+func (s *setSite) role(kind, resources string) *unstructured.Unstructured {
+	return s.object("rbac.authorization.k8s.io/v1", kind, `rules: [{apiGroups: [""], resources: [`+resources+`], verbs: `+everyPlainVerb+`}]`)
+}
+
+func (s *setSite) binding(kind string, role *unstructured.Unstructured, subjects string) *unstructured.Unstructured {
+	return s.object("rbac.authorization.k8s.io/v1", kind,
+		"{roleRef: {apiGroup: rbac.authorization.k8s.io, kind: "+role.GetKind()+", name: "+role.GetName()+"}, "+subjects+"}")
+}
+
+// loopbackService is a Service that leads the API server to a handler of the test, on 127.0.0.1. It
+// selects the pods of the starting workloads. While it does not exist, the server dials nothing.
+type loopbackService struct {
+	*unstructured.Unstructured
+	// clientConfig has the fields service and caBundle.
+	clientConfig object
+}
+
+func (s *setSite) serveBehindService(t *testing.T, handler http.HandlerFunc) loopbackService {
+	service := s.manifest("Service", "spec: {type: ExternalName, externalName: 127.0.0.1, selector: {app: web}}")
+	chain, key, err := cert.GenerateSelfSignedCertKey(service.GetName()+"."+s.ns+".svc", nil, nil)
+	require.NoError(t, err)
+	pair, err := tls.X509KeyPair(chain, key)
+	require.NoError(t, err)
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	// An open connection would outlive the Service.
+	server.Config.SetKeepAlivesEnabled(false)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	reference := object{"namespace": s.ns, "name": service.GetName(), "port": int64(server.Listener.Addr().(*net.TCPAddr).Port)}
+	return loopbackService{Unstructured: service, clientConfig: object{"service": reference, "caBundle": encode(string(chain))}}
+}

@@ -1,0 +1,116 @@
+package reconcile_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// Each test here shows that a member can pass from one set to another, and is the same object afterwards.
+
+func TestSetsTradeMembers(t *testing.T) {
+	for name, story := range map[string]struct {
+		sharesParent bool
+		otherManager string
+	}{
+		"two parents": {}, "two names": {sharesParent: true}, "two managers": {sharesParent: true, otherManager: "other"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSetSites(t, func(t *testing.T, east *setSite, a *applier) {
+				west, b := newSetSite(east.cluster), east.applier(reconcile.Options{FieldManager: story.otherManager})
+				westSet := west.set()
+				if story.sharesParent {
+					west = east
+					westSet = east.set()
+				}
+				if story.sharesParent && story.otherManager == "" {
+					westSet.Name = "west"
+				}
+				first, second, unwanted := east.configMap(), east.secret(), east.secret()
+				a.finishSet(east.set(first, unwanted), east.owned())
+				b.finishSet(setWith(westSet, second), west.owned())
+				firstUID := east.get(first).GetUID()
+
+				// As long as the other set wants its member, nothing is deleted.
+				a.refusesSet(east.set(second), words(second.GetName()), east.owned())
+				east.survivor(first)
+				east.requireMarked(second, unwanted)
+
+				for range 4 {
+					_, _ = b.ApplySet(t.Context(), setWith(westSet, first), west.owned())
+					_, _ = a.ApplySet(t.Context(), east.set(second), east.owned())
+				}
+				a.finishSet(east.set(second), east.owned())
+				b.finishSet(setWith(westSet, first), west.owned())
+				east.wants(first, "metadata: {uid: "+string(firstUID)+", ownerReferences: [{name: "+west.parent.GetName()+"}]}")
+				// The second set had all that it wanted, and so pruned this one before the first could take it.
+				east.wants(second, "metadata: {ownerReferences: [{name: "+east.parent.GetName()+"}]}")
+				east.requireAbsent(unwanted)
+				east.requireListed(first, second)
+
+				require.True(t, a.deleteSet(east.set(), east.owned()).Done)
+				east.requireAbsent(second)
+				east.requireMarked(first)
+			})
+		})
+	}
+}
+
+func TestSetTakesMemberFromAnotherManagersSetOnItsParent(t *testing.T) {
+	for name, setName := range map[string]string{"of the same name": "", "of another name": "from"} {
+		t.Run(name, func(t *testing.T) {
+			onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+				other, from := s.applier(reconcile.Options{FieldManager: "other"}), reconcile.Set{Parent: s.parent, Name: setName}
+				stays, moves := s.configMap(), s.configMap()
+				other.finishSet(setWith(from, stays, moves), s.owned())
+				uid := s.get(moves).GetUID()
+
+				a.refusesSet(s.set(moves), words(moves.GetName()), s.owned())
+				a.finishSet(s.set(moves), s.owned(), reconcile.WithTakeOver(from))
+				other.finishSet(setWith(from, stays), s.owned())
+				require.Equal(t, uid, s.survivor(moves).GetUID())
+
+				// It took one member, and not the other manager's set.
+				require.True(t, a.deleteSet(s.set(), s.owned(), reconcile.WithTakeOver(from)).Done)
+				s.requireAbsent(moves)
+				s.requireMarked(stays)
+			})
+		})
+	}
+}
+
+func TestSetThatTakesAMemberRemovesTheFormerOwnersReference(t *testing.T) {
+	for name, story := range map[string]struct{ ownerWasParent, hasOwner, isOtherName bool }{
+		"from its parent to an owner":   {ownerWasParent: true, hasOwner: true},
+		"from its parent to no owner":   {ownerWasParent: true},
+		"from a third to an owner":      {hasOwner: true},
+		"from a third to no owner":      {},
+		"between the sets of a parent":  {hasOwner: true, isOtherName: true},
+		"from the one parent to nobody": {ownerWasParent: true, isOtherName: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSetSites(t, func(_ *testing.T, from *setSite, a *applier) {
+				formerOwner, to := newSetSite(from.cluster), newSetSite(from.cluster)
+				if story.ownerWasParent {
+					formerOwner = from
+				}
+				if story.isOtherName {
+					to = from
+				}
+				plain, frozen := from.configMap(), annotated(from.configMap(), "disable-updates", "true")
+				a.finishSet(from.set(plain, frozen), formerOwner.owned())
+
+				opts, references := []reconcile.Option{reconcile.WithTakeOver(from.set())}, "null"
+				if story.hasOwner {
+					opts = append(opts, to.owned())
+					references = "[{name: " + to.parent.GetName() + "}]"
+				}
+				a.finishSet(setWith(reconcile.Set{Parent: to.parent, Name: "to"}, plain, frozen), opts...)
+				to.wants(frozen, "metadata: {ownerReferences: "+references+"}")
+				to.wants(plain, "metadata: {ownerReferences: "+references+"}")
+			})
+		})
+	}
+}
