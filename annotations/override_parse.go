@@ -11,7 +11,7 @@ import (
 
 	"github.com/kconverge/kconverge/cel"
 	"github.com/kconverge/kconverge/internal/limits"
-	"github.com/kconverge/kconverge/internal/parsecache"
+	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/merge"
 )
 
@@ -34,7 +34,7 @@ type overridesText struct {
 	text   string
 }
 
-var overrideLists parsecache.Cache[overridesText, []override]
+var overrideLists memory.Parsed[overridesText, []override]
 
 func (c Config) parseOverrides(text string) ([]override, error) {
 	if !c.AllowOverrides {

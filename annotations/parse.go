@@ -9,7 +9,7 @@ import (
 
 	"github.com/kconverge/kconverge/cel"
 	"github.com/kconverge/kconverge/internal/limits"
-	"github.com/kconverge/kconverge/internal/parsecache"
+	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/merge"
 )
 
@@ -185,7 +185,7 @@ func parseInterval(value string) (time.Duration, error) {
 	return interval, nil
 }
 
-var pathLists parsecache.Cache[string, []merge.Path]
+var pathLists memory.Parsed[string, []merge.Path]
 
 func parsePaths(value string) ([]merge.Path, error) {
 	paths, err := pathLists.Get(value, len(value), merge.ParsePaths)

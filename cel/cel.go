@@ -24,7 +24,7 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 
 	"github.com/kconverge/kconverge/internal/limits"
-	"github.com/kconverge/kconverge/internal/parsecache"
+	"github.com/kconverge/kconverge/internal/memory"
 )
 
 // Program is a compiled expression. It is safe for concurrent use.
@@ -35,7 +35,7 @@ type Program struct {
 	names []string
 }
 
-var programs parsecache.Cache[string, *Program]
+var programs memory.Parsed[string, *Program]
 
 // Compile parses an expression and checks its types. Recent programs are cached, so it is cheap to
 // compile the same text on every reconcile.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
@@ -56,7 +55,7 @@ func New(client dynamic.Interface, mapper meta.RESTMapper, opts Options) (*Appli
 func newApplier(c *cluster.Cluster, opts Options) (*Applier, error) {
 	opts.Scheme = cmp.Or(opts.Scheme, scheme.Scheme)
 	if !intent.IsNil(opts.OpenAPI) {
-		c.Schemas = catalog.SchemasFromClient(opts.OpenAPI)
+		c.Schemas = cluster.SchemasFromClient(opts.OpenAPI)
 	}
 	observer, err := observe.New(opts.Cache.internal(), opts.Scheme)
 	if err = errors.Join(opts.validate(), err); err != nil {

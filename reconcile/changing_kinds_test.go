@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
 
-	"github.com/kconverge/kconverge/internal/catalog"
+	internalcluster "github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -33,7 +33,7 @@ func (c *cluster) uninstall(crd *unstructured.Unstructured) {
 	kind := schema.GroupKind{Group: strings.TrimPrefix(crd.GetName(), "widgets."), Kind: "Widget"}
 	require.EventuallyWithT(c.t, func(collect *assert.CollectT) {
 		_, err := c.resources.Versions(c.t.Context(), kind)
-		require.ErrorIs(collect, err, catalog.ErrNotInstalled)
+		require.ErrorIs(collect, err, internalcluster.ErrNotInstalled)
 		require.Nil(collect, c.get(crd))
 	}, patience, tick)
 	c.resources.Forget(kind.WithVersion("v1"))
@@ -66,7 +66,7 @@ func (c *cluster) addScale(widget *unstructured.Unstructured, replicas string) {
 		`[{op: add, path: /spec/versions/0/subresources, value: {scale: {specReplicasPath: `+replicas+`, statusReplicasPath: .status.replicas}}}]`)
 	require.Eventually(c.t, func() bool {
 		r, err := c.resources.Refresh(c.t.Context(), widget.GroupVersionKind())
-		return err == nil && r.Scale == catalog.Present
+		return err == nil && r.Scale == internalcluster.Present
 	}, patience, tick)
 }
 
@@ -235,7 +235,7 @@ func (c *cluster) cachedOpenAPI() reconcile.Options {
 
 // awaitSchema waits until the server publishes a kind's schema.
 func (c *cluster) awaitSchema(widget *unstructured.Unstructured) {
-	schemas := catalog.SchemasFromREST(discovery.NewDiscoveryClientForConfigOrDie(c.cfg).RESTClient())
+	schemas := internalcluster.SchemasFromREST(discovery.NewDiscoveryClientForConfigOrDie(c.cfg).RESTClient())
 	require.Eventually(c.t, func() bool {
 		published, err := schemas.Refresh(c.t.Context(), widget.GroupVersionKind())
 		return err == nil && published.Type != nil

@@ -25,7 +25,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kconverge/kconverge/fake"
-	"github.com/kconverge/kconverge/internal/catalog"
+	internalcluster "github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
@@ -53,7 +53,7 @@ type cluster struct {
 	t         tester
 	cfg       *rest.Config
 	client    dynamic.Interface
-	resources *catalog.Resources
+	resources *internalcluster.Resources
 	ns        string
 	// newApplier is NewForConfig, unless a test goes through another client.
 	newApplier func(*rest.Config, reconcile.Options) (*reconcile.Applier, error)
@@ -64,7 +64,7 @@ func connect(t *testing.T, cfg *rest.Config) *cluster {
 	cfg.WarningHandler = rest.NoWarnings{}
 	c := &cluster{
 		t: t, cfg: cfg, client: dynamic.NewForConfigOrDie(cfg), ns: testenv.Namespace(t, cfg),
-		resources: catalog.FromDiscovery(discovery.NewDiscoveryClientForConfigOrDie(cfg).RESTClient()),
+		resources: internalcluster.ResourcesFromDiscovery(discovery.NewDiscoveryClientForConfigOrDie(cfg).RESTClient()),
 	}
 	c.install(parse(t, readScenarioFile(t, "crds.yaml")))
 	return c

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kconverge/kconverge/internal/catalog"
+	internalcluster "github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -266,7 +266,7 @@ func TestApplyStatusNoticesANewSubresource(t *testing.T) {
 	require.Eventually(t, func() bool {
 		_, err := c.endpoint(live).Get(t.Context(), live.GetName(), metav1.GetOptions{}, "status")
 		resource, _ := c.resources.Refresh(t.Context(), live.GroupVersionKind())
-		return err == nil && resource.Status == catalog.Present
+		return err == nil && resource.Status == internalcluster.Present
 	}, patience, tick)
 	a.reports(reconcile.Updated, c.withStatus(c.get(live), `phase: Two`))
 	c.wants(live, `status: {phase: Two}`)

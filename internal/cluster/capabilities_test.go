@@ -54,7 +54,6 @@ func TestAKnownClientIsNotProbed(t *testing.T) {
 		assert.True(t, can)
 	}
 	assert.Empty(t, server.requests)
-	assert.Same(t, fromConfig, ForDynamic(Carrier{Cluster: fromConfig}, nil))
 }
 
 func TestAWrappedClientIsProbedOnce(t *testing.T) {

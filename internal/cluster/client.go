@@ -1,5 +1,5 @@
-// Package cluster is the library's one way to an API server. It makes the requests, knows what the
-// client behind them can do, and classifies each refusal once.
+// Package cluster is the library's one way to an API server. It makes the requests, learns how kinds
+// are served and what their schemas are, knows what the client can do, and classifies each refusal once.
 package cluster
 
 import (

@@ -11,16 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 // Cluster is a Client, and all that has been learned of the server behind it. It is safe for
 // concurrent use.
 type Cluster struct {
-	Resources *catalog.Resources
+	Resources *Resources
 	// Schemas is nil if there is no source of OpenAPI documents.
-	Schemas *catalog.Schemas
+	Schemas *Schemas
 
 	client Client
 	// assured is what the client can do even if it turns out to be a fake.
@@ -31,7 +30,7 @@ type Cluster struct {
 
 // New returns a Cluster. Capabilities beyond the assured ones count only once an API server is seen
 // to answer the client's requests.
-func New(client Client, resources *catalog.Resources, assured Capabilities) *Cluster {
+func New(client Client, resources *Resources, assured Capabilities) *Cluster {
 	return &Cluster{Resources: resources, client: client, assured: assured}
 }
 

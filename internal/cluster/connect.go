@@ -8,8 +8,6 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-
-	"github.com/kconverge/kconverge/internal/catalog"
 )
 
 // discoveryTimeout is what client-go's own discovery client allows a request.
@@ -39,28 +37,17 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := New(newRESTClient(client), catalog.FromDiscovery(root.RESTClient()), AllCapabilities)
-	c.Schemas = catalog.SchemasFromREST(root.RESTClient())
+	c := New(newRESTClient(client), ResourcesFromDiscovery(root.RESTClient()), AllCapabilities)
+	c.Schemas = SchemasFromREST(root.RESTClient())
 	return c, nil
 }
 
 // ForDynamic returns the Cluster behind a dynamic client, which may be client-go's fake.
 func ForDynamic(client dynamic.Interface, mapper meta.RESTMapper) *Cluster {
-	resources := catalog.FromDirectory(catalog.Mapper{RESTMapper: mapper})
-	switch client := client.(type) {
-	case Carrier:
-		return client.Cluster
-	case *dynamic.DynamicClient:
+	resources := ResourcesFrom(Mapper{RESTMapper: mapper})
+	if _, isReal := client.(*dynamic.DynamicClient); isReal {
 		return New(dynamicClient{client}, resources, AllCapabilities)
-	default:
-		// The fake cannot apply by itself, but a test's reactors may. Options.DisableSSA decides.
-		return New(dynamicClient{client}, resources, ServerSideApply)
 	}
-}
-
-// Carrier takes a Cluster through reconcile.New, whose parameters are public types. It lets another
-// package of this module bring its own Client. Its methods as a dynamic client are never called.
-type Carrier struct {
-	dynamic.Interface
-	Cluster *Cluster
+	// The fake cannot apply by itself, but a test's reactors may. Options.DisableSSA decides.
+	return New(dynamicClient{client}, resources, ServerSideApply)
 }

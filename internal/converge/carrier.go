@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/internal/carry"
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
@@ -149,7 +148,7 @@ func (k carrier) deliver(ctx context.Context, input *engine.Input) (next, error)
 	}
 	update := *input
 	update.Live = jsonval.With(values.Object, input.Desired["apiVersion"], "apiVersion")
-	if update.Replicas == nil && !p.call.isBuiltIn() && p.call.resource.Scale != catalog.Absent {
+	if update.Replicas == nil && !p.call.isBuiltIn() && p.call.resource.Scale != cluster.Absent {
 		if update.Replicas = scaledField(update.Live); update.Replicas == nil {
 			update.Replicas = usualReplicas
 		}
@@ -171,7 +170,7 @@ func (k carrier) mayBeUnderWay(input engine.Input) bool {
 		return true
 	}
 	if k.pass.decision.Directives.Recreate {
-		mayScale := !c.isBuiltIn() && c.resource.Scale != catalog.Absent
+		mayScale := !c.isBuiltIn() && c.resource.Scale != cluster.Absent
 		return len(input.SetIfAbsent) > 0 || mayScale || engine.ReplicasPath(input) != nil
 	}
 	// The directive may have been taken back together with the change, and a password cannot be made again.

@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -17,7 +16,7 @@ import (
 
 // Place finds how a draft's kind is served, and so turns it into an intent. The intent is nil if
 // the kind was not found.
-func (c *Converger) Place(ctx context.Context, draft *intent.Draft) (*intent.Intent, catalog.Resource, error) {
+func (c *Converger) Place(ctx context.Context, draft *intent.Draft) (*intent.Intent, cluster.Resource, error) {
 	kind := draft.Identity().Kind
 	resource, err := c.Cluster.Resources.Get(ctx, kind)
 	if err != nil {
@@ -68,7 +67,7 @@ func (c *Converger) CheckOwnerIsStored(ctx context.Context, owner *intent.Owner,
 func (c *Call) rediscover(ctx context.Context) error {
 	c.lessons.rediscovered = true
 	if believable := c.cluster.Resources.Forget(c.intent.Kind); !believable {
-		return catalog.NoMatch(c.intent.Kind)
+		return cluster.NoMatch(c.intent.Kind)
 	}
 	return c.locate(ctx)
 }
@@ -91,7 +90,7 @@ func (c *Call) withoutReading(ctx context.Context, err error) (Outcome, error) {
 	}
 	// An object may outlive its API version, but not its kind.
 	_, versionsErr := c.cluster.Resources.Versions(ctx, outcome.Identity.Kind.GroupKind())
-	if errors.Is(versionsErr, catalog.ErrNotInstalled) {
+	if errors.Is(versionsErr, cluster.ErrNotInstalled) {
 		outcome.Action, outcome.Reason = Unchanged, "its kind is not installed"
 		return outcome, nil
 	}

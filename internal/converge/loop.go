@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/observe"
@@ -48,7 +47,7 @@ type Call struct {
 
 	// These are set by locate.
 	intent   *intent.Intent
-	resource catalog.Resource
+	resource cluster.Resource
 	subject  observe.Subject
 
 	lessons lessons

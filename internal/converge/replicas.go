@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
@@ -65,7 +64,7 @@ func (p *pass) mayRemoveReplicas(plan *engine.Plan) bool {
 	if p.call.isBuiltIn() || !plan.Removes {
 		return false
 	}
-	replicasAreUnknown := p.call.resource.Scale == catalog.Present && p.replicasPath() == nil
+	replicasAreUnknown := p.call.resource.Scale == cluster.Present && p.replicasPath() == nil
 	return replicasAreUnknown || lacksInteger(plan.Target()["spec"], p.live.Object()["spec"])
 }
 
@@ -102,7 +101,7 @@ func (p *pass) planKeepingReplicas(input *engine.Input) (*engine.Plan, error) {
 // recheckScale finds out whether and where a custom kind has replicas, once in a call.
 func (p *pass) recheckScale(ctx context.Context) (next, error) {
 	c := p.call
-	if c.isBuiltIn() || c.lessons.scaleRechecked || c.resource.Scale == catalog.Absent {
+	if c.isBuiltIn() || c.lessons.scaleRechecked || c.resource.Scale == cluster.Absent {
 		return proceed, nil
 	}
 	c.lessons.scaleRechecked = true
@@ -149,7 +148,7 @@ func specReplicasPath(crd map[string]any, version string) []string {
 // isScalable reports whether the kind has a scale subresource. Without discovery it asks for one.
 func (p *pass) isScalable(ctx context.Context) (bool, error) {
 	c := p.call
-	if c.resource.Scale == catalog.Present {
+	if c.resource.Scale == cluster.Present {
 		return true, nil
 	}
 	scale, refusal := c.cluster.Get(ctx, c.address().Sub("scale"))
@@ -161,7 +160,7 @@ func (p *pass) isScalable(ctx context.Context) (bool, error) {
 	if scale["kind"] != "Scale" {
 		return isDenied, nil
 	}
-	c.resource.Scale = catalog.Present
+	c.resource.Scale = cluster.Present
 	c.cluster.Resources.Amend(c.intent.Kind, c.resource)
 	return true, nil
 }
@@ -183,7 +182,7 @@ func (p *pass) checkKeepsReplicas(plan *engine.Plan) error {
 	if doubt == "" || c.intent.Purpose == intent.ReleaseFields {
 		return nil
 	}
-	if c.resource.Scale == catalog.Present && jsonval.Get(p.live.Object(), usualReplicas...) == nil {
+	if c.resource.Scale == cluster.Present && jsonval.Get(p.live.Object(), usualReplicas...) == nil {
 		return errors.New(doubt)
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
@@ -24,7 +23,7 @@ const whileStale = time.Second
 var statusPath, _ = objpath.Parse("status")
 
 func (c *Call) writesStatusSubresource() bool {
-	return c.intent.Purpose == intent.ApplyStatus && c.resource.Status != catalog.Absent && !c.lessons.statusInMainResource
+	return c.intent.Purpose == intent.ApplyStatus && c.resource.Status != cluster.Absent && !c.lessons.statusInMainResource
 }
 
 // checkHasStatus refuses ApplyStatus for a kind that has no status.
@@ -118,8 +117,8 @@ func (p *pass) afterStatusNotFound(ctx context.Context, refusal *cluster.Refusal
 		return lostRace
 	}
 	c.lessons.statusInMainResource = true
-	if c.resource.Status == catalog.Present {
-		c.resource.Status = catalog.Absent
+	if c.resource.Status == cluster.Present {
+		c.resource.Status = cluster.Absent
 		c.cluster.Resources.Amend(c.intent.Kind, c.resource)
 	}
 	return planAgain

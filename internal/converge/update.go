@@ -6,7 +6,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kconverge/kconverge/internal/catalog"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
@@ -79,7 +78,7 @@ func (p *pass) recheckBeforeWriting(ctx context.Context, plan *engine.Plan) (nex
 	}
 	c := p.call
 	// A kind that has gained a status subresource ignores a status in the main resource.
-	reliesOnNoSubresource := c.intent.Purpose == intent.ApplyStatus && c.resource.Status == catalog.Absent
+	reliesOnNoSubresource := c.intent.Purpose == intent.ApplyStatus && c.resource.Status == cluster.Absent
 	// The server merges a status that is sent by server-side apply, and a status has no replicas.
 	serverMerges := c.intent.Purpose == intent.ApplyStatus && plan.Request.Method == engine.Apply
 	if (plan.Removes && !serverMerges) || reliesOnNoSubresource {
@@ -97,7 +96,7 @@ func (p *pass) planned(plan *engine.Plan) observe.Planned {
 	c := p.call
 	return observe.Planned{
 		Intent: c.intent, Strategy: p.decision.Strategy, Live: p.live, Plan: plan,
-		StatusIsApart: c.isBuiltIn() || c.resource.Status == catalog.Present,
+		StatusIsApart: c.isBuiltIn() || c.resource.Status == cluster.Present,
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/terminal"
@@ -19,7 +19,7 @@ import (
 
 var (
 	config     = &intent.Config{Scheme: scheme.Scheme, Manager: "shop"}
-	namespaced = catalog.Resource{Namespaced: true}
+	namespaced = cluster.Resource{Namespaced: true}
 )
 
 func secret(data map[string]string) *corev1.Secret {
@@ -75,7 +75,7 @@ func TestADraftCanBePlacedAgainWhenItsKindChangesScope(t *testing.T) {
 	draft, err := config.Parse(secret(nil), intent.Apply, intent.Options{})
 	require.NoError(t, err)
 	var placed []*intent.Intent
-	for _, resource := range []catalog.Resource{{}, namespaced, {ScopeUnknown: true}, {}} {
+	for _, resource := range []cluster.Resource{{}, namespaced, {ScopeUnknown: true}, {}} {
 		in, err := draft.Place(resource)
 		require.NoError(t, err)
 		placed = append(placed, in)
@@ -97,7 +97,7 @@ func TestAFaultOfPlacingIsTerminalEachTime(t *testing.T) {
 		require.ErrorIs(t, err, intent.ErrNoNamespace)
 		assert.True(t, terminal.Is(err))
 	}
-	_, err = draft.Place(catalog.Resource{})
+	_, err = draft.Place(cluster.Resource{})
 	require.NoError(t, err)
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
 
@@ -15,7 +15,7 @@ var ErrNoNamespace = errors.New("it names no namespace; set metadata.namespace, 
 
 // Place gives the object the namespace that its kind calls for, and checks what depends on that.
 // Every error is terminal. Beside one, the Intent is good only for its Identity.
-func (d *Draft) Place(resource catalog.Resource) (*Intent, error) {
+func (d *Draft) Place(resource cluster.Resource) (*Intent, error) {
 	wanted := scope{namespaced: resource.Namespaced, unknown: resource.ScopeUnknown}
 	switch {
 	case d.placed == nil:
@@ -30,7 +30,7 @@ func (d *Draft) Place(resource catalog.Resource) (*Intent, error) {
 	return d.placed, d.fault
 }
 
-func (in *Intent) place(resource catalog.Resource) error {
+func (in *Intent) place(resource cluster.Resource) error {
 	switch {
 	case resource.ScopeUnknown:
 	case !resource.Namespaced:

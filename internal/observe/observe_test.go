@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -102,7 +102,7 @@ func (s *scene) wanting(externalName string, directives map[string]string) (*int
 	desired := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Spec: corev1.ServiceSpec{ExternalName: externalName}}
 	draft, err := (&intent.Config{Scheme: scheme.Scheme, Manager: "shop"}).Parse(desired, intent.Apply, intent.Options{Directives: &directives})
 	require.NoError(s.t, err)
-	in, err := draft.Place(catalog.Resource{Namespaced: true})
+	in, err := draft.Place(cluster.Resource{Namespaced: true})
 	require.NoError(s.t, err)
 	decision, err := in.Decide(s.t.Context(), annotations.State{})
 	require.NoError(s.t, err)

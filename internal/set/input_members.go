@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
@@ -29,7 +29,7 @@ type member struct {
 	fault error
 	// notServed is discovery's error for its kind. An earlier member may yet install that.
 	notServed error
-	resource  catalog.Resource
+	resource  cluster.Resource
 	// definition is its CRD or APIService, if that is a member too.
 	definition *member
 
@@ -133,7 +133,7 @@ func (in *input) describe(i int, needed map[plan.Key]int) {
 	if !isScoped {
 		// Only a CRD tells the scope of a kind that is not served yet.
 		isScoped = m.definition != nil && m.definition.intent.Kind.GroupKind() == kinds.CRD
-		resource := catalog.Resource{ScopeUnknown: !isScoped, Namespaced: isScoped && jsonval.String(m.definition.manifest(), "spec", "scope") != "Cluster"}
+		resource := cluster.Resource{ScopeUnknown: !isScoped, Namespaced: isScoped && jsonval.String(m.definition.manifest(), "spec", "scope") != "Cluster"}
 		var err error
 		m.intent, err = m.draft.Place(resource)
 		m.refuse(err)

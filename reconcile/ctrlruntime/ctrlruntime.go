@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/bridge"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/reconcile"
@@ -77,8 +77,9 @@ func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, err
 	mapper := c.RESTMapper()
 	// A wrapper may hide the fake, so only the client's answers can show what it is able to do.
 	const noneAssured cluster.Capabilities = 0
-	behind := cluster.New(requester{c}, catalog.FromDirectory(directory{catalog.Mapper{RESTMapper: mapper}}), noneAssured)
-	return reconcile.New(cluster.Carrier{Cluster: behind}, mapper, opts)
+	behind := cluster.New(requester{c}, cluster.ResourcesFrom(directory{cluster.Mapper{RESTMapper: mapper}}), noneAssured)
+	applier, err := bridge.NewApplier(behind, opts)
+	return applier.(*reconcile.Applier), err
 }
 
 // readingFrom completes a Cache that names kinds and has no Get.

@@ -6,16 +6,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kconverge/kconverge/internal/catalog"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 )
 
 // directory looks kinds up in the client's RESTMapper. controller-runtime's fake accepts every kind,
 // but its RESTMapper knows only those that a test has given it. So there, an unknown kind is guessed.
-type directory struct{ catalog.Mapper }
+type directory struct{ cluster.Mapper }
 
-func (d directory) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (catalog.Resource, error) {
+func (d directory) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (cluster.Resource, error) {
 	resource, err := d.Mapper.LookUp(ctx, gvk)
 	if !meta.IsNoMatchError(err) || d.describesACluster() {
 		return resource, err

@@ -1,5 +1,4 @@
-// Package memory is a table of bounded size whose entries expire. It holds what the library
-// remembers of objects, under hashes of their names.
+// Package memory holds what the library remembers between calls, in bounded space.
 package memory
 
 import (
@@ -17,7 +16,8 @@ const (
 	shards = 64
 )
 
-// Table is safe for concurrent use. Its zero value is empty.
+// Table holds what is known of objects, under hashes of their names. Its entries expire. It is safe for
+// concurrent use, and its zero value is empty.
 type Table[V any] struct {
 	shards [shards]shard[V]
 }

@@ -1,4 +1,4 @@
-package catalog
+package cluster
 
 import (
 	"context"
@@ -60,7 +60,7 @@ const (
 
 func TestOnlyAResourceThatWasFoundIsRemembered(t *testing.T) {
 	s := &server{documents: map[string]string{}}
-	resources := FromDiscovery(s.client().RESTClient())
+	resources := ResourcesFromDiscovery(s.client().RESTClient())
 	_, err := resources.Get(t.Context(), widget)
 	assert.True(t, meta.IsNoMatchError(err))
 	require.ErrorContains(t, err, "install its CRD")
@@ -87,7 +87,7 @@ func TestOnlyAResourceThatWasFoundIsRemembered(t *testing.T) {
 
 func TestTheReplicasFieldLastsAsLongAsTheScaleSubresource(t *testing.T) {
 	s := &server{documents: map[string]string{}}
-	resources := FromDiscovery(s.client().RESTClient())
+	resources := ResourcesFromDiscovery(s.client().RESTClient())
 	resources.Amend(widget, Resource{Scale: Present, Replicas: []string{"spec", "instances"}})
 	for _, tc := range []struct {
 		document string
@@ -114,7 +114,7 @@ func TestAFailedDiscoveryIsNoMissingKind(t *testing.T) {
 		"not JSON":    {t.Context(), server{documents: map[string]string{path: "<html>"}}, func(err error) bool { return err != nil }},
 		"cancelled":   {cancelled, server{}, func(err error) bool { return assert.ErrorIs(t, err, context.Canceled) }},
 	} {
-		_, err := FromDiscovery(tc.server.client().RESTClient()).Get(tc.ctx, widget)
+		_, err := ResourcesFromDiscovery(tc.server.client().RESTClient()).Get(tc.ctx, widget)
 		assert.True(t, tc.is(err), "%s: %v", name, err)
 		assert.False(t, meta.IsNoMatchError(err), name)
 	}
@@ -137,7 +137,7 @@ func TestAKindIsNotInstalledOnlyIfEveryVersionSaysSo(t *testing.T) {
 			isError: true,
 		},
 	} {
-		versions, err := FromDiscovery(tc.server.client().RESTClient()).Versions(t.Context(), widget.GroupKind())
+		versions, err := ResourcesFromDiscovery(tc.server.client().RESTClient()).Versions(t.Context(), widget.GroupKind())
 		assert.Equal(t, tc.want, versions, name)
 		assert.Equal(t, tc.isNotInstalled || tc.isError, err != nil, name)
 		assert.Equal(t, tc.isNotInstalled, errors.Is(err, ErrNotInstalled), name)
@@ -151,7 +151,7 @@ func (m learningMapper) Reset() { m.Add(widget, meta.RESTScopeNamespace) }
 
 func TestAMappersMissProvesNothing(t *testing.T) {
 	fixed := meta.NewDefaultRESTMapper([]schema.GroupVersion{widget.GroupVersion()})
-	resources := FromDirectory(Mapper{fixed})
+	resources := ResourcesFrom(Mapper{fixed})
 	_, err := resources.Get(t.Context(), widget)
 	assert.True(t, meta.IsNoMatchError(err))
 	_, err = resources.Versions(t.Context(), widget.GroupKind())
@@ -159,7 +159,7 @@ func TestAMappersMissProvesNothing(t *testing.T) {
 	require.NotErrorIs(t, err, ErrNotInstalled)
 	assert.False(t, resources.Forget(widget), "it would repeat its answer")
 
-	resources = FromDirectory(Mapper{learningMapper{fixed}})
+	resources = ResourcesFrom(Mapper{learningMapper{fixed}})
 	found, err := resources.Get(t.Context(), widget)
 	require.NoError(t, err)
 	assert.Equal(t, Resource{GroupVersionResource: widget.GroupVersion().WithResource("widgets"), Namespaced: true}, found)

@@ -1,4 +1,4 @@
-package parsecache
+package memory
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 )
 
 func TestValuesAreKeptAndErrorsAreNot(t *testing.T) {
-	var c Cache[string, int]
+	var c Parsed[string, int]
 	parses := map[string]int{}
 	parse := func(text string) (int, error) {
 		parses[text]++
@@ -29,7 +29,7 @@ func TestValuesAreKeptAndErrorsAreNot(t *testing.T) {
 }
 
 func TestTheCacheIsBounded(t *testing.T) {
-	var c Cache[string, int]
+	var c Parsed[string, int]
 	const room = limits.ParseCacheBytes / entryBytes
 	for i := range 3 * room {
 		_, err := c.Get(strconv.Itoa(i), 0, strconv.Atoi)
@@ -44,7 +44,7 @@ func TestTheCacheIsBounded(t *testing.T) {
 }
 
 func TestASlowParseHoldsUpNoOther(t *testing.T) {
-	var c Cache[string, int]
+	var c Parsed[string, int]
 	started, release := make(chan struct{}), make(chan struct{})
 	defer close(release)
 	go func() {

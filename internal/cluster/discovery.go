@@ -1,4 +1,4 @@
-package catalog
+package cluster
 
 import (
 	"context"
@@ -19,13 +19,15 @@ import (
 // ErrNotInstalled says that fresh discovery shows a kind in no version, so no object of it exists.
 var ErrNotInstalled = errors.New("the kind is not installed")
 
-// FromDiscovery returns Resources that ask the server for one group and version at a time, so
+// ResourcesFromDiscovery returns Resources that ask the server for one group and version at a time, so
 // that a broken group holds up no other.
-func FromDiscovery(client rest.Interface) *Resources { return FromDirectory(discovery{client}) }
+func ResourcesFromDiscovery(client rest.Interface) *Resources {
+	return ResourcesFrom(discoveryDirectory{client})
+}
 
-type discovery struct{ client rest.Interface }
+type discoveryDirectory struct{ client rest.Interface }
 
-func (d discovery) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {
+func (d discoveryDirectory) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {
 	var served metav1.APIResourceList
 	if err := d.read(ctx, pathOf(gvk.GroupVersion()), &served); err != nil {
 		return Resource{}, fmt.Errorf("discovering %s: %w", gvk.GroupVersion(), err)
@@ -49,9 +51,9 @@ func (d discovery) LookUp(ctx context.Context, gvk schema.GroupVersionKind) (Res
 }
 
 // Reset has nothing to drop, since every LookUp asks the server.
-func (discovery) Reset() bool { return true }
+func (discoveryDirectory) Reset() bool { return true }
 
-func (d discovery) Versions(ctx context.Context, kind schema.GroupKind) ([]string, error) {
+func (d discoveryDirectory) Versions(ctx context.Context, kind schema.GroupKind) ([]string, error) {
 	var group metav1.APIGroup
 	if kind.Group == "" {
 		group.Versions = []metav1.GroupVersionForDiscovery{{Version: "v1"}}
@@ -76,8 +78,8 @@ func (d discovery) Versions(ctx context.Context, kind schema.GroupKind) ([]strin
 }
 
 // read decodes a discovery document, and leaves it empty if the server has none.
-func (d discovery) read(ctx context.Context, path string, document runtime.Object) error {
-	body, err := get(ctx, d.client, path)
+func (d discoveryDirectory) read(ctx context.Context, path string, document runtime.Object) error {
+	body, err := getDocument(ctx, d.client, path)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -99,6 +101,6 @@ func pathOf(gv schema.GroupVersion) string {
 	return "apis/" + gv.String()
 }
 
-func get(ctx context.Context, client rest.Interface, path string) ([]byte, error) {
+func getDocument(ctx context.Context, client rest.Interface, path string) ([]byte, error) {
 	return client.Get().AbsPath("/"+path).SetHeader("Accept", "application/json").Do(ctx).Raw()
 }

@@ -1,4 +1,4 @@
-package catalog
+package cluster
 
 import (
 	"context"

@@ -1,6 +1,4 @@
-// Package parsecache remembers what a text parsed to, since a controller brings the same
-// directives on every reconcile.
-package parsecache
+package memory
 
 import (
 	"sync"
@@ -12,16 +10,17 @@ import (
 // entryBytes is charged for each entry besides its text, so that short texts are bounded too.
 const entryBytes = 256
 
-// Cache is bounded by limits.ParseCacheBytes, and is emptied when full. A hit takes no lock and
+// Parsed remembers what a text parsed to, since a controller brings the same directives on every
+// reconcile. It is bounded by limits.ParseCacheBytes, and is emptied when full. A hit takes no lock and
 // a parse holds none, so goroutines never wait for each other's work. The zero value is ready.
-type Cache[K comparable, V any] struct {
+type Parsed[K comparable, V any] struct {
 	entries sync.Map
 	bytes   atomic.Int64
 }
 
 // Get returns the value kept for key, or else what parse gives. Errors are not kept. size is the
 // length of the text. Callers share the value, and must not change it.
-func (c *Cache[K, V]) Get(key K, size int, parse func(K) (V, error)) (V, error) {
+func (c *Parsed[K, V]) Get(key K, size int, parse func(K) (V, error)) (V, error) {
 	if v, ok := c.entries.Load(key); ok {
 		return v.(V), nil
 	}

@@ -1,5 +1,4 @@
-// Package catalog learns from the server how kinds are served and what their schemas are.
-package catalog
+package cluster
 
 import (
 	"context"
@@ -52,8 +51,8 @@ type Resources struct {
 	known     sync.Map // schema.GroupVersionKind to Resource
 }
 
-// FromDirectory returns Resources that ask a Directory.
-func FromDirectory(directory Directory) *Resources { return &Resources{directory: directory} }
+// ResourcesFrom returns Resources that ask a Directory.
+func ResourcesFrom(directory Directory) *Resources { return &Resources{directory: directory} }
 
 // Get returns the resource of a kind, as it was last found.
 func (r *Resources) Get(ctx context.Context, gvk schema.GroupVersionKind) (Resource, error) {

@@ -1,4 +1,4 @@
-package catalog
+package cluster
 
 import (
 	"context"
@@ -79,9 +79,9 @@ func within[T any](ctx context.Context, fetch func() (T, error)) (T, error) {
 // restSource, unlike client-go's OpenAPI client, obeys a context and falls back to version 2.
 func restSource(client rest.Interface) source {
 	return func(ctx context.Context, gv schema.GroupVersion) (offer, error) {
-		body, err := get(ctx, client, "openapi/v3")
+		body, err := getDocument(ctx, client, "openapi/v3")
 		if isAbsent(err) {
-			return offer{download: func() ([]byte, error) { return get(ctx, client, "openapi/v2") }}, nil
+			return offer{download: func() ([]byte, error) { return getDocument(ctx, client, "openapi/v2") }}, nil
 		}
 		var index struct {
 			Paths map[string]struct{ ServerRelativeURL string }
@@ -92,7 +92,7 @@ func restSource(client rest.Interface) source {
 		found := offer{v3: true}
 		if doc, listed := index.Paths[pathOf(gv)]; listed {
 			found.revision = revisionOf(doc.ServerRelativeURL)
-			found.download = func() ([]byte, error) { return get(ctx, client, "openapi/v3/"+pathOf(gv)) }
+			found.download = func() ([]byte, error) { return getDocument(ctx, client, "openapi/v3/"+pathOf(gv)) }
 		}
 		return found, err
 	}
