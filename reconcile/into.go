@@ -34,16 +34,21 @@ func (r Result) into(obj Object) error {
 	if intent.IsNil(obj) || reflect.TypeOf(obj).Kind() != reflect.Pointer {
 		return errors.New("there is nothing to copy it into; pass a pointer to an object")
 	}
-	if u, ok := obj.(runtime.Unstructured); ok {
-		u.SetUnstructuredContent(live.Object)
-		return nil
-	}
-	if !r.isGoTypeOf(live, obj) {
+	if _, isUnstructured := obj.(runtime.Unstructured); !isUnstructured && !r.isGoTypeOf(live, obj) {
 		return fmt.Errorf("it does not fit a %T; pass an object of its own kind and version", obj)
+	}
+	return fill(obj, live.Object)
+}
+
+// fill overwrites obj, which is a pointer, with an object of its own kind.
+func fill(obj Object, live map[string]any) error {
+	if u, ok := obj.(runtime.Unstructured); ok {
+		u.SetUnstructuredContent(live)
+		return nil
 	}
 	decoded := reflect.New(reflect.TypeOf(obj).Elem())
 	// The cause is left out, because it may quote a value.
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, decoded.Interface()) != nil {
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(live, decoded.Interface()) != nil {
 		return fmt.Errorf("its fields do not fit a %T; pass a type that matches the kind's schema", obj)
 	}
 	reflect.ValueOf(obj).Elem().Set(decoded.Elem())

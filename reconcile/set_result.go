@@ -3,10 +3,16 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"reflect"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/internal/set"
 )
@@ -29,6 +35,27 @@ type SetResult struct {
 
 	reason     string
 	generation int64
+	scheme     *runtime.Scheme
+}
+
+// Member returns the result of the member that was added as obj. Another object of the same kind,
+// namespace and name finds it too. It is false for any other object, also for a former member.
+func (r SetResult) Member(obj Object) (MemberResult, bool) {
+	if intent.IsNil(obj) {
+		return MemberResult{}, false
+	}
+	// Only the object itself finds an invalid member, or tells two apart that differ by WithNamespace.
+	isPointer := reflect.TypeOf(obj).Kind() == reflect.Pointer
+	i := slices.IndexFunc(r.Members, func(m MemberResult) bool { return isPointer && m.added == obj })
+	if i < 0 {
+		if id, err := intent.Identify(obj, "", cmp.Or(r.scheme, scheme.Scheme)); err == nil {
+			i = slices.IndexFunc(r.Members, func(m MemberResult) bool { return m.hasIdentity(id) })
+		}
+	}
+	if i < 0 {
+		return MemberResult{}, false
+	}
+	return r.Members[i], true
 }
 
 // Condition returns the result as a condition for the parent's status, with the parent's generation.
@@ -75,6 +102,17 @@ type MemberResult struct {
 	Message string `json:"message,omitempty"`
 	// Err is the member's part of the error that the call returns.
 	Err error `json:"-" yaml:"-"`
+
+	// added is the object that Set.Add got. It is nil for a former member.
+	added Object
+}
+
+// hasIdentity accepts any API version, and both the namespace that the member was given and the one that it got.
+func (r MemberResult) hasIdentity(id intent.Identity) bool {
+	if r.Ref.Name != id.Name || schema.FromAPIVersionAndKind(r.Ref.APIVersion, r.Ref.Kind).GroupKind() != id.Kind.GroupKind() {
+		return false
+	}
+	return r.Ref.Namespace == id.Namespace || (!intent.IsNil(r.added) && r.added.GetNamespace() == id.Namespace)
 }
 
 // String returns one line, such as "Deployment shop/web updated (ssa), waiting: it is rolling out".
@@ -111,7 +149,10 @@ func (a *Applier) setResultOf(ctx context.Context, spec set.Spec, internal set.R
 	result := SetResult{
 		Done: internal.Done, Message: printable.String(internal.Message), RequeueAfter: internal.RequeueAfter,
 		Members: convert(internal.Members), Removed: convert(internal.Removed),
-		reason: internal.Reason, generation: internal.Generation,
+		reason: internal.Reason, generation: internal.Generation, scheme: a.opts.Scheme,
+	}
+	for i := range result.Members {
+		result.Members[i].added = spec.Members[i].Object
 	}
 	if len(errs) == 0 {
 		return result, nil

@@ -84,6 +84,15 @@ func (s Subject) TrustsForReadiness(live *Snapshot, hasExpressions bool) bool {
 	return s.TrustsForExpressions(live)
 }
 
+// TrustsForReading reports whether a value may be derived from the live object. No write of that object
+// follows, so no resourceVersion would catch a reading from before our own writes.
+func (s Subject) TrustsForReading(live *Snapshot, needsContent bool) bool {
+	if !live.Cached() {
+		return true
+	}
+	return live.Exists() && !s.history().mayBeAhead() && (!needsContent || s.TrustsForExpressions(live))
+}
+
 // Planned is a plan, and what it was made from.
 type Planned struct {
 	Intent   *intent.Intent
