@@ -20,6 +20,7 @@ type callOptions struct {
 func (o callOptions) with(opts []Option) callOptions {
 	o.intent.Ignore, o.intent.SetIfAbsent = slices.Clip(o.intent.Ignore), slices.Clip(o.intent.SetIfAbsent)
 	o.intent.Adopt, o.takeOver = slices.Clip(o.intent.Adopt), slices.Clip(o.takeOver)
+	o.intent.RestartOn = slices.Clip(o.intent.RestartOn)
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&o)
@@ -94,6 +95,28 @@ func WithIgnore(paths ...string) Option {
 // A recreate carries the live value over, and stores it in the cluster meanwhile.
 func WithSetIfAbsent(paths ...string) Option {
 	return func(o *callOptions) { o.intent.SetIfAbsent = append(o.intent.SetIfAbsent, paths...) }
+}
+
+// WithRestartOn restarts a workload's pods when the data of these ConfigMaps or Secrets changes. Pass it
+// to [Set.Add] or [Applier.Apply]. A source that names no namespace has the workload's.
+//
+//   - For a member of the same set, what counts is its live data after the pass has applied it. So a
+//     generated password that is kept causes no restart. The workload waits until that member is ready.
+//   - For any other source, what counts is the data that you pass, so read it with [Applier.Get] first.
+//     A Secret must be in the cluster. If you pass it without its uid, that is read.
+//
+// Adding or dropping the option, or a source, restarts nothing, unless the same pass changes the data.
+// One write stores the sources' digests on the workload and changes a stamp on its pod template, so a
+// crash loses no restart.
+//
+// It is a terminal error for a kind with no pod template, for a ReplicaSet, which never restarts its pods,
+// and for a Job without the directive recreate.
+func WithRestartOn(sources ...Object) Option {
+	objects := make([]intent.Object, len(sources))
+	for i, source := range sources {
+		objects[i] = source
+	}
+	return func(o *callOptions) { o.intent.RestartOn = append(o.intent.RestartOn, objects...) }
 }
 
 // WithAdopt takes over the fields of earlier managers for good, so that those which the manifest

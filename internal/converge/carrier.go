@@ -148,6 +148,7 @@ func (k carrier) deliver(ctx context.Context, input *engine.Input) (next, error)
 	}
 	update := *input
 	update.Live = jsonval.With(values.Object, input.Desired["apiVersion"], "apiVersion")
+	update.Desired, _ = p.call.sources.stamp(update.Desired, update.Live)
 	if update.Replicas == nil && !p.call.isBuiltIn() && p.call.resource.Scale != cluster.Absent {
 		if update.Replicas = scaledField(update.Live); update.Replicas == nil {
 			update.Replicas = usualReplicas
@@ -171,7 +172,7 @@ func (k carrier) mayBeUnderWay(input engine.Input) bool {
 	}
 	if k.pass.decision.Directives.Recreate {
 		mayScale := !c.isBuiltIn() && c.resource.Scale != cluster.Absent
-		return len(input.SetIfAbsent) > 0 || mayScale || engine.ReplicasPath(input) != nil
+		return len(input.SetIfAbsent) > 0 || mayScale || engine.ReplicasPath(input) != nil || c.sources.mustCarry(k.pass.decision.Directives, input)
 	}
 	// The directive may have been taken back together with the change, and a password cannot be made again.
 	isStated := func(path objpath.Path) bool { return len(path.Get(input.Desired)) > 0 }

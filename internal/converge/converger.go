@@ -27,6 +27,8 @@ type Converger struct {
 	checkedOwners memory.Table[OwnerState]
 	// hasValues says whether a recreate has values stored for an object, where that has been seen.
 	hasValues memory.Table[bool]
+	// sourceDigests has the last digest of each member that a workload restarts on.
+	sourceDigests memory.Table[knownDigest]
 }
 
 // Policy is what the Applier's options say about writing.
@@ -46,6 +48,8 @@ type Options struct {
 	SkipCache bool
 	// NeedsObject is true if the caller will read more than the metadata of Outcome.Live.
 	NeedsObject bool
+	// Applied has the outcomes of the sources that the same pass of a set has applied, by their positions in Intent.Sources.
+	Applied map[int]*Outcome
 }
 
 // Run does what a draft's purpose asks for. Beside an error, the Outcome holds what was known by

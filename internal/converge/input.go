@@ -28,6 +28,9 @@ func (p *pass) engineInput(ctx context.Context) (input engine.Input, err error) 
 	if p.desired, err = p.decision.Desired(); err != nil {
 		return input, err
 	}
+	var whyPodsRestart string
+	p.desired, whyPodsRestart = p.call.sources.stamp(p.desired, input.Live)
+	p.outcome.Reason += whyPodsRestart
 	if in.Member != nil {
 		ties, metadata := p.reading.permit.Ties, jsonval.Copy(jsonval.Map(p.desired, "metadata"))
 		input.Marker = ties.Marker

@@ -43,6 +43,10 @@ func (c *Call) locate(ctx context.Context) (err error) {
 	if err := c.converger.CheckOwnerIsStored(ctx, c.intent.Owner, c.address()); err != nil {
 		return err
 	}
+	if c.sources, err = c.converger.readSources(ctx, c.intent, c.opts); err != nil {
+		return err
+	}
+	c.intent = c.sources.intent()
 	// An intent that once matched has a sound manifest, which a call with nothing to do never needs.
 	if c.intent.Purpose != intent.Revise && !c.subject.Knows(c.intent) {
 		_, err = c.intent.Manifest()

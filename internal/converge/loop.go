@@ -49,6 +49,7 @@ type Call struct {
 	intent   *intent.Intent
 	resource cluster.Resource
 	subject  observe.Subject
+	sources  sources
 
 	lessons lessons
 	// current is the last reading, and races counts the writes that have lost against another writer.

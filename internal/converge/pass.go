@@ -60,6 +60,12 @@ func (p *pass) converge(ctx context.Context) (next, error) {
 	if !subject.TrustsContent(p.live) {
 		return readFromServer, nil
 	}
+	if hasRead, err := p.call.sources.confirm(ctx, p.live); err != nil {
+		return done, err
+	} else if hasRead {
+		p.call.intent = p.call.sources.intent()
+		return planAgain, nil
+	}
 
 	input, err := p.engineInput(ctx)
 	if err != nil {

@@ -80,6 +80,7 @@ func (u refusedUpdate) carried() *carry.Values {
 	manifest, successor := u.pass.desired, u.plan.Successor()
 	// A value that is set if absent may equal the manifest's now, and be generated anew for the next call.
 	keepsValue := slices.ContainsFunc(u.input.SetIfAbsent, func(path objpath.Path) bool { return len(path.Get(u.input.Live)) > 0 })
+	keepsValue = keepsValue || u.pass.call.sources.mustCarry(u.pass.decision.Directives, u.input)
 	if u.pass.call.isBuiltIn() && jsonval.Get(manifest, usualReplicas...) == nil && jsonval.Get(successor, usualReplicas...) != nil {
 		// One replica is the default of each built-in workload.
 		manifest = jsonval.With(manifest, int64(1), usualReplicas...)

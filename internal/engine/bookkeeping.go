@@ -5,6 +5,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 )
 
 // This file is about what we keep on an object for later calls: the record, our Apply entry and the
@@ -111,6 +112,16 @@ func annotationPath(key string) fieldpath.Path { return fieldPath("metadata", "a
 var annotationsPath = fieldPath("metadata", "annotations")
 
 var markerPath = annotationPath(fields.MarkerKey)
+
+// isAboutRestarts reports whether a path leads to a workload's digests or to its stamp. A restore or
+// `kubectl rollout undo` makes them another manager's, and to yield one would lose restarts or repeat them.
+func isAboutRestarts(path fieldpath.Path) bool {
+	if len(path) == 0 {
+		return false
+	}
+	key := path[len(path)-1].FieldName
+	return key != nil && (*key == kinds.RestartOnKey || *key == kinds.RestartStampKey)
+}
 
 // withoutBookkeeping removes a record and the set's marker from a set, because they are not content.
 func withoutBookkeeping(set *fieldpath.Set, recordKey string) *fieldpath.Set {

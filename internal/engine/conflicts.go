@@ -16,13 +16,14 @@ type Conflict struct {
 }
 
 // conflicts lists the changes that take a field from a manager for which test is true. A nil test is
-// true for none. Removing an owner reference that Input.DropOwner selects is never a conflict.
+// true for none. Removing an owner reference that Input.DropOwner selects is never a conflict, and neither is
+// the bookkeeping of restarts.
 func (m *objectMerge) conflicts(changes []change, test func(manager string) bool) (found []Conflict) {
 	if test == nil {
 		return nil
 	}
 	for _, c := range changes {
-		if fields.Touches(m.droppedOwners, c.path) {
+		if fields.Touches(m.droppedOwners, c.path) || isAboutRestarts(c.path) {
 			continue
 		}
 		for _, manager := range m.owners.takenFrom(c) {

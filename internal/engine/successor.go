@@ -9,6 +9,7 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/restart"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -29,6 +30,7 @@ func (p *Plan) Successor() map[string]any {
 
 // Carried cuts the live object down to what [Plan.Successor] can take from it: the replica count, the
 // values at the SetIfAbsent paths, and the managedFields and records, which say whether a count is yielded.
+// It also has what WithRestartOn keeps, since the pods may outlive the object.
 func Carried(in Input) map[string]any {
 	live, desired := shape.Root(in.Type, in.Live), shape.Root(in.Type, in.Desired)
 	paths := slices.Clip(in.SetIfAbsent)
@@ -45,6 +47,9 @@ func Carried(in Input) map[string]any {
 		if fields.IsRecordKey(key) {
 			roots = append(roots, annotationPath(key))
 		}
+	}
+	for _, path := range restart.Paths(in.Kind) {
+		roots = append(roots, fieldPath(path...))
 	}
 	kept := fields.Within(fields.Everything(live), fields.FromPaths(roots))
 	return withIdentity(extract(live, nil, fields.Top(kept)), in.Live, "managedFields")

@@ -25,6 +25,7 @@ func (in *Intent) digest() (uint64, bool) {
 	}
 	h = hashStrings(hashStrings(h, in.Adopt...), in.AdoptFinalizers...)
 	h = hashPaths(hashPaths(h, in.Ignore), in.SetIfAbsent)
+	h = jsonval.Mix(h, uint64(len(in.Sources)))
 	if in.Purpose == ReleaseFields || in.Purpose == Delete || in.Purpose == Revise {
 		return h, true
 	}

@@ -74,6 +74,8 @@ type Options struct {
 	Manager       *string
 
 	Ignore, SetIfAbsent, Adopt []string
+	// RestartOn has the sources of WithRestartOn.
+	RestartOn []Object
 	// AdoptsAnyObject is WithAdopt with no managers.
 	AdoptsAnyObject bool
 	// Shared is nil unless the call passes paths for a whole set.
@@ -102,6 +104,8 @@ type Intent struct {
 	AdoptsAnyObject bool
 	// AdoptFinalizers are those that the object names, for ReleaseFields with managers to adopt.
 	AdoptFinalizers []string
+	// Sources are those of WithRestartOn.
+	Sources []Source
 	// Owner is nil without WithOwner.
 	Owner *Owner
 	// Member is nil outside a set, and Readiness is then empty.

@@ -40,6 +40,9 @@ func (in *Intent) buildManifest() (map[string]any, error) {
 		in.manifest.hadTTL = spec["ttlSecondsAfterFinished"] != nil
 		delete(spec, "ttlSecondsAfterFinished")
 	}
+	if err := in.checkRestarts(manifest); err != nil {
+		return nil, terminal.Mark(err)
+	}
 	// Whether a member gets a reference depends on the live object too. See [Ties].
 	if in.Owner != nil && in.Purpose != Delete && in.Member == nil {
 		err = addController(metadata, in.Owner)

@@ -85,6 +85,9 @@ func (in *Intent) parseOptions(opts Options) (err error) {
 	if err := in.parsePaths(opts); err != nil {
 		return err
 	}
+	if err := in.parseSources(opts.RestartOn); err != nil {
+		return err
+	}
 	if slices.ContainsFunc(in.Adopt, isBlank) {
 		return errors.New("WithAdopt: a manager's name is empty; give it as it stands in managedFields")
 	}

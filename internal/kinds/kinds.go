@@ -9,6 +9,7 @@ import (
 
 // Kinds that are named in more than one place.
 var (
+	ConfigMap             = schema.GroupKind{Kind: "ConfigMap"}
 	Secret                = schema.GroupKind{Kind: "Secret"}
 	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	Namespace             = schema.GroupKind{Kind: "Namespace"}

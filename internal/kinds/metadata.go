@@ -21,6 +21,14 @@ const (
 	OfferKey = "kconverge/offered"
 )
 
+// These are the annotations of WithRestartOn. They mean something only together, so no manager's claim to one counts.
+const (
+	// RestartOnKey is on a workload, and has a digest of each of its sources.
+	RestartOnKey = "kconverge/restart-on"
+	// RestartStampKey is on its pod template, and changes when a digest does.
+	RestartStampKey = "kconverge/restart-stamp"
+)
+
 // counters are annotations that the cluster increments. A manifest has one only if it was exported, and
 // applying it would undo each increment in a write loop. In a diff they are noise.
 var counters = map[schema.GroupKind]string{

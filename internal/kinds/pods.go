@@ -67,6 +67,11 @@ func IsServer(kind schema.GroupKind) bool {
 	return isWorkload && kind != Job && kind != CronJob
 }
 
+// NeverUpdatesPods reports whether a kind is a workload that leaves its pods as they are when its template changes.
+func NeverUpdatesPods(kind schema.GroupKind) bool {
+	return IsServer(kind) && podCounters[kind].updated == ""
+}
+
 // Selects reports whether a Service selects a workload's pods.
 func Selects(service, workload map[string]any) bool {
 	selector, labels := jsonval.Map(service, "spec", "selector"), jsonval.Map(workload, "spec", "template", "metadata", "labels")

@@ -30,6 +30,8 @@ type input struct {
 	spec      *Spec
 	want      plan.Want
 	members   []member
+	// positions is nil until positionOf needs it.
+	positions map[plan.Key]int
 }
 
 // read finds every fault that shows before the first write. It returns nil if the pass may begin.

@@ -32,6 +32,8 @@ type member struct {
 	resource  cluster.Resource
 	// definition is its CRD or APIService, if that is a member too.
 	definition *member
+	// applied is for [converge.Options].
+	applied map[int]*converge.Outcome
 
 	// call is set while the member is open.
 	call    *converge.Call
@@ -159,6 +161,7 @@ func (in *input) describe(i int, needed map[plan.Key]int) {
 	if namespace, isMember := needed[plan.Key{Kind: kinds.Namespace.Kind, Name: placed.Namespace}]; isMember && isScoped {
 		wanted.Needs = append(wanted.Needs, namespace)
 	}
+	wanted.Needs = append(wanted.Needs, in.linkSources(m)...)
 	for _, other := range wanted.Needs {
 		if other := in.members[other].intent; other.Readiness.ReadinessGroup > rules.ReadinessGroup {
 			m.refuse(fmt.Errorf("its readiness group %d comes before group %d of %s, which it needs; correct %s on one of them",

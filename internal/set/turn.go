@@ -36,7 +36,9 @@ func (r *runner) decide(ctx context.Context, do requests, i int, how plan.Freshn
 	if r.want.Members[i].Unscoped {
 		return r.turnOf(ctx, do, i, converge.Outcome{Identity: m.outcome.Identity}, m.notServed)
 	}
-	m.call = r.converger.Start(m.draft, converge.Options{DryRun: r.spec.DryRun, NeedsObject: r.spec.NeedsObjects, SkipCache: how == plan.FromServer})
+	m.call = r.converger.Start(m.draft, converge.Options{
+		DryRun: r.spec.DryRun, NeedsObject: r.spec.NeedsObjects, SkipCache: how == plan.FromServer, Applied: m.applied,
+	})
 	outcome, err := m.call.Run(ctx)
 	return r.turnOf(ctx, do, i, outcome, err)
 }

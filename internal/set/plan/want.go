@@ -104,7 +104,7 @@ const (
 type Member struct {
 	Entry
 	ReadinessGroup int
-	// Needs has the positions of its Namespace and of its CRD or APIService, if those are members too.
+	// Needs has the positions of its Namespace, its CRD or APIService and the sources of its restarts, if those are members too.
 	Needs []int
 	// TakeOver has the sets from which it may be taken.
 	TakeOver []Name

@@ -1,0 +1,185 @@
+package converge
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/kinds"
+	"github.com/kconverge/kconverge/internal/memory"
+	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/printable"
+	"github.com/kconverge/kconverge/internal/restart"
+)
+
+// sources finds the digests of the ConfigMaps and Secrets in WithRestartOn, for one call.
+//
+// A cached source is believed only while it agrees with the digest that the workload has. The workload's
+// resourceVersion cannot catch a stale source, so any other digest must come from the server.
+type sources struct {
+	converger *Converger
+	isDryRun  bool
+	// workload is the intent without the digests.
+	workload *intent.Intent
+	all      []source
+}
+
+type source struct {
+	restart.Source
+	id intent.Identity
+	// passed is nil for a member of the workload's set, whose live data counts.
+	passed map[string]any
+	// isCached is true if the Digest rests on a cached reading.
+	isCached bool
+}
+
+// knownDigest spares a set at rest from hashing a source, and from reading one of which the cache holds
+// only the metadata.
+type knownDigest struct {
+	revision observe.Revision
+	digest   string
+}
+
+// readSources makes no request for a source that the cache or the set's pass has shown.
+func (c *Converger) readSources(ctx context.Context, workload *intent.Intent, opts Options) (sources, error) {
+	s := sources{converger: c, isDryRun: opts.DryRun, workload: workload, all: make([]source, len(workload.Sources))}
+	for i, given := range workload.Sources {
+		src := &s.all[i]
+		var err error
+		if applied := opts.Applied[i]; applied != nil {
+			*src = sourceNamed(applied.Identity)
+			src.Write = writeOfData(applied)
+			err = s.learn(ctx, src, applied.Live)
+		} else {
+			*src = sourceNamed(given.Identity)
+			err = s.readPassed(ctx, src, given)
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func sourceNamed(id intent.Identity) source {
+	return source{id: id, Source: restart.Source{Reference: kinds.Reference{Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}}}
+}
+
+func writeOfData(applied *Outcome) restart.Write {
+	switch {
+	case applied.Action == Created:
+		return restart.Created
+	case slices.ContainsFunc(applied.Changes, func(c engine.Change) bool { return restart.IsDataPath(c.Path) }):
+		return restart.Edited
+	default:
+		return restart.Untouched
+	}
+}
+
+func (s sources) readPassed(ctx context.Context, src *source, given intent.Source) (err error) {
+	if src.passed, err = given.Passed(); err != nil {
+		return err
+	}
+	kind, uid := src.id.Kind.GroupKind(), given.Object.GetUID()
+	if kind == kinds.Secret && uid == "" {
+		// It was built by the caller, and its digest needs the live one's uid.
+		return s.read(ctx, src, Options{})
+	}
+	src.Digest = restart.Digest(kind, src.passed, uid)
+	return nil
+}
+
+func (s sources) read(ctx context.Context, src *source, opts Options) error {
+	found, err := s.converger.Get(ctx, src.id, opts)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return intent.SourceError(src.id, err)
+	}
+	return s.learn(ctx, src, found.Live)
+}
+
+// learn sets a source's digest from a reading of it, which is nil if there is no such object.
+func (s sources) learn(ctx context.Context, src *source, live *observe.Snapshot) error {
+	kind, key := src.id.Kind.GroupKind(), src.id.Hash()
+	src.isCached = live != nil && live.Cached()
+	known, _ := s.converger.sourceDigests.Get(key, memory.Now())
+	switch {
+	case live == nil:
+		src.Digest = ""
+	case src.passed != nil:
+		src.Digest = restart.Digest(kind, src.passed, live.UID())
+	case live.Cached() && known.revision == live.Revision():
+		src.Digest = known.digest
+	case live.MetadataOnly():
+		return s.read(ctx, src, Options{SkipCache: true})
+	default:
+		// The snapshot may be shared with other workloads of the set, and only Copy is safe for that.
+		src.Digest = restart.Digest(kind, live.Copy(), live.UID())
+		// The reply to a dry run has the revision of the object that it has not replaced.
+		if !s.isDryRun {
+			s.converger.sourceDigests.Put(key, memory.Now(), knownDigest{revision: live.Revision(), digest: src.Digest})
+		}
+	}
+	return nil
+}
+
+// confirm reads each cached source from the server whose digest the live workload does not have. It
+// reports whether there was one.
+func (s sources) confirm(ctx context.Context, workload *observe.Snapshot) (hasRead bool, _ error) {
+	for i := range s.all {
+		src := &s.all[i]
+		if src.passed != nil && src.Digest == "" && !s.isDryRun {
+			return hasRead, intent.SourceError(src.id, errSecretIsAbsent)
+		}
+		stored := restart.ReadDigests(workload.Annotation(kinds.RestartOnKey))
+		if src.isCached && src.Digest != stored[restart.Name(src.Reference, s.workload.Namespace)] {
+			if err := s.read(ctx, src, Options{SkipCache: true}); err != nil {
+				return hasRead, err
+			}
+			hasRead = true
+		}
+	}
+	return hasRead, nil
+}
+
+var errSecretIsAbsent = errors.New("it is not in the cluster, and a Secret's digest needs its uid; apply it before the workload, or add both to one set")
+
+func (s sources) found() []restart.Source {
+	found := make([]restart.Source, len(s.all))
+	for i := range s.all {
+		found[i] = s.all[i].Source
+	}
+	return found
+}
+
+// intent returns the workload's, with a digest that changes with the data of any source.
+func (s sources) intent() *intent.Intent {
+	if len(s.all) == 0 {
+		return s.workload
+	}
+	return s.workload.WithSourceData(s.found())
+}
+
+// mustCarry reports whether a recreate has to store the digests and the stamp until it creates the new
+// object, because that takes over the pods of the old one.
+func (s sources) mustCarry(directives annotations.Directives, input engine.Input) bool {
+	// Once the option is dropped, a later create looks for stored values only if the kind has replicas.
+	hasStampLeft := restart.Workload{Kind: input.Kind, Live: input.Live}.LiveStamp() != "" && engine.ReplicasPath(input) != nil
+	return directives.KeepDependents && (len(s.all) > 0 || hasStampLeft)
+}
+
+// stamp returns the object to write over a live one, which may be nil, and what to add to the reason.
+func (s sources) stamp(desired, live map[string]any) (_ map[string]any, reason string) {
+	if s.workload.Purpose != intent.Apply {
+		return desired, ""
+	}
+	desired, causes := restart.Workload{Kind: s.workload.Kind.GroupKind(), Desired: desired, Live: live}.Stamp(s.found())
+	if len(causes) > 0 {
+		reason = "; its pods restart for the new data of " + printable.List(causes)
+	}
+	return desired, reason
+}

@@ -1,0 +1,88 @@
+package reconcile_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kconverge/kconverge/reconcile"
+)
+
+// These tests are of sources that are no members of the workload's set.
+
+func TestRestartOnTheDataThatIsPassed(t *testing.T) {
+	underEachRestartSite(t, func(t *testing.T, r *restartSite) {
+		apply := func(action reconcile.Action, rolls bool, sources ...reconcile.Object) {
+			t.Helper()
+			r.must(action, r.workload, reconcile.WithRestartOn(sources...))
+			require.Equal(t, rolls, r.hasRolled())
+			r.must(reconcile.Unchanged, r.workload, reconcile.WithRestartOn(sources...))
+		}
+		// It is never stored, and names no namespace.
+		settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: r.settings.GetName()}, Data: map[string]string{"level": "info"}}
+		apply(reconcile.Created, false)
+		apply(reconcile.Updated, false, settings)
+		apply(reconcile.Unchanged, false, r.settings)
+		settings.Data["empty"] = ""
+		apply(reconcile.Updated, true, settings)
+		settings.BinaryData = map[string][]byte{"blob": {0, 1}}
+		apply(reconcile.Updated, true, settings)
+		apply(reconcile.Unchanged, false, r.edit(r.settings, `{data: {level: info, empty: "", dropped: null}, binaryData: {blob: "AA\nE="}}`))
+
+		name := metav1.ObjectMeta{Name: r.secret.GetName(), Namespace: r.ns}
+		secret := &corev1.Secret{ObjectMeta: name, StringData: map[string]string{"password": "one"}, Data: map[string][]byte{"none": nil}}
+		err := r.refuses(r.workload, words("WithRestartOn", name.Name, "apply it before the workload"), reconcile.WithRestartOn(secret))
+		require.False(t, reconcile.IsTerminal(err))
+		r.must(reconcile.Updated, r.workload, reconcile.WithRestartOn(secret), reconcile.WithDryRun())
+		r.must(reconcile.Created, secret)
+		apply(reconcile.Updated, false, secret)
+		read := &corev1.Secret{ObjectMeta: name}
+		require.NoError(t, r.Get(t.Context(), read))
+		apply(reconcile.Unchanged, false, read)
+		apply(reconcile.Unchanged, false, r.get(r.secret))
+		secret.StringData["password"] = "two"
+		apply(reconcile.Updated, true, secret)
+	})
+}
+
+func TestRestartOnAPassedSecretCostsNothingAtRest(t *testing.T) {
+	underEachRestartSite(t, func(t *testing.T, r *restartSite) {
+		built := with(r.secret, "one", "stringData", "password")
+		read := r.create(built, "admin")
+		r.must(reconcile.Created, r.workload, reconcile.WithRestartOn(built))
+
+		r.startProcess(r.cacheOf(r.workload, built).options())
+		r.must(reconcile.Unchanged, r.workload, reconcile.WithRestartOn(built))
+		require.Empty(t, r.requests())
+		r.startProcess(r.cacheOf(r.workload).options())
+		r.must(reconcile.Unchanged, r.workload, reconcile.WithRestartOn(read))
+		require.Empty(t, r.requests())
+	})
+}
+
+func TestRestartOnASourceThatJoinsTheSet(t *testing.T) {
+	underEachRestartSite(t, func(_ *testing.T, r *restartSite) {
+		own := r.manifest("Secret", "stringData: {token: one}")
+		r.must(reconcile.Created, own)
+		r.keepsPods(r.on(own))
+		own = with(own, "two", "stringData", "token")
+		r.must(reconcile.Updated, own)
+		r.rollsOnce(r.on(own))
+		own.SetNamespace("")
+		nameOnly := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: own.GetName()}}
+		r.keepsPods(setWith(r.on(nameOnly), own))
+		r.rollsOnce(setWith(r.on(nameOnly), with(own, "three", "stringData", "token")))
+	})
+}
+
+func TestRestartStampOfAnExportedManifestIsNotApplied(t *testing.T) {
+	underEachRestartSite(t, func(t *testing.T, r *restartSite) {
+		r.must(reconcile.Created, r.workload)
+		r.hasRolled()
+		exported := with(with(r.workload, "1:old", "spec", "template", "metadata", "annotations", restartStamp), "1:{}", "metadata", "annotations", restartDigests)
+		r.must(reconcile.Unchanged, exported)
+		require.False(t, r.hasRolled())
+	})
+}
