@@ -33,7 +33,7 @@ func (p *pass) amendUnwritten() Step {
 			live.OfferedBy = live.Marker.Set
 		}
 		// The owner may be deleted before this object's turn comes.
-		if p.orphans(e) {
+		if p.orphans(e) && p.has(disownsAtOnce) {
 			return live.withoutReferences(p.isToOurOwner(e.Key))
 		}
 		return live

@@ -51,12 +51,15 @@ func (s source) header() inventory.Header { return s.Inventory.Header }
 func (p *pass) readListing() Step {
 	how, after := FromCache, 0
 	if p.want.Teardown {
+		how = FromServer
+	}
+	if p.want.Teardown && p.has(readsParentFirst) {
 		// The garbage collector takes the parent's orphan finalizer off only after the inventory's owner
 		// reference. In this order, one of the two reads shows a deletion with orphan propagation.
 		if _, step := p.readParent(0); step != nil {
 			return step
 		}
-		how, after = FromServer, p.view.Objects[keyOf(p.want.Parent)].Seq
+		after = p.view.Objects[keyOf(p.want.Parent)].Seq
 	}
 	own, step := p.readInventory(p.want.home, how, after)
 	if step == nil && !own.Exists {
@@ -228,14 +231,21 @@ func (p *pass) admitListing() Step {
 	if step := p.admitSources(); step != nil {
 		return step
 	}
+	for _, s := range p.sources {
+		// To write or merge such an inventory would forget that its members are only to be released.
+		if s.header().Orphaned || p.hasLostReference(s) {
+			if step := p.requireAlive(s.seq); step != nil {
+				return step
+			}
+		}
+	}
 	w, header := p.want, p.own.header()
 	switch {
 	case len(w.Members) == 0 && len(p.entries) > 0 && !w.AllowEmpty:
 		return Finish{Err: terminal.Errorf("the set is empty, but its inventory is not; " +
 			"if all members are meant to go, set Set.AllowEmpty or call DeleteSet")}
-	case header.Orphaned || p.hasLostReference(p.own):
-		// To write the inventory would forget that its members are only to be released.
-		return p.requireAlive(p.own.seq)
+	case !p.has(checksParentExists):
+		return nil
 	case !p.own.Exists:
 		return p.requireParent(p.own.seq)
 	case p.own.Terminating, w.Parent != nil && header.ParentUID != w.Parent.UID:

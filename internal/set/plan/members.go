@@ -100,7 +100,7 @@ func (p *pass) grant(open []int) Step {
 		}
 	}
 	var step Step
-	if needsListing {
+	if needsListing && p.has(confirmsListing) {
 		step = p.confirmInventory()
 	}
 	if step == nil && claimed+recreated > 0 {
@@ -164,14 +164,15 @@ func (p *pass) admit(member int) (Grant, Step) {
 	// We gain the power to delete an object only on evidence that it is ours.
 	if isStrangers := live.Exists && live.Marker.Set == "" && progress.NoEvidence != nil; isStrangers && !live.Borrowed {
 		switch {
-		case p.whyKept(e, live) == "":
+		case p.whyKept(e, live) == "" && p.has(needsEvidence):
 			return refuse(Failure(progress.NoEvidence))
 		case attempt.Err != nil:
 			return refuse(Failure(attempt.Err))
+		case p.whyKept(e, live) != "" && p.has(marksBorrowed):
+			// Our own write will be evidence, so the object itself has to say that it is only ever to be released.
+			live.Borrowed = true
+			return Grant{}, Changes{{Target: targetOf(e), Verb: EditMetadata, To: live}}
 		}
-		// Our own write will be evidence, so the object itself has to say that it is only ever to be released.
-		live.Borrowed = true
-		return Grant{}, Changes{{Target: targetOf(e), Verb: EditMetadata, To: live}}
 	}
 	return Grant{Member: member, Ties: ties, MayRecreate: progress.NeedsRecreate}, nil
 }

@@ -64,6 +64,9 @@ func (p *pass) requireParent(after int) Step {
 // the object deleted. Only a fact that is newer than the one about the object rules that out.
 func (p *pass) requireAlive(after int) Step {
 	owner := p.want.Owner
+	if !p.has(readsOwnerAfterObject) {
+		after = 0
+	}
 	if step := p.requireParent(after); step != nil || owner == nil || keyOf(owner) == keyOf(p.want.Parent) {
 		return step
 	}
@@ -106,7 +109,7 @@ func (p *pass) liveParent() Object { return p.view.Objects[keyOf(p.want.Parent)]
 // terminating one wants none. An annotation does not move the generation, so the live directives count too.
 func (p *pass) checkIsCurrent(live Object) Step {
 	switch {
-	case !live.Terminating && p.isBehind(live.Generation):
+	case !live.Terminating && p.isBehind(live.Generation) && p.has(checksParentIsCurrent):
 		return halt("the parent has a later generation than the one that was passed")
 	case !live.Terminating && live.Differs:
 		return halt("the parent has changed since the one that was passed")

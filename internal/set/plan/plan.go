@@ -24,10 +24,12 @@ func Next(want *Want, view *View) Step {
 		step = p.apply()
 	}
 	finish, isOver := step.(Finish)
-	if view.GaveUp != nil {
+	switch {
+	case view.GaveUp != nil:
 		return p.report(Finish{Err: cmp.Or(finish.Err, view.GaveUp)})
-	}
-	if !isOver {
+	case view.isOvertaken && p.has(stopsWhenOvertaken):
+		return p.report(Finish{Halt: "the inventory was written or deleted during the call"})
+	case !isOver:
 		return step
 	}
 	if step := p.getPastAdmission(); step != nil {

@@ -32,7 +32,7 @@ func (p *pass) pruneLast() Step {
 	switch {
 	case policy == PruneFirst, policy == PruneNever, len(p.former()) == 0, slices.ContainsFunc(p.view.Members, isNotFarEnough):
 		return nil
-	case policy == PruneWhenReady:
+	case policy == PruneWhenReady && p.has(holdsWhatIsUsed):
 		// A former member that is in use may stay for ever, so the cache is enough to find that out.
 		if step := p.findUses(); step != nil {
 			return step
@@ -46,7 +46,7 @@ func (p *pass) pruneLast() Step {
 			cached = append(cached, i)
 		}
 	}
-	if len(unused) > 0 && len(cached) > 0 {
+	if len(unused) > 0 && len(cached) > 0 && p.has(judgesUsersByServer) {
 		return Decide{Members: cached, Freshness: FromServer}
 	}
 	return p.prune(unused)
@@ -76,7 +76,7 @@ func (p *pass) remove(former []Entry) Step {
 	for _, turn := range inTurns(former, p.turnToRemove) {
 		isClear := true
 		for _, e := range turn {
-			if !p.view.Objects[e.Key].isEnough(FromServer) {
+			if !p.view.Objects[e.Key].isEnough(p.formerFreshness()) {
 				unread, isClear = append(unread, e), false
 				continue
 			}
@@ -102,10 +102,18 @@ func (p *pass) remove(former []Entry) Step {
 	case len(changes) > 0:
 		return changes
 	case len(unread) > 0 && (len(finished) < max(firstBatch, len(p.view.Forgotten)) || len(p.sources) == 0):
-		return p.readAll(nextBatch(unread, handled, firstBatch), FromServer)
+		return p.readAll(nextBatch(unread, handled, firstBatch), p.formerFreshness())
 	default:
 		return p.forget(finished)
 	}
+}
+
+// formerFreshness is FromServer, because a cache may show a marked object as gone, or as a stranger's.
+func (p *pass) formerFreshness() Freshness {
+	if p.has(readsFormerFromServer) {
+		return FromServer
+	}
+	return FromCache
 }
 
 var notItsTurn = Verdict{State: Blocked, Message: "its turn to be removed has not come"}
@@ -125,7 +133,7 @@ func (p *pass) removalOf(e Entry) (Removal, Step) {
 }
 
 func (p *pass) removalVerdict(e Entry) (Verdict, Step) {
-	live, step := p.read(targetOf(e), FromServer, 0)
+	live, step := p.read(targetOf(e), p.formerFreshness(), 0)
 	done, isDone := p.view.hasDone(e.Key)
 	switch fact := p.view.Objects[e.Key]; {
 	case apierrors.IsMethodNotSupported(fact.Err):

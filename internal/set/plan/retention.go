@@ -72,9 +72,9 @@ func (p *pass) retentionOf(e Entry, live Object) (_ retention, why string, _ Ste
 // whyNotOurs says why a listed object must not be touched at all, or is "".
 func (p *pass) whyNotOurs(e Entry, live Object) string {
 	switch {
-	case live.Marker.Set == "":
+	case live.Marker.Set == "" && p.has(checksMarker):
 		return "it does not have the set's marker"
-	case !p.isMarked(live):
+	case live.Marker.Set != "" && !p.isMarked(live):
 		return "it is a member of another set"
 	}
 	for _, ref := range live.Owners {
@@ -140,7 +140,7 @@ func (p *pass) tiesOf(e Entry, live Object, formerOwners []*intent.Owner) intent
 		parent = w.Parent.Identity
 	}
 	ties := intent.Ties{Marker: inventory.NewMarker(w.ID, parent, e.Key).String(), Namespace: e.Namespace, Drop: append(formerOwners, w.Owner)}
-	if p.outlivesOwner(e, live) {
+	if p.outlivesOwner(e, live) && p.has(withholdsReference) {
 		ties.Drop = append(ties.Drop, w.Parent)
 	} else if w.mayOwn(e.Key) {
 		ties.Reference = w.Owner
@@ -160,7 +160,10 @@ func (p *pass) whyOthersNeedIt(e Entry, live Object, around *neighbours) (string
 	}
 	switch e.GroupKind() {
 	case kinds.Namespace:
-		return p.whyNamespaceIsNeeded(e.Name)
+		if why, step := p.whyNamespaceIsOccupied(e.Name); (why != "" || step != nil) && p.has(sparesOccupiedNamespace) {
+			return why, step
+		}
+		return p.whyNamespaceHoldsData(e.Name)
 	case kinds.CRD:
 		return p.whyDefinitionIsNeeded(live.Content)
 	default:
@@ -168,7 +171,7 @@ func (p *pass) whyOthersNeedIt(e Entry, live Object, around *neighbours) (string
 	}
 }
 
-func (p *pass) whyNamespaceIsNeeded(name string) (string, Step) {
+func (p *pass) whyNamespaceIsOccupied(name string) (string, Step) {
 	const isOccupied = "it holds a member that remains, or a member was once released in it"
 	if slices.Contains(p.keptNamespaces, name) || slices.ContainsFunc(p.want.Members, func(m Member) bool { return m.Namespace == name }) {
 		return isOccupied, nil
@@ -188,11 +191,15 @@ func (p *pass) whyNamespaceIsNeeded(name string) (string, Step) {
 			return isOccupied, nil
 		}
 	}
+	return "", nil
+}
+
+// whyNamespaceHoldsData looks for claims that no inventory knows. Another set may have released one
+// there, or an inventory that was lost, or a StatefulSet may have left one.
+func (p *pass) whyNamespaceHoldsData(name string) (string, Step) {
 	if slices.Contains(p.want.AllowDelete, kinds.PersistentVolumeClaim) {
 		return "", nil
 	}
-
-	// Another set may have released a claim here, or an inventory that was lost, or a StatefulSet may have left one.
 	claims, step := p.list(List{Kind: corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"), Resource: "persistentvolumeclaims", Namespace: name},
 		"it holds no PersistentVolumeClaim")
 	// The garbage collector may not have come yet to a claim that goes with its StatefulSet.
@@ -230,10 +237,12 @@ func (p *pass) whyDefinitionIsNeeded(crd map[string]any) (string, Step) {
 
 // list returns the objects that a guard has to see. Without an answer, the deletion fails and stays to be done.
 func (p *pass) list(query List, toShow string) ([]Object, Step) {
-	switch fact := p.view.Lists[query]; fact.Source {
-	case Unread:
+	switch fact := p.view.Lists[query]; {
+	case !p.has(listsContents):
+		return nil, nil
+	case fact.Source == Unread:
 		return nil, query
-	case Server:
+	case fact.Source == Server:
 		return fact.Value, nil
 	default:
 		return nil, Finish{Err: fmt.Errorf("it is not deleted until a list of %s shows that %s: %w", query.Resource, toShow, fact.Err)}

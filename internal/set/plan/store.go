@@ -32,6 +32,9 @@ func (p *pass) settleInventory(how Freshness) Step {
 	if step == nil && p.finalizer() == "" {
 		step = p.holdInventory()
 	}
+	if step == nil && !p.has(namesFinalizerFirst) {
+		step = p.holdParent()
+	}
 	if step == nil {
 		step = first(func() Step { return p.storeInventory(how, false) }, p.holdParent, p.holdInventory)
 	}

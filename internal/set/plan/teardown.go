@@ -37,8 +37,12 @@ func (p *pass) finishIfNothingIsStored() Step {
 
 // admitTeardown halts unless the members are this pass's to remove.
 func (p *pass) admitTeardown() Step {
-	w, live := p.want, p.liveParent()
-	if step := p.admitSources(); step != nil || w.Parent == nil {
+	w := p.want
+	live, step := p.readParent(0)
+	if step == nil {
+		step = p.admitSources()
+	}
+	if step != nil || w.Parent == nil {
 		return step
 	}
 	switch {
@@ -46,7 +50,7 @@ func (p *pass) admitTeardown() Step {
 		return nil
 	case !p.isParent(live) && len(p.sources) == 0:
 		return Finish{Done: true}
-	case !p.isParent(live), !live.Terminating && !w.Explicit:
+	case !p.isParent(live), !live.Terminating && !w.Explicit && p.has(checksParentTerminates):
 		// The members are now its successor's, or are left to an explicit DeleteSet. An ApplySet that has
 		// seen its parent alive never tears down: without uids, that is how a successor shows.
 		return halt(parentIsGone)
@@ -58,7 +62,7 @@ func (p *pass) admitTeardown() Step {
 // listGivenMembers stands in for a lost inventory with the marked members that the caller still passes.
 // It writes none, since that Namespace may be terminating, and each call passes them again.
 func (p *pass) listGivenMembers() Step {
-	if !p.isLost() || len(p.sources) > 0 {
+	if !p.isLost() || len(p.sources) > 0 || !p.has(listsGivenMembers) {
 		return nil
 	}
 	if step := p.readAll(p.want.Given, FromServer); step != nil {
@@ -85,7 +89,7 @@ func (p *pass) detectOrphaning() Step {
 		return parent.Terminating && slices.Contains(parent.Finalizers, metav1.FinalizerOrphanDependents)
 	}
 	isOrphaned := hasOrphanFinalizer(p.want.Passed) || hasOrphanFinalizer(p.liveParent()) ||
-		slices.ContainsFunc(p.sources, func(s source) bool { return s.header().Orphaned || p.hasLostReference(s) })
+		slices.ContainsFunc(p.sources, func(s source) bool { return s.header().Orphaned || (p.hasLostReference(s) && p.has(seesLostReference)) })
 
 	// If no inventory has a reference to lose, a few of the members that should have one answer instead.
 	hasReference := func(s source) bool { return s.header().Owned || s.header().RefersToParent }

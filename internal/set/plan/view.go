@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,10 @@ type View struct {
 	Forgotten map[Key]Removal
 	// GaveUp is why no further request should be made, such as a server that is overloaded.
 	GaveUp error
+
+	// isOvertaken is true once someone else has written an inventory during the pass. All that the pass
+	// has learnt of the parent and the members may be older than that.
+	isOvertaken bool
 
 	want *Want
 	seq  int
@@ -202,6 +207,8 @@ func (v *View) LearnProgress(member int, progress Progress) {
 
 // LearnRace records what a change found in place of its revision.
 func (v *View) LearnRace(key Key, live Object) {
+	expected, found := v.Objects[key].Value.Inventory, live.Inventory
+	v.isOvertaken = v.isOvertaken || !found.Equal(expected.Header) || !maps.Equal(found.Entries, expected.Entries)
 	v.Learn(key, Fact[Object]{Value: live, Source: Server})
 	v.decideAgain(key)
 }

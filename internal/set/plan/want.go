@@ -58,6 +58,7 @@ type Want struct {
 	earlierIDs []inventory.ID
 	index      map[Key]int
 	stages     [][]int
+	without    guard
 }
 
 // Name is what tells one set from another, beside the field manager.
