@@ -77,6 +77,16 @@ func TestRestartOnASourceThatJoinsTheSet(t *testing.T) {
 	})
 }
 
+func TestRestartOnANameAloneIsWarnedOf(t *testing.T) {
+	r := newRestartSite(onReal(t), "ssa", "Deployment")
+	r.workload = r.manifest("Deployment", "")
+	read := r.create(with(r.settings, nil, "data"), "admin")
+	result := r.must(reconcile.Created, r.workload, reconcile.WithRestartOn(emptyConfigMap(r.settings)))
+	require.Len(t, result.Warnings, 1)
+	require.Contains(t, result.Warnings[0], "read it with Get first")
+	require.Empty(t, r.must(reconcile.Unchanged, r.workload, reconcile.WithRestartOn(read)).Warnings)
+}
+
 func TestRestartStampOfAnExportedManifestIsNotApplied(t *testing.T) {
 	underEachRestartSite(t, func(t *testing.T, r *restartSite) {
 		r.must(reconcile.Created, r.workload)

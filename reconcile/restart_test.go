@@ -11,10 +11,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -94,6 +96,13 @@ func (r *restartSite) requireRest(set reconcile.Set) {
 	require.Empty(r.cluster.t, r.writes())
 }
 
+func (r *restartSite) methodOfUpdate() string {
+	if r.strategy == "replace" {
+		return http.MethodPut
+	}
+	return http.MethodPatch
+}
+
 func (r *restartSite) rotatePassword(password string) {
 	r.patch(r.secret, "admin", "data: {password: "+base64.StdEncoding.EncodeToString([]byte(password))+"}")
 }
@@ -156,6 +165,24 @@ func TestRestartOnIsAddedAndDroppedWithoutARestart(t *testing.T) {
 	})
 }
 
+func TestRestartOnIsAddedWithAChangeThatTheWorkloadSeesLater(t *testing.T) {
+	underEachRestartSite(t, func(t *testing.T, r *restartSite) {
+		r.keepsPods(r.on())
+		r.setLevel("debug")
+		migration := annotated(annotated(r.configMap(), "readiness-group", "-1"), "readiness", "false")
+		for range 2 {
+			require.Equal(t, reconcile.StateBlocked, r.applySet(setWith(r.onBoth(), migration)).Members[0].State)
+		}
+		r.answerWith(http.StatusInternalServerError, r.methodOfUpdate(), r.workload.GetName())
+		r.refusesSet(setWith(r.onBoth(), alwaysReady(migration)), words(r.workload.GetName()))
+		r.around = nil
+		r.rollsOnce(r.onBoth())
+
+		r.keepsPods(r.on())
+		r.keepsPods(r.onBoth())
+	})
+}
+
 func TestRestartOnASourceThatThePassCreates(t *testing.T) {
 	underEachRestartSite(t, func(_ *testing.T, r *restartSite) {
 		unused, awaited := r.configMap(), r.configMap()
@@ -179,6 +206,28 @@ func TestRestartByKubectlIsNotUndone(t *testing.T) {
 		r.keepsPods(r.on())
 		r.wants(r.workload, restartedAt)
 	})
+}
+
+func TestRestartBesideTheDeploymentController(t *testing.T) {
+	server := testenv.Start(t)
+	server.RunControllers(t, "deployment")
+	for _, s := range strategies {
+		r := newRestartSite(connect(t, server.Config()), s, "Deployment")
+		replicaSetsAfter := func(set reconcile.Set) int {
+			r.finishSet(set)
+			require.Eventually(t, func() bool {
+				live := r.get(r.workload)
+				return jsonval.Get(live.Object, "status", "observedGeneration") == live.GetGeneration()
+			}, patience, tick)
+			r.requireRest(set)
+			return len(r.listAll(appsv1.SchemeGroupVersion.WithKind("ReplicaSet")))
+		}
+		require.Equal(t, 1, replicaSetsAfter(r.on()))
+		require.Equal(t, 1, replicaSetsAfter(r.onBoth()))
+		r.setLevel("debug")
+		require.Equal(t, 2, replicaSetsAfter(r.onBoth()))
+		require.Equal(t, 2, replicaSetsAfter(r.on()))
+	}
 }
 
 func TestRestartSurvivesACrashAtAnyRequest(t *testing.T) {
@@ -322,7 +371,7 @@ func TestRestartOnASourceThatIsNotApplied(t *testing.T) {
 
 		r.settings = annotated(r.settings, "readiness-group", "0")
 		r.setLevel("debug")
-		r.answerWith(http.StatusForbidden, map[bool]string{true: http.MethodPut, false: http.MethodPatch}[r.strategy == "replace"], r.settings.GetName())
+		r.answerWith(http.StatusForbidden, r.methodOfUpdate(), r.settings.GetName())
 		refused := r.refusesSet(r.onBoth(), words(r.settings.GetName()))
 		require.Equal(t, reconcile.StateBlocked, refused.Members[0].State)
 		require.Contains(t, refused.Members[0].Message, "it needs ConfigMap")
@@ -334,6 +383,39 @@ func TestRestartOnASourceThatIsNotApplied(t *testing.T) {
 		refused = r.refusesSet(r.onBoth(), words("comes before group 1 of ConfigMap", "readiness-group"))
 		require.True(t, reconcile.IsTerminal(refused.err))
 	})
+}
+
+func TestRestartOnTakesOverFromAChecksumOfYourOwn(t *testing.T) {
+	underEachRestartSite(t, func(_ *testing.T, r *restartSite) {
+		plain := r.workload
+		r.workload = with(plain, "abc", "spec", "template", "metadata", "annotations", "checksum/config")
+		r.keepsPods(r.on())
+		upgraded := func() reconcile.Set {
+			set := r.set(r.settings)
+			set.Add(plain, reconcile.WithRestartOn(r.settings), reconcile.WithIgnore(`spec.template.metadata.annotations["checksum/config"]`))
+			return set
+		}
+		r.keepsPods(upgraded())
+		r.setLevel("debug")
+		r.rollsOnce(upgraded())
+	})
+}
+
+func TestRestartOfSeveralWorkloads(t *testing.T) {
+	r := newRestartSite(onReal(t), "ssa", "Deployment")
+	others := []*unstructured.Unstructured{alwaysReady(r.manifest("DaemonSet", "")), alwaysReady(r.manifest("StatefulSet", ""))}
+	actions := func() []string {
+		set := r.on(r.secret)
+		for _, other := range others {
+			set.Add(other, reconcile.WithRestartOn(r.settings), reconcile.WithRestartOn(r.secret))
+		}
+		return setOutcomes(r.finishSet(set).Members)
+	}
+	actions()
+	r.setLevel("debug")
+	require.Equal(t, []string{"unchanged ready", "updated ready", "unchanged ready", "updated ready", "updated ready"}, actions())
+	r.rotatePassword("rotated")
+	require.Equal(t, []string{"updated ready", "unchanged ready", "unchanged ready", "updated ready", "updated ready"}, actions())
 }
 
 func TestRestartWaitsForAPausedWorkload(t *testing.T) {

@@ -48,8 +48,8 @@ type Options struct {
 	SkipCache bool
 	// NeedsObject is true if the caller will read more than the metadata of Outcome.Live.
 	NeedsObject bool
-	// Applied has the outcomes of the sources that the same pass of a set has applied, by their positions in Intent.Sources.
-	Applied map[int]*Outcome
+	// Applied has the sources that the same pass of a set has applied, by their positions in Intent.Sources.
+	Applied map[int]AppliedSource
 }
 
 // Run does what a draft's purpose asks for. Beside an error, the Outcome holds what was known by

@@ -38,6 +38,14 @@ type source struct {
 	isCached bool
 }
 
+// AppliedSource is a source that is a member of the workload's set, after its turn.
+type AppliedSource struct {
+	Identity intent.Identity
+	// Live is nil if there is no such object.
+	Live  *observe.Snapshot
+	Write restart.Write
+}
+
 // knownDigest spares a set at rest from hashing a source, and from reading one of which the cache holds
 // only the metadata.
 type knownDigest struct {
@@ -51,9 +59,9 @@ func (c *Converger) readSources(ctx context.Context, workload *intent.Intent, op
 	for i, given := range workload.Sources {
 		src := &s.all[i]
 		var err error
-		if applied := opts.Applied[i]; applied != nil {
+		if applied, isMember := opts.Applied[i]; isMember {
 			*src = sourceNamed(applied.Identity)
-			src.Write = writeOfData(applied)
+			src.Write = applied.Write
 			err = s.learn(ctx, src, applied.Live)
 		} else {
 			*src = sourceNamed(given.Identity)
@@ -68,17 +76,6 @@ func (c *Converger) readSources(ctx context.Context, workload *intent.Intent, op
 
 func sourceNamed(id intent.Identity) source {
 	return source{id: id, Source: restart.Source{Reference: kinds.Reference{Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}}}
-}
-
-func writeOfData(applied *Outcome) restart.Write {
-	switch {
-	case applied.Action == Created:
-		return restart.Created
-	case slices.ContainsFunc(applied.Changes, func(c engine.Change) bool { return restart.IsDataPath(c.Path) }):
-		return restart.Edited
-	default:
-		return restart.Untouched
-	}
 }
 
 func (s sources) readPassed(ctx context.Context, src *source, given intent.Source) (err error) {
@@ -146,7 +143,10 @@ func (s sources) confirm(ctx context.Context, workload *observe.Snapshot) (hasRe
 	return hasRead, nil
 }
 
-var errSecretIsAbsent = errors.New("it is not in the cluster, and a Secret's digest needs its uid; apply it before the workload, or add both to one set")
+var (
+	errSecretIsAbsent = errors.New("it is not in the cluster, and a Secret's digest needs its uid; apply it before the workload, or add both to one set")
+	errOnlyAName      = errors.New("it was passed without data, and its live data does not count; read it with Get first, or add both to one set")
+)
 
 func (s sources) found() []restart.Source {
 	found := make([]restart.Source, len(s.all))
@@ -161,7 +161,15 @@ func (s sources) intent() *intent.Intent {
 	if len(s.all) == 0 {
 		return s.workload
 	}
-	return s.workload.WithSourceData(s.found())
+	in := s.workload.WithSourceData(s.found())
+	for i, src := range s.all {
+		// It may be meant to be empty, so this is no error.
+		isOnlyAName := src.passed != nil && !restart.HasData(src.passed) && in.Sources[i].Object.GetResourceVersion() == ""
+		if isOnlyAName {
+			in.Directives.Warnings = append(slices.Clip(in.Directives.Warnings), intent.SourceError(src.id, errOnlyAName).Error())
+		}
+	}
+	return in
 }
 
 // mustCarry reports whether a recreate has to store the digests and the stamp until it creates the new

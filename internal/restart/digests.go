@@ -103,6 +103,11 @@ func CheckData(source map[string]any) error {
 	return nil
 }
 
+// HasData reports whether a source has any key.
+func HasData(source map[string]any) bool {
+	return slices.ContainsFunc(dataFields, func(field string) bool { return len(jsonval.Map(source, field)) > 0 })
+}
+
 // IsDataPath reports whether the path of a change lies in a source's data.
 func IsDataPath(path string) bool {
 	end := strings.IndexAny(path+".", ".[")

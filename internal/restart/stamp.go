@@ -18,10 +18,10 @@ type Source struct {
 	Write  Write
 }
 
-// Write is what the pass itself has done to a source's data.
+// Write is what we ourselves have done to a source's data since the workload was last applied.
 type Write int
 
-// The writes.
+// Each write outweighs those before it.
 const (
 	Untouched Write = iota
 	Created

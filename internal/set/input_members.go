@@ -32,8 +32,8 @@ type member struct {
 	resource  cluster.Resource
 	// definition is its CRD or APIService, if that is a member too.
 	definition *member
-	// applied is for [converge.Options].
-	applied map[int]*converge.Outcome
+	// sources has those of Intent.Sources that are members too, by their positions there.
+	sources map[int]*member
 
 	// call is set while the member is open.
 	call    *converge.Call

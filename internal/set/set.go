@@ -11,6 +11,7 @@ import (
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/memory"
+	"github.com/kconverge/kconverge/internal/restart"
 	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
@@ -22,6 +23,8 @@ type Sets struct {
 	summaries memory.Table[*summary]
 	verdicts  memory.Table[verdict]
 	usages    memory.Table[usage]
+	// unseenWrites has what a pass did to a source of a workload that it then could not apply.
+	unseenWrites memory.Table[restart.Write]
 }
 
 // Name is what tells one set from another, beside the field manager.
@@ -75,5 +78,6 @@ func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
 	if spec.DryRun {
 		return in.result(r.view, r.run(ctx, dryRunner{r}))
 	}
+	defer r.rememberUnseenWrites()
 	return in.result(r.view, r.run(ctx, r))
 }

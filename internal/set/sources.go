@@ -1,8 +1,14 @@
 package set
 
 import (
+	"slices"
+
 	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/memory"
+	"github.com/kconverge/kconverge/internal/restart"
 	"github.com/kconverge/kconverge/internal/set/plan"
 )
 
@@ -22,10 +28,10 @@ func (in *input) linkSources(workload *member) (needs []int) {
 			workload.refuse(err)
 			continue
 		}
-		if workload.applied == nil {
-			workload.applied = map[int]*converge.Outcome{}
+		if workload.sources == nil {
+			workload.sources = map[int]*member{}
 		}
-		workload.applied[n] = &in.members[i].outcome
+		workload.sources[n] = &in.members[i]
 		needs = append(needs, i)
 	}
 	return needs
@@ -43,4 +49,50 @@ func (in *input) positionOf(key plan.Key) (_ int, isMember bool) {
 	}
 	i, isMember := in.positions[key]
 	return i, isMember
+}
+
+// appliedSources is for a workload's turn, which comes after those of its sources.
+func (r *runner) appliedSources(workload *member) map[int]converge.AppliedSource {
+	if workload.sources == nil {
+		return nil
+	}
+	applied := make(map[int]converge.AppliedSource, len(workload.sources))
+	for n, source := range workload.sources {
+		applied[n] = converge.AppliedSource{Identity: source.intent.Identity, Live: source.outcome.Live, Write: r.unseenWrite(workload, source)}
+	}
+	return applied
+}
+
+// unseenWrite returns what this pass, or an earlier one, did to a source since its workload was last applied.
+func (r *runner) unseenWrite(workload, source *member) restart.Write {
+	write, _ := r.sets.unseenWrites.Get(keyOfPair(workload, source), memory.Now())
+	switch {
+	case slices.ContainsFunc(source.outcome.Changes, func(c engine.Change) bool { return restart.IsDataPath(c.Path) }):
+		return restart.Edited
+	case source.outcome.Action == converge.Created:
+		return max(write, restart.Created)
+	default:
+		return write
+	}
+}
+
+// rememberUnseenWrites is for a workload that has no digest of a source yet. Nothing in the cluster then
+// shows that the data has changed, and its turn may come only passes later.
+func (r *runner) rememberUnseenWrites() {
+	for i := range r.members {
+		workload := &r.members[i]
+		action := workload.outcome.Action
+		hasDigests := action != "" && action != converge.Skipped && action != converge.Deleted
+		for _, source := range workload.sources {
+			if write := r.unseenWrite(workload, source); hasDigests {
+				r.sets.unseenWrites.Delete(keyOfPair(workload, source))
+			} else if write != restart.Untouched {
+				r.sets.unseenWrites.Put(keyOfPair(workload, source), memory.Now(), write)
+			}
+		}
+	}
+}
+
+func keyOfPair(workload, source *member) uint64 {
+	return jsonval.Mix(workload.intent.Hash(), source.intent.Hash())
 }

@@ -37,7 +37,7 @@ func (r *runner) decide(ctx context.Context, do requests, i int, how plan.Freshn
 		return r.turnOf(ctx, do, i, converge.Outcome{Identity: m.outcome.Identity}, m.notServed)
 	}
 	m.call = r.converger.Start(m.draft, converge.Options{
-		DryRun: r.spec.DryRun, NeedsObject: r.spec.NeedsObjects, SkipCache: how == plan.FromServer, Applied: m.applied,
+		DryRun: r.spec.DryRun, NeedsObject: r.spec.NeedsObjects, SkipCache: how == plan.FromServer, Applied: r.appliedSources(m),
 	})
 	outcome, err := m.call.Run(ctx)
 	return r.turnOf(ctx, do, i, outcome, err)
