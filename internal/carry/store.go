@@ -79,8 +79,8 @@ func (s Store) Load(ctx context.Context) (*Values, error) {
 }
 
 // Check finds out whether the values could be stored and later removed. It changes nothing.
-func (s Store) Check(ctx context.Context, values Values, owners []metav1.OwnerReference) error {
-	if err := s.save(ctx, values, owners, true); err != nil {
+func (s Store) Check(ctx context.Context, values Values) error {
+	if err := s.save(ctx, values, true); err != nil {
 		return err
 	}
 	if refusal := s.cluster.CheckRight(ctx, "delete", s.at); refusal != nil {
@@ -89,30 +89,30 @@ func (s Store) Check(ctx context.Context, values Values, owners []metav1.OwnerRe
 	return nil
 }
 
-// Save stores the values, so that the garbage collector deletes them with the given owners.
-func (s Store) Save(ctx context.Context, values Values, owners []metav1.OwnerReference) error {
-	return s.save(ctx, values, owners, false)
+// Save stores the values.
+func (s Store) Save(ctx context.Context, values Values) error {
+	return s.save(ctx, values, false)
 }
 
-func (s Store) save(ctx context.Context, values Values, owners []metav1.OwnerReference, dryRun bool) error {
+func (s Store) save(ctx context.Context, values Values, dryRun bool) error {
 	stored, refusal := s.cluster.Get(ctx, s.at)
 	switch {
 	case refusal == nil:
-		return s.overwrite(ctx, stored, values, owners, dryRun)
+		return s.overwrite(ctx, stored, values, dryRun)
 	case refusal.IsNotFound():
-		return s.write(ctx, nil, values, owners, dryRun)
+		return s.write(ctx, nil, values, dryRun)
 	default:
 		return s.failed(refusal)
 	}
 }
 
 // Refresh is Save for values that are stored already. It does not bring back ones that were removed.
-func (s Store) Refresh(ctx context.Context, values Values, owners []metav1.OwnerReference) error {
+func (s Store) Refresh(ctx context.Context, values Values) error {
 	stored, err := s.find(ctx)
 	if stored == nil {
 		return err
 	}
-	return s.overwrite(ctx, stored, values, owners, false)
+	return s.overwrite(ctx, stored, values, false)
 }
 
 // Remove deletes what is stored, unless an owner is given and the values are another owner's.
@@ -132,12 +132,8 @@ func (s Store) Remove(ctx context.Context, owner types.UID) error {
 	return nil
 }
 
-// find returns nil if nothing is stored. A role that may not read the store has stored nothing, and
-// neither has a fake client, on which no object is recreated.
+// find returns nil if nothing is stored. A role that may not read the store has stored nothing.
 func (s Store) find(ctx context.Context) (map[string]any, error) {
-	if s.cluster.IsFake() {
-		return nil, nil
-	}
 	stored, refusal := s.cluster.Get(ctx, s.at)
 	if refusal == nil || refusal.IsNotFound() || refusal.Reason == cluster.Denied {
 		return stored, nil
@@ -145,15 +141,15 @@ func (s Store) find(ctx context.Context) (map[string]any, error) {
 	return nil, s.failed(refusal)
 }
 
-func (s Store) overwrite(ctx context.Context, stored map[string]any, values Values, owners []metav1.OwnerReference, dryRun bool) error {
+func (s Store) overwrite(ctx context.Context, stored map[string]any, values Values, dryRun bool) error {
 	if before, err := s.valuesIn(stored); err == nil && before.equal(values) {
 		return nil
 	}
-	return s.write(ctx, stored, values, owners, dryRun)
+	return s.write(ctx, stored, values, dryRun)
 }
 
 // write replaces the stored revision, or creates the store if that is nil.
-func (s Store) write(ctx context.Context, stored map[string]any, values Values, owners []metav1.OwnerReference, dryRun bool) error {
+func (s Store) write(ctx context.Context, stored map[string]any, values Values, dryRun bool) error {
 	text, err := values.encode()
 	if err != nil {
 		return fmt.Errorf("%s: %w", s, err)
@@ -162,8 +158,8 @@ func (s Store) write(ctx context.Context, stored map[string]any, values Values, 
 		text = base64.StdEncoding.EncodeToString([]byte(text))
 	}
 	metadata := map[string]any{"name": s.at.Name, "namespace": s.at.Namespace, "annotations": map[string]any{subjectKey: s.subject}}
-	if len(owners) > 0 {
-		metadata["ownerReferences"] = plainReferences(owners)
+	if len(values.storeOwners) > 0 {
+		metadata["ownerReferences"] = values.storeOwners
 	}
 	request := engine.Request{Method: engine.Create, Body: map[string]any{
 		"apiVersion": "v1", "kind": s.at.Kind.Kind, "metadata": metadata, "data": map[string]any{dataKey: text},
@@ -177,14 +173,6 @@ func (s Store) write(ctx context.Context, stored map[string]any, values Values, 
 		return s.failed(refusal)
 	}
 	return nil
-}
-
-// plainReferences name no controller, so the store wakes no reconciler and holds up no deletion.
-func plainReferences(owners []metav1.OwnerReference) (refs []any) {
-	for _, owner := range owners {
-		refs = append(refs, map[string]any{"apiVersion": owner.APIVersion, "kind": owner.Kind, "name": owner.Name, "uid": string(owner.UID)})
-	}
-	return refs
 }
 
 func (s Store) valuesIn(stored map[string]any) (Values, error) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/limits"
@@ -25,6 +26,9 @@ type Values struct {
 	Owner   types.UID `json:"owner,omitempty"`
 	// Object is the old object, cut down to the fields to carry over and to who owns them.
 	Object map[string]any `json:"object"`
+
+	// storeOwners refer to the owners of the new object, so that the garbage collector deletes the store with them.
+	storeOwners []any
 }
 
 var format = packed.Format{Version: "1", StoredBytes: limits.SafeToStoreBytes, UnpackedBytes: limits.ObjectBytes}
@@ -32,9 +36,16 @@ var format = packed.Format{Version: "1", StoredBytes: limits.SafeToStoreBytes, U
 // ErrTooLarge is for Values that no ConfigMap or Secret can hold.
 var ErrTooLarge = errors.New("the values are too large")
 
-// Of returns the Values that an intent stores of its object.
-func Of(in *intent.Intent, object map[string]any) Values {
-	return Values{Manager: in.Manager, Owner: OwnerOf(in), Object: object}
+// Of returns the Values that an intent stores of the input's live object.
+func Of(in *intent.Intent, input engine.Input) Values {
+	values := Values{Manager: in.Manager, Owner: OwnerOf(in), Object: engine.Carried(input)}
+	refs, _ := jsonval.Get(input.Desired, "metadata", "ownerReferences").([]any)
+	for _, item := range refs {
+		// These name no controller, so the store wakes no reconciler and holds up no deletion.
+		ref := intent.Reference(item)
+		values.storeOwners = append(values.storeOwners, map[string]any{"apiVersion": ref.APIVersion, "kind": ref.Kind, "name": ref.Name, "uid": string(ref.UID)})
+	}
+	return values
 }
 
 // OwnerOf returns what stands in [Values.Owner] for an intent.

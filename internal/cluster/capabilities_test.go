@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
@@ -44,14 +45,19 @@ func notFound() *stub {
 
 type wrapped struct{ dynamic.Interface }
 
+func probe(t *testing.T, c *Cluster) Capabilities {
+	t.Helper()
+	can, refusal := c.Probe(t.Context(), service)
+	require.Nil(t, refusal)
+	return can
+}
+
 func TestAKnownClientIsNotProbed(t *testing.T) {
 	server := notFound()
 	fromConfig, err := ForConfig(server.config())
 	require.NoError(t, err)
 	for _, c := range []*Cluster{fromConfig, ForDynamic(dynamic.NewForConfigOrDie(server.config()), nil)} {
-		can, err := c.Can(t.Context(), AllCapabilities, service)
-		require.NoError(t, err)
-		assert.True(t, can)
+		assert.Equal(t, ofAPIServer, probe(t, c))
 	}
 	assert.Empty(t, server.requests)
 }
@@ -63,13 +69,11 @@ func TestAWrappedClientIsProbedOnce(t *testing.T) {
 		"a proxy":   {code: http.StatusNotFound, body: "404 page not found"},
 	} {
 		c := ForDynamic(wrapped{dynamic.NewForConfigOrDie(server.config())}, nil)
-		for _, capability := range []Capabilities{DryRuns, UIDs} {
-			can, err := c.Can(t.Context(), capability, service)
-			require.NoError(t, err, name)
-			assert.True(t, can, name)
+		assert.False(t, c.Capabilities().DryRuns, "%s: a fake would store it", name)
+		for range 2 {
+			assert.Equal(t, ofAPIServer, probe(t, c), name)
 		}
 		assert.Len(t, server.requests, 1, name)
-		assert.False(t, c.IsFake(), name)
 	}
 }
 
@@ -77,13 +81,11 @@ func TestAFailedProbeDecidesNothing(t *testing.T) {
 	server := notFound()
 	server.err = assert.AnError
 	c := ForDynamic(wrapped{dynamic.NewForConfigOrDie(server.config())}, nil)
-	_, err := c.Can(t.Context(), DryRuns, service)
-	require.ErrorIs(t, err, assert.AnError)
+	_, refusal := c.Probe(t.Context(), service)
+	require.ErrorIs(t, refusal, assert.AnError)
 
 	server.err = nil
-	can, err := c.Can(t.Context(), DryRuns, service)
-	require.NoError(t, err)
-	assert.True(t, can)
+	assert.Equal(t, ofAPIServer, probe(t, c))
 }
 
 func TestAFakeCannotDryRun(t *testing.T) {
@@ -91,17 +93,32 @@ func TestAFakeCannotDryRun(t *testing.T) {
 		"absent":            {Namespace: "shop", Name: "other"},
 		"seeded":            {Namespace: "shop", Name: "web"},
 		"seeded with a uid": {Namespace: "shop", Name: "web", UID: "1", ResourceVersion: "1"},
+		"with every name":   {Namespace: "shop", Name: probeName, UID: "1", ResourceVersion: "1"},
 	} {
 		fake := dynamicfake.NewSimpleDynamicClient(scheme.Scheme, &corev1.Service{ObjectMeta: seed})
 		for _, client := range []dynamic.Interface{fake, wrapped{fake}} {
 			c := ForDynamic(client, nil)
-			_, _ = c.Get(t.Context(), service)
-			for capability, want := range map[Capabilities]bool{DryRuns: false, UIDs: false, ServerSideApply: true} {
-				can, err := c.Can(t.Context(), capability, service)
-				require.NoError(t, err)
-				assert.Equal(t, want, can, "%s: capability %d", name, capability)
+			if seed.Name != probeName {
+				_, _ = c.Get(t.Context(), service)
 			}
-			assert.True(t, c.IsFake(), name)
+			assert.Equal(t, Capabilities{ServerSideApply: true}, probe(t, c), name)
 		}
+	}
+}
+
+func TestAWrapperThatBuildsItsOwnErrorsKeepsTheGuards(t *testing.T) {
+	madeUp := signOfRead(nil, apierrors.NewNotFound(service.GroupVersionResource().GroupResource(), "web"))
+	stored := signOfRead(map[string]any{"metadata": map[string]any{
+		"uid": "1", "creationTimestamp": "2025-01-01T00:00:00Z", "managedFields": []any{map[string]any{"manager": "shop"}},
+	}}, nil)
+	refused := signOfAnswer(nil, &apierrors.StatusError{ErrStatus: metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status"}}})
+	for seen, want := range map[signs]Capabilities{
+		0:                {Revisions: true, UpdateRules: true, Unproven: true},
+		stored:           {Revisions: true, UpdateRules: true, Unproven: true},
+		madeUp:           {},
+		madeUp | stored:  {UpdateRules: true},
+		madeUp | refused: ofAPIServer,
+	} {
+		assert.Equal(t, want, capabilitiesFrom(seen, Capabilities{}), "signs %b", seen)
 	}
 }

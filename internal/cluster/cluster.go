@@ -24,7 +24,7 @@ type Cluster struct {
 	client Client
 	// assured is what the client can do even if it turns out to be a fake.
 	assured Capabilities
-	backend atomic.Int32
+	signs   atomic.Uint32
 	quirks  sync.Map // quirkOfKind to the time.Time when it was last seen
 }
 
@@ -38,7 +38,7 @@ func New(client Client, resources *Resources, assured Capabilities) *Cluster {
 func (c *Cluster) Get(ctx context.Context, at Address) (map[string]any, *Refusal) {
 	obj, err := c.client.Get(ctx, at)
 	if at.Subresource == "" {
-		c.noteAnswer(obj, err)
+		c.note(signOfRead(obj, err))
 	}
 	return obj, classify("read", at, err)
 }

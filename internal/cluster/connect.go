@@ -37,7 +37,7 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := New(newRESTClient(client), ResourcesFromDiscovery(root.RESTClient()), AllCapabilities)
+	c := New(newRESTClient(client), ResourcesFromDiscovery(root.RESTClient()), ofAPIServer)
 	c.Schemas = SchemasFromREST(root.RESTClient())
 	return c, nil
 }
@@ -46,8 +46,8 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 func ForDynamic(client dynamic.Interface, mapper meta.RESTMapper) *Cluster {
 	resources := ResourcesFrom(Mapper{RESTMapper: mapper})
 	if _, isReal := client.(*dynamic.DynamicClient); isReal {
-		return New(dynamicClient{client}, resources, AllCapabilities)
+		return New(dynamicClient{client}, resources, ofAPIServer)
 	}
 	// The fake cannot apply by itself, but a test's reactors may. Options.DisableSSA decides.
-	return New(dynamicClient{client}, resources, ServerSideApply)
+	return New(dynamicClient{client}, resources, Capabilities{ServerSideApply: true})
 }

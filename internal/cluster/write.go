@@ -32,7 +32,8 @@ type Reply struct {
 func (c *Cluster) Write(ctx context.Context, at Address, w Write) (Reply, *Refusal) {
 	ctx, warnings := withWarnings(ctx)
 	obj, err := c.send(ctx, at, w)
-	if w.Request.Method == engine.Apply && namesAnUndeclaredField(err) && !c.IsFake() {
+	c.note(signOfAnswer(obj, err))
+	if w.Request.Method == engine.Apply && namesAnUndeclaredField(err) && c.Capabilities().DryRuns {
 		err = c.listUndeclaredFields(ctx, at, w, err)
 	}
 	verb := "update"

@@ -1,8 +1,7 @@
-// Package converge has the one loop through which every write goes: read the live object, decide on
-// a strategy, plan the request, and execute it.
+// Package converge has the one loop through which every write goes. A [Call] reads the live object and
+// decides its directives. It then prepares a change, which writes nothing, and commits it.
 //
-// [Converger.Run] starts a call. A call makes passes, each over one reading of the live object. A
-// pass returns what comes next as a value, and an error only if the call has failed.
+// Each of these returns what comes next as a value, a step, and the loop in loop.go takes it.
 package converge
 
 import (
@@ -23,8 +22,8 @@ type Converger struct {
 	Config   *intent.Config
 	Policy   Policy
 
-	// checkedOwners holds the last state of each owner that was not gone when it was read.
-	checkedOwners memory.Table[OwnerState]
+	// checkedOwners holds the last state of each owner that was read.
+	checkedOwners memory.Table[ownerState]
 	// hasValues says whether a recreate has values stored for an object, where that has been seen.
 	hasValues memory.Table[bool]
 	// sourceDigests has the last digest of each member that a workload restarts on.
@@ -52,13 +51,17 @@ type Options struct {
 	Applied map[int]AppliedSource
 }
 
-// Run does what a draft's purpose asks for. Beside an error, the Outcome holds what was known by
-// then, and an Action only if that much was done.
+// Run does what a draft's purpose asks for, to an object outside a set. Beside an error, the Outcome
+// holds what was known by then, and an Action only if that much was done.
 func (c *Converger) Run(ctx context.Context, draft *intent.Draft, opts Options) (Outcome, error) {
 	if draft.Purpose() == intent.Delete {
 		// A cache that is filtered or behind would say that the object is gone, and it would stay for good.
 		opts.SkipCache = true
-		return c.Start(draft, opts).run(ctx, deletePass)
 	}
-	return c.Start(draft, opts).Run(ctx)
+	call := c.Start(draft, opts)
+	outcome, err := call.Decide(ctx)
+	for outcome.Open != nil {
+		outcome, err = call.Commit(ctx, Permit{Ties: outcome.Open.Decision.Ties(), MayRecreate: true})
+	}
+	return outcome, err
 }

@@ -1,89 +1,134 @@
 package converge
 
 import (
+	"cmp"
 	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/shape"
 	"github.com/kconverge/kconverge/merge"
 )
 
-// decide evaluates the directives against the live object.
-func (p *pass) decide(ctx context.Context) (_ next, err error) {
-	in := p.call.intent
-	state := annotations.State{Exists: p.live.Exists(), Terminating: p.live.Terminating()}
-	if state.NoSSA, err = p.whyNoSSA(ctx); err != nil {
-		return done, err
+// decide settles a call whose object is known to match, as most do. It leaves the others open.
+func (c *Call) decide(ctx context.Context) step {
+	in := c.intent
+	c.decision = intent.Decision{}
+	c.outcome = c.decided()
+	switch in.Purpose {
+	case intent.Revise:
+		return awaitPermit
+	case intent.Delete:
+		return cmp.Or[step](c.evaluateDirectives(ctx), awaitPermit)
+	default:
 	}
-	var owners *ownership
-	if in.Directives.HasExpressions() {
-		if !p.call.subject.TrustsForExpressions(p.live) {
-			return readFromServer, nil
+	if known := c.subject.RecallDecided(in, c.live); known != nil {
+		c.outcome = Outcome{
+			Identity: in.Identity, Strategy: known.Strategy, Reason: known.Reason,
+			RequeueAfter: known.ReconcileInterval, DeletionStrategy: known.DeletionStrategy,
 		}
-		if state.Vars, err = in.Variables(p.live.Object()); err != nil {
-			return done, err
+		c.outcome.Warn(known.Warnings...)
+		return settled{action: Unchanged, live: c.live}
+	}
+	if next := c.requireObject(); next != nil {
+		return next
+	}
+	if next := c.evaluateDirectives(ctx); next != nil {
+		return next
+	}
+	if c.decision.Skip == 0 && c.subject.Recall(in, &c.decision, c.live) {
+		return settled{action: Unchanged, live: c.live}
+	}
+	return awaitPermit
+}
+
+// requireObject ends a call that never creates, if its object does not exist.
+func (c *Call) requireObject() step {
+	in := c.intent
+	switch {
+	case in.Purpose == intent.Apply, c.live.Exists() && !c.isAnotherObject():
+		return nil
+	case in.Purpose != intent.ReleaseFields:
+		notFound := apierrors.NewNotFound(c.kind.resource.GroupResource(), in.Name)
+		if c.live.Exists() {
+			return failf("%w; the live object has another uid than the one that was passed, so read it again", notFound)
 		}
-		owners = &ownership{pass: p}
-		state.Managed = func(path merge.Path) bool { return owners.includes(ctx, objpath.Path(path)) }
+		return failf("%w; this call never creates an object, so wait for it or use Apply", notFound)
+	case !c.subject.TrustsAbsence(c.live), c.live.Exists() && c.live.Cached():
+		return readFromServer
+	default:
+		return settled{action: Unchanged, reason: "there is no such object"}
 	}
-	p.decision, err = in.Decide(ctx, state)
-	if owners != nil && owners.err != nil {
-		return done, owners.err
-	}
-	p.outcome.RequeueAfter = p.decision.Directives.ReconcileInterval
-	p.outcome.Warn(p.decision.Directives.Warnings...)
+}
+
+// evaluateDirectives sets the call's decision.
+func (c *Call) evaluateDirectives(ctx context.Context) step {
+	noSSA, err := c.whyNoSSA(ctx)
 	if err != nil {
-		return done, err
+		return failure{err}
 	}
-	p.outcome.Strategy, p.outcome.Reason = p.decision.Strategy, p.decision.Reason
-	p.outcome.DeletionStrategy, p.outcome.Paused = p.decision.Directives.DeletionStrategy, p.decision.Directives.DisableReconciliation
-	return proceed, nil
+	state := annotations.State{Exists: c.live.Exists(), Terminating: c.live.Terminating(), NoSSA: noSSA}
+	var owners *ownership
+	if c.intent.Directives.HasExpressions() {
+		if !c.subject.TrustsForExpressions(c.live) {
+			return readFromServer
+		}
+		if state.Vars, err = c.intent.Variables(c.live.Object()); err != nil {
+			return failure{err}
+		}
+		owners = &ownership{}
+		state.Managed = func(path merge.Path) bool { return owners.includes(ctx, c, objpath.Path(path)) }
+	}
+	c.decision, err = c.intent.Decide(ctx, state)
+	if owners != nil && owners.err != nil {
+		return failure{owners.err}
+	}
+	if c.outcome = c.decided(); err != nil {
+		return failure{err}
+	}
+	return nil
 }
 
 // whyNoSSA says why server-side apply is not available, or is "".
-func (p *pass) whyNoSSA(ctx context.Context) (string, error) {
-	c, kind := p.call, p.call.intent.Kind.GroupKind()
-	keepsManagedFields := p.live.UID() != "" && p.live.HasManagedFields() && !c.cluster.IsFake()
+func (c *Call) whyNoSSA(ctx context.Context) (string, error) {
+	can := c.server.Capabilities()
+	keepsManagedFields := can.Revisions && c.live.UID() != "" && c.live.HasManagedFields()
 	switch {
-	case c.converger.Policy.DisablesSSA(kind):
+	case c.policy.DisablesSSA(c.kind.GroupKind()):
 		return "server-side apply is disabled", nil
-	case c.cluster.Has(cluster.RefusesApply, kind):
+	case c.server.Has(cluster.RefusesApply, c.kind.GroupKind()):
 		return "the server refused server-side apply for this kind", nil
-	case keepsManagedFields, c.intent.Purpose == intent.Delete:
+	case can.ServerSideApply, keepsManagedFields, c.intent.Purpose == intent.Delete:
 		return "", nil
 	}
-	if can, err := c.cluster.Can(ctx, cluster.ServerSideApply, c.address()); can || err != nil {
-		return "", err
+	switch can, refusal := c.server.Probe(ctx, c.server.at); {
+	case refusal != nil:
+		return "", refusal
+	case can.ServerSideApply:
+		return "", nil
+	default:
+		return "the client is a fake that keeps no managedFields", nil
 	}
-	return "the client is a fake that keeps no managedFields", nil
 }
 
 // ownership tells overrides which paths our manager owns. Few ask, and the answer needs the schema,
 // so it is worked out on first need.
 type ownership struct {
-	pass *pass
 	owns func(objpath.Path) bool
 	err  error
 }
 
-func (o *ownership) includes(ctx context.Context, path objpath.Path) bool {
-	if o.owns == nil && o.err == nil && o.pass.live.Exists() {
-		o.owns, o.err = o.load(ctx)
+func (o *ownership) includes(ctx context.Context, c *Call, path objpath.Path) bool {
+	if o.owns == nil && o.err == nil && c.live.Exists() {
+		var published *shape.Type
+		if published, o.err = c.kind.publishedType(ctx); o.err == nil {
+			o.owns, o.err = engine.Owns(cmp.Or(published, learnedType(c.live)), c.live.Object(), c.intent.Manager)
+		}
 	}
 	return o.owns != nil && o.owns(path)
-}
-
-func (o *ownership) load(ctx context.Context) (func(objpath.Path) bool, error) {
-	p := o.pass
-	t, err := p.call.publishedType(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if t == nil {
-		t = p.learnedType()
-	}
-	return engine.Owns(t, p.live.Object(), p.call.intent.Manager)
 }

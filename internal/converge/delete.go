@@ -2,80 +2,66 @@ package converge
 
 import (
 	"context"
-	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/annotations"
-	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/observe"
 )
 
-// delete is the pass of Delete.
-func (p *pass) delete(ctx context.Context) (next, error) {
-	if step, err := p.decide(ctx); step != proceed {
-		return step, err
-	}
-	p.outcome.RequeueAfter = 0
-	in, directives := p.call.intent, p.decision.Directives
-	switch {
+// deletion is the change that deletes the object.
+type deletion struct{ propagation metav1.DeletionPropagation }
+
+func (deletion) isStep() {}
+
+func (s *situation) prepareDelete() step {
+	directives := &s.decision.Directives
+	switch refused := s.admit(); {
 	case directives.DisableReconciliation:
-		return p.leave(Skipped, "disable-reconciliation is true")
-	case !p.live.Exists():
-		return p.leave(Unchanged, "there is no such object")
-	case p.isAnotherObject():
-		return p.leave(Skipped, "the live object has another uid than the one that was passed")
-	}
-	if err := p.admit(); err != nil {
-		return done, err
-	}
-	switch {
+		return settled{action: Skipped, live: s.live, reason: "disable-reconciliation is true"}
+	case !s.live.Exists():
+		return settled{action: Unchanged, reason: "there is no such object"}
+	case s.isAnotherObject():
+		return settled{action: Skipped, live: s.live, reason: "the live object has another uid than the one that was passed"}
+	case refused != nil:
+		return refused
 	case directives.DeletionStrategy == annotations.Orphan:
-		return p.orphan(ctx)
-	case in.Owner != nil && p.live.Controller() == nil:
-		return done, fmt.Errorf("%w; delete it without WithOwner if it is yours to delete", intent.ErrNotControlled)
-	case p.live.Terminating():
-		p.outcome.requeueWithin(WhileDeleting)
-		return p.leave(Skipped, "the object is already being deleted")
+		return s.orphan()
+	case s.intent.Owner != nil && s.live.Controller() == nil:
+		return failf("%w; delete it without WithOwner if it is yours to delete", intent.ErrNotControlled)
+	case s.live.Terminating():
+		return settled{action: Skipped, live: s.live, reason: "the object is already being deleted", requeue: WhileDeleting}
 	case directives.DeletionStrategy == annotations.Foreground:
-		return p.deleteLive(ctx, metav1.DeletePropagationForeground)
+		return deletion{metav1.DeletePropagationForeground}
 	default:
-		return p.deleteLive(ctx, metav1.DeletePropagationBackground)
+		return deletion{metav1.DeletePropagationBackground}
 	}
-}
-
-func (p *pass) leave(action Action, reason string) (next, error) {
-	p.outcome.Reason = reason
-	return p.finish(action, p.live)
-}
-
-// deleteLive deletes the very revision that was judged.
-func (p *pass) deleteLive(ctx context.Context, propagation metav1.DeletionPropagation) (next, error) {
-	if _, err := p.call.executor.delete(ctx, p, propagation); err != nil {
-		return p.stepAfter(ctx, engine.Request{Method: engine.Update}, err)
-	}
-	if propagation == metav1.DeletePropagationForeground || p.live.HasFinalizers() {
-		p.outcome.requeueWithin(WhileDeleting)
-	}
-	p.outcome.Reason = "propagation is " + string(propagation)
-	return p.finish(Deleted, nil)
 }
 
 // orphan removes WithOwner's reference, or without that option those that we applied.
-func (p *pass) orphan(ctx context.Context) (next, error) {
-	p.outcome.Reason = "deletion-strategy is orphan"
-	if len(p.live.Metadata().GetOwnerReferences()) == 0 {
-		return p.finish(Unchanged, p.live)
+func (s *situation) orphan() step {
+	const reason = "deletion-strategy is orphan"
+	if len(s.live.Metadata().GetOwnerReferences()) == 0 {
+		return settled{action: Unchanged, live: s.live, reason: reason}
 	}
-	owner := p.call.intent.Owner
-	return p.removeItems(ctx, listRemoval{
-		list: "ownerReferences",
-		drops: func(item any, pruned bool) bool {
-			if owner == nil {
-				return pruned
-			}
-			return owner.Is(intent.Reference(item))
-		},
-		ifDone: Updated, ifNone: Unchanged,
-	})
+	owner := s.intent.Owner
+	drops := func(item any, pruned bool) bool { return owner.Is(intent.Reference(item)) || (owner == nil && pruned) }
+	return s.removeItems(listRemoval{list: "ownerReferences", drops: drops, ifDone: Updated, ifNone: Unchanged, reason: reason})
+}
+
+func (d deletion) commit(ctx context.Context, c *Call) step {
+	if refusal := c.server.delete(ctx, c.live, d.propagation); refusal != nil {
+		return c.afterRefusal(ctx, refusal)
+	}
+	deleted := settled{action: Deleted, reason: "propagation is " + string(d.propagation)}
+	if d.mayLinger(c.live) {
+		deleted.requeue = WhileDeleting
+	}
+	return deleted
+}
+
+// mayLinger reports whether the object has a finalizer, or gets one from the propagation.
+func (d deletion) mayLinger(live *observe.Snapshot) bool {
+	return live.HasFinalizers() || d.propagation != metav1.DeletePropagationBackground
 }

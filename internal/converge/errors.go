@@ -23,13 +23,9 @@ func (e *ConflictError) Error() string {
 	return "conflict: " + printable.List(owned) + "; ignore the field, adopt the manager, or give it the policy Force or Yield in Conflicts.ByManager"
 }
 
-// conflictError is nil if there are no conflicts.
-func conflictError(conflicts []engine.Conflict) error {
-	if len(conflicts) == 0 {
-		return nil
-	}
+func conflict(conflicts []engine.Conflict) step {
 	byPath := func(a, b engine.Conflict) int { return strings.Compare(a.Path, b.Path) }
-	return &ConflictError{slices.SortedStableFunc(slices.Values(conflicts), byPath)}
+	return failure{&ConflictError{slices.SortedStableFunc(slices.Values(conflicts), byPath)}}
 }
 
 // ImmutableError is a valid manifest that no update can reach from the live object.

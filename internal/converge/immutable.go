@@ -13,6 +13,7 @@ import (
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
@@ -24,22 +25,21 @@ import (
 //	is invalid      is invalid      the manifest
 //	is invalid      AlreadyExists   an immutable field
 type refusedUpdate struct {
-	pass    *pass
-	input   engine.Input
-	plan    *engine.Plan
+	call *Call
+	*update
 	refusal *cluster.Refusal
 }
 
-// resolve finds the cause, and recreates the object if that is the way to mend it.
-func (u refusedUpdate) resolve(ctx context.Context) (next, error) {
+// resolve finds the cause, and prepares a recreate if that is the way to mend it.
+func (u refusedUpdate) resolve(ctx context.Context) step {
 	full := u.input
 	full.Strategy, full.Ignore, full.SetIfAbsent, full.Yields, full.Adopt = engine.Replace, nil, nil, nil, nil
 	_, fullRefusal, err := u.dryRun(ctx, full)
 	switch {
 	case err != nil:
-		return done, err
+		return failure{err}
 	case fullRefusal == nil:
-		return done, u.explainClash(ctx)
+		return u.explainClash(ctx)
 	case fullRefusal.Reason != cluster.Invalid:
 		return u.inconclusive("a full update", fullRefusal)
 	}
@@ -49,44 +49,28 @@ func (u refusedUpdate) resolve(ctx context.Context) (next, error) {
 	return u.resolveByCreate(ctx, fields)
 }
 
-// checkDroppedImmutable is for a dropped field that only a new object can be without, such as
-// `clusterIP: None`. The server would accept the update and keep the field, so we refuse in its place.
-func (p *pass) checkDroppedImmutable(ctx context.Context, input engine.Input, plan *engine.Plan) (next, error) {
-	if len(plan.Immutable) == 0 {
-		return proceed, nil
-	}
-	switch isServer, err := p.canDryRun(ctx); {
-	case err != nil:
-		return done, err
-	case !isServer:
-		// A fake client removes the field as it is told.
-		return proceed, nil
-	case p.live.Cached():
-		return readFromServer, nil
-	case len(plan.Conflicts) > 0:
-		return done, conflictError(plan.Conflicts)
-	}
+// refusalOfDropped is what a server would say, if it did not silently keep the fields that no update can remove.
+func (s *situation) refusalOfDropped(plan *engine.Plan) *cluster.Refusal {
 	var faults field.ErrorList
 	for _, path := range plan.Immutable {
 		faults = append(faults, field.Forbidden(field.NewPath(path), "an update cannot remove it"))
 	}
-	refusal := &cluster.Refusal{Verb: "update", Reason: cluster.Invalid, Err: apierrors.NewInvalid(input.Kind, p.call.intent.Name, faults)}
-	return refusedUpdate{pass: p, input: input, plan: plan, refusal: refusal}.resolveByCreate(ctx, plan.Immutable)
+	return &cluster.Refusal{Verb: "update", Reason: cluster.Invalid, Err: apierrors.NewInvalid(s.kind.GroupKind(), s.intent.Name, faults)}
 }
 
 // resolveByCreate is for fields that no update can change. They are immutable if a new object is valid.
-func (u refusedUpdate) resolveByCreate(ctx context.Context, fields []string) (next, error) {
+func (u refusedUpdate) resolveByCreate(ctx context.Context, fields []string) step {
 	_, createRefusal, err := u.dryRun(ctx, u.successor())
 	if err != nil {
-		return done, err
+		return failure{err}
 	}
-	if step, err := u.judgeCreate(ctx, createRefusal); step != proceed {
-		return step, err
+	if next := u.judgeCreate(ctx, createRefusal); next != nil {
+		return next
 	}
 	if len(fields) == 0 || slices.ContainsFunc(fields, isMutableMetadata) {
-		return done, fmt.Errorf("%w; the manifest clashes with a live value that it does not set: make them agree", u.refusal)
+		return failf("%w; the manifest clashes with a live value that it does not set: make them agree", u.refusal)
 	}
-	return u.resolveImmutable(ctx, fields, createRefusal)
+	return u.prepareRecreate(ctx, fields, createRefusal)
 }
 
 // isMutableMetadata reports whether a refused field is one that fails for the sake of others, such as
@@ -97,25 +81,24 @@ func isMutableMetadata(field string) bool {
 	return strings.HasPrefix(field, "metadata.") && !isOneAnnotation
 }
 
-// judgeCreate proceeds if a new object is valid, as far as a dry run beside the old one can tell.
-func (u refusedUpdate) judgeCreate(ctx context.Context, refusal *cluster.Refusal) (next, error) {
+// judgeCreate is nil if a new object is valid, as far as a dry run beside the old one can tell.
+func (u refusedUpdate) judgeCreate(ctx context.Context, refusal *cluster.Refusal) step {
 	switch {
 	case refusal == nil:
 		// The old object has just gone.
-		u.pass.race = u.refusal
-		return lostRace, nil
+		return lostRace{u.refusal}
 	case refusal.Reason == cluster.AlreadyExists, refusal.Reason == cluster.OverQuota:
 		// A quota is checked after validation, and counts the old object.
-		return proceed, nil
-	case refusal.Reason == cluster.NotAllocated && u.asksForOwnPort():
-		return proceed, nil
+		return nil
+	case refusal.Reason == cluster.NotAllocated && kinds.PoolsOf(u.input.Kind).Ports.Shared(u.plan.Successor(), u.input.Live):
+		return nil
 	case refusal.Reason != cluster.Invalid:
 		return u.inconclusive("a create", refusal)
 	case !u.isInvalidByItself(ctx):
-		return done, fmt.Errorf("%w; the manifest is invalid, at least with the live %s: correct it, or change those first", u.refusal, u.carriedOver())
+		return failf("%w; the manifest is invalid, at least with the live %s: correct it, or change those first", u.refusal, u.carriedOver())
 	default:
 		err := fmt.Errorf("%w; a new object would be invalid too (%s), so correct the manifest", u.refusal, printable.List(refusal.Fields()))
-		return done, u.pass.blameManifest(refusal, err)
+		return u.call.blameManifest(refusal, err)
 	}
 }
 
@@ -131,44 +114,43 @@ func (u refusedUpdate) isInvalidByItself(ctx context.Context) bool {
 }
 
 // explainClash says which kind of live value is in the way of a manifest that alone would pass.
-func (u refusedUpdate) explainClash(ctx context.Context) error {
+func (u refusedUpdate) explainClash(ctx context.Context) step {
 	if leavesFieldsAlone := len(u.input.Ignore)+len(u.input.SetIfAbsent) > 0 || u.input.Yields != nil; leavesFieldsAlone {
 		replace := u.input
 		replace.Strategy = engine.Replace
 		if _, refusal, err := u.dryRun(ctx, replace); refusal != nil || err != nil {
-			return fmt.Errorf("%w; the manifest alone would pass, so it clashes with a live value that is ignored or yielded: "+
+			return failf("%w; the manifest alone would pass, so it clashes with a live value that is ignored or yielded: "+
 				"make them agree, or stop leaving that field alone", u.refusal)
 		}
 	}
-	return fmt.Errorf("%w; a full update would pass, so a live field that the manifest lacks is in the way: "+
-		"set %s to a condition that finds it", u.refusal, u.pass.call.intent.DirectiveKey(annotations.KeyReplaceWhen))
+	return failf("%w; a full update would pass, so a live field that the manifest lacks is in the way: "+
+		"set %s to a condition that finds it", u.refusal, u.call.intent.DirectiveKey(annotations.KeyReplaceWhen))
 }
 
 // inconclusive keeps the first refusal as the error, unless the dry run may go through next time.
-func (u refusedUpdate) inconclusive(what string, dryRun *cluster.Refusal) (next, error) {
+func (u refusedUpdate) inconclusive(what string, dryRun *cluster.Refusal) step {
 	switch {
 	case dryRun.Reason == cluster.Changed, dryRun.IsNotFound():
-		u.pass.race = dryRun
-		return lostRace, nil
+		return lostRace{dryRun}
 	case !dryRun.FromServer():
-		return done, dryRun
+		return failure{dryRun}
 	default:
-		return done, fmt.Errorf("%w; whether the field is immutable is not known, as the dry run of %s failed: %s", u.refusal, what, dryRun.Error())
+		return failf("%w; whether the field is immutable is not known, as the dry run of %s failed: %s", u.refusal, what, dryRun.Error())
 	}
 }
 
 // dryRun tries another write than the one that was refused.
 func (u refusedUpdate) dryRun(ctx context.Context, input engine.Input) (map[string]any, *cluster.Refusal, error) {
-	plan, err := u.pass.plan(input)
+	plan, err := u.call.plan(input)
 	if err != nil {
 		return nil, nil, err
 	}
-	request, at := plan.Request, u.pass.call.address()
+	request := plan.Request
 	if input.Live == nil {
 		// Only a POST validates the new object while the old one exists.
-		request, at.Name = request.AsPost(), jsonval.String(input.Desired, "metadata", "name")
+		request = request.AsPost()
 	}
-	reply, refusal := u.pass.send(ctx, at, request, true)
+	reply, refusal := u.call.server.send(ctx, u.call.live, write{request: request}, true)
 	return reply, refusal, nil
 }
 
@@ -178,4 +160,12 @@ func (u refusedUpdate) successor() engine.Input {
 	input := u.input
 	input.Desired, input.Live, input.LiveIn, input.Admitted = u.plan.Successor(), nil, nil, nil
 	return input
+}
+
+// carriedOver names what the new object may take from the old one.
+func (u refusedUpdate) carriedOver() string {
+	if len(u.input.SetIfAbsent) > 0 {
+		return "replicas and set-if-absent values"
+	}
+	return "replicas"
 }

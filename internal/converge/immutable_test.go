@@ -32,5 +32,4 @@ func TestADeleteWithoutAClearRefusalMayHaveHappened(t *testing.T) {
 	assert.True(t, mayBeDeleted(&cluster.Refusal{Reason: cluster.Other, Err: context.DeadlineExceeded}))
 	assert.False(t, mayBeDeleted(&cluster.Refusal{Reason: cluster.Denied}))
 	assert.True(t, mayBeDeleted(&cluster.Refusal{Reason: cluster.Changed}), "another call may have deleted it")
-	assert.False(t, mayBeDeleted(assert.AnError), "it was never sent")
 }

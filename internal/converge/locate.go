@@ -11,7 +11,6 @@ import (
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/shape"
-	"github.com/kconverge/kconverge/internal/terminal"
 )
 
 // Place finds how a draft's kind is served, and so turns it into an intent. The intent is nil if
@@ -36,11 +35,18 @@ func (c *Converger) Place(ctx context.Context, draft *intent.Draft) (*intent.Int
 
 // locate sets the call's intent, and reports every fault in it that needs no live object.
 func (c *Call) locate(ctx context.Context) (err error) {
-	if c.intent, c.resource, err = c.converger.Place(ctx, c.draft); err != nil {
+	if c.intent, c.kind.resource, err = c.converger.Place(ctx, c.draft); err != nil {
 		return err
 	}
-	c.subject = c.converger.Observer.Of(c.intent.Identity)
-	if err := c.converger.CheckOwnerIsStored(ctx, c.intent.Owner, c.address()); err != nil {
+	in := c.intent
+	c.subject = c.converger.Observer.Of(in.Identity)
+	c.kind.GroupVersionKind = in.Kind
+	c.kind.cluster = c.converger.Cluster
+	c.server = server{
+		Cluster: c.converger.Cluster, intent: in, subject: c.subject, storesNothing: c.opts.DryRun, outcome: &c.outcome,
+		at: cluster.Address{Kind: in.Kind, Resource: c.kind.resource.Resource, Namespace: in.Namespace, Name: in.Name},
+	}
+	if err := c.converger.CheckOwnerIsStored(ctx, in.Owner, c.server.at); err != nil {
 		return err
 	}
 	if c.sources, err = c.converger.readSources(ctx, c.intent, c.opts); err != nil {
@@ -48,29 +54,16 @@ func (c *Call) locate(ctx context.Context) (err error) {
 	}
 	c.intent = c.sources.intent()
 	// An intent that once matched has a sound manifest, which a call with nothing to do never needs.
-	if c.intent.Purpose != intent.Revise && !c.subject.Knows(c.intent) {
-		_, err = c.intent.Manifest()
-	}
-	return err
-}
-
-// CheckOwnerIsStored accepts an owner without a uid only from a fake client, which gives none. To
-// tell, it may read an absent object at the given address. owner may be nil.
-func (c *Converger) CheckOwnerIsStored(ctx context.Context, owner *intent.Owner, at cluster.Address) error {
-	if owner == nil || owner.UID != "" {
-		return nil
-	}
-	givesUIDs, err := c.Cluster.Can(ctx, cluster.UIDs, at)
-	if givesUIDs {
-		return terminal.Mark(intent.ErrOwnerNotStored)
+	if in.Purpose != intent.Revise && !c.subject.Knows(c.intent) {
+		_, err = in.Manifest()
 	}
 	return err
 }
 
 // rediscover locates the object anew, after a 404 that named no object.
 func (c *Call) rediscover(ctx context.Context) error {
-	c.lessons.rediscovered = true
-	if believable := c.cluster.Resources.Forget(c.intent.Kind); !believable {
+	c.kind.isRediscovered = true
+	if believable := c.converger.Cluster.Resources.Forget(c.intent.Kind); !believable {
 		return cluster.NoMatch(c.intent.Kind)
 	}
 	return c.locate(ctx)
@@ -93,7 +86,7 @@ func (c *Call) withoutReading(ctx context.Context, err error) (Outcome, error) {
 		return outcome, fmt.Errorf("%w; the object may live on in the API group %s", err, group)
 	}
 	// An object may outlive its API version, but not its kind.
-	_, versionsErr := c.cluster.Resources.Versions(ctx, outcome.Identity.Kind.GroupKind())
+	_, versionsErr := c.converger.Cluster.Resources.Versions(ctx, outcome.Identity.Kind.GroupKind())
 	if errors.Is(versionsErr, cluster.ErrNotInstalled) {
 		outcome.Action, outcome.Reason = Unchanged, "its kind is not installed"
 		return outcome, nil
@@ -105,10 +98,4 @@ func (c *Call) withoutReading(ctx context.Context, err error) (Outcome, error) {
 func (c *Call) removes() bool {
 	purpose := c.draft.Purpose()
 	return purpose == intent.Delete || purpose == intent.ReleaseFields || purpose == intent.Revise
-}
-
-func (c *Call) isBuiltIn() bool { return shape.BuiltIn(c.intent.Kind) != nil }
-
-func (c *Call) address() cluster.Address {
-	return cluster.Address{Kind: c.intent.Kind, Resource: c.resource.Resource, Namespace: c.intent.Namespace, Name: c.intent.Name}
 }

@@ -3,7 +3,7 @@ package converge
 import (
 	"context"
 	"errors"
-	"fmt"
+	"reflect"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,109 +15,141 @@ import (
 	"github.com/kconverge/kconverge/internal/terminal"
 )
 
-// next is what comes after a step of a pass.
-type next int
-
-const (
-	// proceed means that the pass goes on to its next step. A whole pass never returns it.
-	proceed next = iota
-	// done ends the call. It is also what comes with an error.
-	done
-	// readFromServer means that the cached object is not enough.
-	readFromServer
-	// lostRace means that the object changed between our read and our write.
-	lostRace
-	// planAgain makes another pass over the same reading, because this one has learned something.
-	// Each thing is learned only once, which bounds the passes.
-	planAgain
-	// rediscover means that the kind is no longer served where we thought.
-	rediscover
-)
-
 // MaxAttempts bounds the writes of one call to an object that keeps changing under it.
 const MaxAttempts = 6
 
-// Call is the state of one Run that lasts from pass to pass. It belongs to one goroutine at a time.
+// Call takes one object to its intent. It belongs to one goroutine at a time.
 type Call struct {
+	situation
 	converger *Converger
-	cluster   *cluster.Cluster
 	draft     *intent.Draft
 	opts      Options
-	executor  executor
+	server    server
+	sources   sources
+	outcome   Outcome
 
-	// These are set by locate.
-	intent   *intent.Intent
-	resource cluster.Resource
-	subject  observe.Subject
-	sources  sources
-
-	lessons lessons
-	// current is the last reading, and races counts the writes that have lost against another writer.
-	current *reading
-	races   int
-	// race is the refusal behind the last of those.
-	race *cluster.Refusal
+	mayRecreate bool
+	// waiting is a recreate that has been prepared on the current reading, and lacks its permit.
+	waiting *recreation
+	// races counts the writes that have lost against another writer, and lastRace is the refusal of the last.
+	races    int
+	lastRace *cluster.Refusal
 }
 
-// lessons are what a call has found out about the kind and its server.
-type lessons struct {
-	rediscovered, kindRechecked, scaleRechecked bool
-	// guessesReplicas is true for a kind that has a scale subresource and a CRD that cannot be read.
-	guessesReplicas bool
-	// createsByPost is true once a create by server-side apply was refused for its resourceVersion.
-	createsByPost bool
-	// statusInMainResource is true once /status turned out not to exist.
-	statusInMainResource bool
+// Open is a call that has read and decided its object, and does not know it to be as desired.
+type Open struct {
+	Live     *observe.Snapshot
+	Decision *intent.Decision
+	// NeedsRecreate is true once it is known that no update will do.
+	NeedsRecreate bool
+}
+
+// Permit lets an open call write. It holds for that one reading.
+type Permit struct {
+	Ties        intent.Ties
+	MayRecreate bool
 }
 
 // Start returns a call that has made no request yet.
 func (c *Converger) Start(draft *intent.Draft, opts Options) *Call {
-	var chosen executor = storing{}
-	if opts.DryRun {
-		chosen = dryRunning{}
-	}
-	return &Call{converger: c, cluster: c.Cluster, draft: draft, opts: opts, executor: chosen}
+	return &Call{situation: situation{policy: &c.Policy}, converger: c, draft: draft, opts: opts}
 }
 
-// run makes passes until one settles the call.
-func (c *Call) run(ctx context.Context, makePass func(*pass, context.Context) (next, error)) (Outcome, error) {
-	var err error
-	if c.intent == nil {
-		err = c.locate(ctx)
+// Decide reads the object and evaluates its directives. Unless that settles the call, the Outcome is open.
+func (c *Call) Decide(ctx context.Context) (Outcome, error) {
+	err := c.locate(ctx)
+	if err == nil && c.live == nil {
+		err = c.readFirst(ctx)
 	}
-	if err == nil && c.current == nil {
-		c.current, err = c.readFirst(ctx)
+	if err != nil {
+		return c.withoutReading(ctx, err)
 	}
-	for err == nil {
-		p := &pass{call: c, reading: c.current, live: c.current.live, outcome: Outcome{Identity: c.intent.Identity}}
-		step, passErr := makePass(p, ctx)
-		if p.mayHaveFailedOnStaleCache(passErr) {
-			step, passErr = readFromServer, nil
-		}
-		switch {
-		case passErr != nil, step == done:
-			return p.outcome, passErr
-		case step == planAgain:
-			continue
-		case step == rediscover:
-			err = c.rediscover(ctx)
-		case step == lostRace:
-			c.race = p.race
-			if c.races++; c.races == MaxAttempts {
-				return c.afterLastRace(p)
+	return c.advance(ctx, decide)
+}
+
+// Commit prepares the change of an open call, and sends it. The Outcome is open again if the object had
+// to be read or decided again, or needs a recreate that was not permitted.
+func (c *Call) Commit(ctx context.Context, permit Permit) (Outcome, error) {
+	var next step = prepare
+	if c.waiting != nil && reflect.DeepEqual(c.ties, permit.Ties) {
+		next = c.waiting
+	}
+	c.waiting = nil
+	c.ties = permit.Ties
+	c.mayRecreate = permit.MayRecreate
+	return c.advance(ctx, next)
+}
+
+// advance takes steps until the call ends or is open.
+func (c *Call) advance(ctx context.Context, next step) (Outcome, error) {
+	for {
+		var readErr error
+		switch s := next.(type) {
+		case change:
+			next = s.commit(ctx, c)
+		case settled:
+			c.report(s)
+			if next = (carrier{c}).tidyUp(ctx); next == nil {
+				return c.outcome, nil
 			}
-			err = pause(ctx, c.races)
+		case failure:
+			if !c.mayHaveFailedOnStaleCache(s.err) {
+				return c.outcome, s.err
+			}
+			next = readFromServer
+		case lostRace:
+			next = c.afterRace(ctx, s.refusal)
+		case resume:
+			switch s {
+			case rediscover:
+				next, readErr = readFromServer, c.rediscover(ctx)
+			case readFromServer:
+				next, readErr = decide, c.readFromServer(ctx)
+			case decide:
+				next = c.decide(ctx)
+			case awaitPermit:
+				open := c.outcome
+				open.Open = &Open{Live: c.live, Decision: &c.decision, NeedsRecreate: c.waiting != nil}
+				return open, nil
+			case prepare:
+				next = c.prepare(ctx)
+			}
 		}
-		if err == nil {
-			c.current, err = c.readFromServer(ctx)
+		if readErr != nil {
+			return c.withoutReading(ctx, readErr)
 		}
 	}
-	return c.withoutReading(ctx, err)
+}
+
+// report completes the Outcome of a settled call.
+func (c *Call) report(s settled) {
+	c.outcome.Action = s.action
+	c.outcome.RequeueAfter = Sooner(c.outcome.RequeueAfter, s.requeue)
+	if s.action == Unchanged && c.handedOver {
+		c.outcome.Action = Updated
+	}
+	if s.reason != "" {
+		c.outcome.Strategy = ""
+		c.outcome.Reason = s.reason
+	}
+	if s.live != nil && s.live.Exists() {
+		c.outcome.Live = s.live
+	}
+	if s.matches != nil {
+		c.remember(s.live, s.matches.AwaitsOthers)
+	}
+}
+
+// remember notes that an object is as the intent wants it.
+func (c *Call) remember(live *observe.Snapshot, awaitsOthers bool) {
+	if !c.opts.DryRun {
+		c.subject.Remember(observe.Finding{Intent: c.intent, Decision: &c.decision, Live: live, Written: live != c.live, AwaitsOthers: awaitsOthers})
+	}
 }
 
 // mayHaveFailedOnStaleCache reports whether the server's own object could give another result.
-func (p *pass) mayHaveFailedOnStaleCache(err error) bool {
-	if err == nil || !p.live.Cached() || p.outcome.Action != "" {
+func (c *Call) mayHaveFailedOnStaleCache(err error) bool {
+	if !c.live.Cached() || c.outcome.Action != "" {
 		return false
 	}
 	var refusal *cluster.Refusal
@@ -128,22 +160,20 @@ func (p *pass) mayHaveFailedOnStaleCache(err error) bool {
 	return !terminal.Is(err)
 }
 
-func (c *Call) afterLastRace(p *pass) (Outcome, error) {
-	if c.intent.Purpose == intent.ApplyStatus {
-		p.skipStaleStatus()
-		return p.outcome, nil
-	}
-	return p.outcome, fmt.Errorf("it changed under each of %d attempts; try again, and look for a writer that fights over it: %w", MaxAttempts, p.race)
-}
-
-// pause lets the other writer finish. The first race is usually the only one, and costs no wait.
-func pause(ctx context.Context, races int) error {
-	timer := time.NewTimer(wait.Jitter(time.Duration((races-1)*(races-1))*5*time.Millisecond, 1))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+// afterRace lets the other writer finish. The first race is usually the only one, and costs no wait.
+func (c *Call) afterRace(ctx context.Context, refusal *cluster.Refusal) step {
+	pause := time.Duration(c.races*c.races) * 5 * time.Millisecond
+	c.lastRace = refusal
+	switch c.races++; {
+	case c.races < MaxAttempts:
+		select {
+		case <-time.After(wait.Jitter(pause, 1)):
+		case <-ctx.Done():
+		}
+		return readFromServer
+	case c.intent.Purpose == intent.ApplyStatus:
+		return c.skipStaleStatus()
+	default:
+		return failf("it changed under each of %d attempts; try again, and look for a writer that fights over it: %w", MaxAttempts, refusal)
 	}
 }

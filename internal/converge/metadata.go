@@ -4,45 +4,42 @@ import (
 	"context"
 
 	"github.com/kconverge/kconverge/internal/engine"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
-// This file has the writes that change nothing but metadata.
+// plainWrite is a change that carries no manifest, such as a patch of metadata.
+type plainWrite struct {
+	write
+	action  Action
+	changes []engine.Change
+	reason  string
+}
 
-// editMetadata patches the live object's metadata, and reports that as the given action.
-func (p *pass) editMetadata(ctx context.Context, action Action, edit func(metadata map[string]any)) (next, error) {
+func (plainWrite) isStep() {}
+
+func (w plainWrite) commit(ctx context.Context, c *Call) step {
+	after, _, refusal := c.server.write(ctx, c.live, w.write)
+	if refusal != nil {
+		return c.afterRefusal(ctx, refusal)
+	}
+	c.outcome.Changes = w.changes
+	return settled{action: w.action, live: after, reason: w.reason}
+}
+
+// editMetadata prepares a patch of the live object's metadata, to be reported as the given action.
+func (s *situation) editMetadata(action Action, edit func(metadata map[string]any)) step {
 	// A patch replaces a list whole, so it must not rest on what a cache may have stripped.
-	if p.live.Cached() {
-		return readFromServer, nil
+	if s.live.Cached() {
+		return readFromServer
 	}
-	live := p.live.Object()
-	request, changed := engine.EditMetadata(engine.Input{Live: live, GoneVersions: p.reading.goneVersions}, edit)
-	if !changed {
-		return p.finish(Unchanged, p.live)
+	request, target := engine.EditMetadata(engine.Input{Live: s.live.Object(), GoneVersions: s.goneVersions}, edit)
+	if target == nil {
+		return settled{action: Unchanged, live: s.live}
 	}
-	predict := func() map[string]any {
-		metadata := jsonval.Copy(jsonval.Map(live, "metadata"))
-		edit(metadata)
-		return jsonval.With(live, metadata, "metadata")
-	}
-	return p.writeMetadata(ctx, sureWrite(request, predict), action, nil)
+	return plainWrite{write: write{request: request, target: target}, action: action}
 }
 
-// writeMetadata sends a patch that changes nothing but metadata.
-func (p *pass) writeMetadata(ctx context.Context, w write, action Action, changes []engine.Change) (next, error) {
-	if step, err := p.probeVersions(ctx); step != proceed {
-		return step, err
-	}
-	patched, err := p.call.executor.write(ctx, p, w)
-	if err != nil {
-		return p.stepAfter(ctx, w.request, err)
-	}
-	p.outcome.Changes = changes
-	return p.finish(action, patched.live)
-}
-
-// listRemoval takes items out of one list in the live object's metadata.
+// listRemoval takes items out of one list in the live object's metadata, and out of our record.
 type listRemoval struct {
 	list string
 	// wanted is the manifest's list. drops is told whether merging that would prune the item.
@@ -50,29 +47,31 @@ type listRemoval struct {
 	drops  func(item any, pruned bool) bool
 	// ifDone is the action if an item goes, and ifNone if none does.
 	ifDone, ifNone Action
+	reason         string
 }
 
-func (p *pass) removeItems(ctx context.Context, r listRemoval) (next, error) {
-	in, subject := p.call.intent, p.call.subject
-	if !subject.TrustsContent(p.live) {
-		return readFromServer, nil
+func (s *situation) removeItems(r listRemoval) step {
+	in := s.intent
+	if !s.subject.TrustsContent(s.live) {
+		return readFromServer
 	}
 	t := shape.Schemaless()
 	desired, _, fault := t.Clean(map[string]any{"metadata": map[string]any{r.list: r.wanted}}, shape.RefuseDuplicates)
 	if fault != nil {
-		return done, in.Fault(fault)
+		return failure{in.Fault(fault)}
 	}
 	plan, err := engine.Release(engine.Input{
-		Type: t, Desired: desired, Live: p.live.Object(), Manager: in.Manager, Part: in.Purpose.Part(),
-		Ignore: in.Ignore, GoneVersions: p.reading.goneVersions,
+		Type: t, Desired: desired, Live: s.live.Object(), Manager: in.Manager, Part: in.Purpose.Part(),
+		Ignore: in.Ignore, GoneVersions: s.goneVersions,
 	}, r.list, r.drops)
 	switch {
 	case err != nil:
-		return done, err
-	case !subject.TrustsRelease(p.live, plan):
-		return readFromServer, nil
+		return failure{err}
+	case !s.subject.TrustsRelease(s.live, plan):
+		return readFromServer
 	case plan.Verdict == engine.Same:
-		return p.finish(r.ifNone, p.live)
+		return settled{action: r.ifNone, live: s.live, reason: r.reason}
+	default:
+		return plainWrite{write: write{request: plan.Request, target: plan.Target()}, action: r.ifDone, changes: plan.Changes, reason: r.reason}
 	}
-	return p.writeMetadata(ctx, sureWrite(plan.Request, plan.Target), r.ifDone, plan.Changes)
 }

@@ -41,7 +41,7 @@ type Outcome struct {
 	Paused           bool
 	// Live is the object after the call. It is nil if there is none, or the call failed.
 	Live *observe.Snapshot
-	// Open is set for a member whose call has not ended. See [Call.Resume].
+	// Open is set if the call has not ended. See [Call.Commit].
 	Open *Open
 }
 
@@ -64,5 +64,3 @@ func Sooner(a, b time.Duration) time.Duration {
 	}
 	return min(a, b)
 }
-
-func (o *Outcome) requeueWithin(delay time.Duration) { o.RequeueAfter = Sooner(o.RequeueAfter, delay) }

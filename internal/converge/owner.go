@@ -3,142 +3,133 @@ package converge
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/memory"
-	"github.com/kconverge/kconverge/internal/observe"
+	"github.com/kconverge/kconverge/internal/terminal"
 )
 
-// OwnerState is what the server says of an owner. The garbage collector deletes an object whose
+// This file has the guards for the owners of an object outside a set. A member's are in its set's planner.
+
+// ownerState is what the server says of an owner. The garbage collector deletes an object whose
 // owners it cannot find by uid, so this decides whether a reference is safe to write.
-type OwnerState int
+type ownerState int
 
 const (
-	// OwnerAlive exists with the uid that was passed, and is not being deleted.
-	OwnerAlive OwnerState = iota + 1
-	// OwnerOrphaning is being deleted with orphan propagation, so its dependents are to stay.
-	OwnerOrphaning
-	// OwnerDeleting is being deleted, and has no orphan finalizer. It may have had one: the collector
-	// removes that as soon as it has taken the references off the dependents.
-	OwnerDeleting
-	// OwnerGone does not exist, or has another uid. An owner from another cluster looks the same.
-	OwnerGone
-	// OwnerForbidden may not be read.
-	OwnerForbidden
+	// ownerMissing does not exist, or has another uid. An owner from another cluster looks the same.
+	ownerMissing ownerState = iota
+	ownerAlive
+	// ownerTerminating may be orphaning its dependents, even without that finalizer: the collector
+	// removes it as soon as it has taken the references off.
+	ownerTerminating
+	ownerForbidden
 )
 
-// OwnerStateOf classifies a reading of an owner. One that was passed without a uid goes by its name.
-func OwnerStateOf(owner *intent.Owner, live *observe.Snapshot) OwnerState {
-	switch {
-	case !live.Exists(), owner.UID != "" && owner.UID != live.UID():
-		return OwnerGone
-	case !live.Terminating():
-		return OwnerAlive
-	case slices.Contains(live.Metadata().GetFinalizers(), metav1.FinalizerOrphanDependents):
-		return OwnerOrphaning
-	default:
-		return OwnerDeleting
+// readOwner reads an owner from the server. The error is for a read that got no answer.
+func (c *Converger) readOwner(ctx context.Context, owner *intent.Owner) (ownerState, error) {
+	state := ownerAlive
+	switch live, err := c.Look(ctx, c.Config.Named(owner.Identity, c.Config.Manager), Options{SkipCache: true}); {
+	case apierrors.IsForbidden(err):
+		state = ownerForbidden
+	case err != nil:
+		return ownerMissing, fmt.Errorf("on its owner %s: %w", owner, err)
+	case live.UID() != owner.UID:
+		state = ownerMissing
+	case live.Terminating():
+		state = ownerTerminating
 	}
-}
-
-// ReadOwner reads an owner from the server. The error is for a read that got no answer.
-func (c *Converger) ReadOwner(ctx context.Context, owner *intent.Owner) (OwnerState, error) {
-	live, err := c.Look(ctx, c.Config.Named(owner.Identity, c.Config.Manager), Options{SkipCache: true})
-	state := OwnerStateOf(owner, live)
-	if apierrors.IsForbidden(err) {
-		state = OwnerForbidden
-	} else if err != nil {
-		return 0, fmt.Errorf("on its owner %s: %w", owner, err)
-	}
-	if state == OwnerGone {
-		c.checkedOwners.Delete(owner.HashWithUID())
-	} else {
-		c.checkedOwners.Put(owner.HashWithUID(), memory.Now(), state)
-	}
+	c.checkedOwners.Put(owner.HashWithUID(), memory.Now(), state)
 	return state, nil
 }
 
-// CheckOwnerUID comes before a new object is created with a reference to an owner, which may be nil.
-// It refuses one that is not in this cluster, since the collector would delete each object at once.
-// It reads an owner only once for all of its dependents.
-//
-// A new object has nothing to lose, so an owner that may not be read gives only a warning.
-func (c *Converger) CheckOwnerUID(ctx context.Context, owner *intent.Owner) (warning string, err error) {
-	// No API server stores a reference without a uid. See [Converger.CheckOwnerIsStored].
-	if owner == nil || owner.UID == "" {
-		return "", nil
+// CheckOwnerIsStored accepts an owner without a uid only from a client that gives none. To tell, it may
+// read an absent object at the given address. owner may be nil.
+func (c *Converger) CheckOwnerIsStored(ctx context.Context, owner *intent.Owner, at cluster.Address) error {
+	if owner == nil || owner.UID != "" {
+		return nil
 	}
-	state, isChecked := c.checkedOwners.Get(owner.HashWithUID(), memory.Now())
-	if !isChecked {
-		if state, err = c.ReadOwner(ctx, owner); err != nil {
-			return "", err
-		}
-	}
-	if state == OwnerForbidden {
-		return fmt.Sprintf("its owner %s may not be read, so it is not known to be in this cluster; allow get on it", owner), nil
-	}
-	return "", state.Err(owner)
-}
-
-// Err says why an existing object may not gain a reference to an owner that is gone, or that may not
-// be read. It is nil for the other states, and never terminal.
-func (s OwnerState) Err(owner *intent.Owner) error {
-	switch s {
-	case OwnerGone:
-		return owner.ErrNotInCluster()
-	case OwnerForbidden:
-		return fmt.Errorf("it exists, and reading its owner %s is forbidden, so a reference to that owner could get it deleted; "+
-			"allow get on the owner", owner)
+	switch can, refusal := c.Cluster.Probe(ctx, at); {
+	case refusal != nil:
+		return refusal
+	case can.Revisions:
+		return terminal.Mark(intent.ErrOwnerNotStored)
 	default:
 		return nil
 	}
 }
 
-// guardReferences comes before each write of a manifest outside a set. An owner reference lets the
-// garbage collector delete the object, so an object that exists gains one only if it is ours, and
-// the owner is alive.
+// admit refuses a live object that has another controller.
+func (s *situation) admit() step {
+	in, controller := s.intent, s.live.Controller()
+	if in.Member != nil || in.Owner == nil || controller == nil || in.Owner.Is(*controller) {
+		return nil
+	}
+	return failure{intent.ErrControlledBy(*controller)}
+}
+
+// guardReferences comes before each write of a manifest. An owner reference lets the garbage collector
+// delete the object, so an object that exists gains one only if it is ours, and the owner is alive.
 //
 // The owner is read after the object, and the write carries the object's resourceVersion. So if
 // `kubectl delete --cascade=orphan` took the reference off, this read shows that deletion.
-func (p *pass) guardReferences(ctx context.Context) (next, error) {
-	in, converger := p.call.intent, p.call.converger
-	if !p.live.Exists() {
-		if in.Owner == nil || p.decision.Disowns(in.Owner.ControllerReference()) {
-			return proceed, nil
-		}
-		warning, err := converger.CheckOwnerUID(ctx, in.Owner)
-		if err != nil {
-			return done, err
-		}
-		p.outcome.Warn(warning)
-		return proceed, nil
+func (c *Call) guardReferences(ctx context.Context, desired map[string]any) step {
+	switch {
+	case c.intent.Member != nil, c.ownersAreAlive:
+		return nil
+	case !c.live.Exists():
+		return c.guardOwnerOfNewObject(ctx)
 	}
-
-	gain := intent.GainOf(p.desired, p.live.Metadata())
+	gain := intent.GainOf(desired, c.live.Metadata())
 	if gain.Controller != nil {
-		if err := in.CheckEvidence(p.live.Metadata()); err != nil {
-			return done, fmt.Errorf("%w, and is not added to its ownerReferences: %w", intent.ErrNotControlled, err)
+		if err := c.intent.CheckEvidence(c.live.Metadata()); err != nil {
+			return failf("%w, and is not added to its ownerReferences: %w", intent.ErrNotControlled, err)
 		}
 	}
 	for _, owner := range gain.Owners {
 		if owner.UID == "" {
+			// No API server stores such a reference.
 			continue
 		}
-		state, err := converger.ReadOwner(ctx, owner)
-		switch {
+		switch state, err := c.converger.readOwner(ctx, owner); {
 		case err != nil:
-			return done, err
-		case state == OwnerOrphaning, state == OwnerDeleting:
+			return failure{err}
+		case state == ownerMissing:
+			return failure{owner.ErrNotInCluster()}
+		case state == ownerForbidden:
+			return failf("it exists, and reading its owner %s is forbidden, so a reference to that owner could get it deleted; "+
+				"allow get on the owner", owner)
+		case state == ownerTerminating:
 			// An error here would keep the caller from reaching the code that removes its finalizer.
-			p.outcome.Strategy = ""
-			return p.leave(Skipped, fmt.Sprintf("its owner %s is being deleted, and the object has no reference to it", owner))
-		case state != OwnerAlive:
-			return done, state.Err(owner)
+			return settled{action: Skipped, live: c.live, reason: fmt.Sprintf("its owner %s is being deleted, and the object has no reference to it", owner)}
 		}
 	}
-	return proceed, nil
+	c.ownersAreAlive = true
+	return nil
+}
+
+// guardOwnerOfNewObject refuses an owner that is not in this cluster, since the collector would delete
+// each of its dependents at once. It reads an owner only once for all of them. A new object has nothing
+// to lose, so an owner that may not be read gives only a warning.
+func (c *Call) guardOwnerOfNewObject(ctx context.Context) step {
+	owner := c.intent.Owner
+	if owner == nil || owner.UID == "" || c.ties.Drops(owner.ControllerReference()) {
+		return nil
+	}
+	state, _ := c.converger.checkedOwners.Get(owner.HashWithUID(), memory.Now())
+	var err error
+	if state == ownerMissing {
+		state, err = c.converger.readOwner(ctx, owner)
+	}
+	switch {
+	case err != nil:
+		return failure{err}
+	case state == ownerMissing:
+		return failure{owner.ErrNotInCluster()}
+	case state == ownerForbidden:
+		c.outcome.Warn(fmt.Sprintf("its owner %s may not be read, so it is not known to be in this cluster; allow get on it", owner))
+	}
+	return nil
 }

@@ -1,52 +1,58 @@
 package converge
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 )
 
-// afterRefusal finds the next step for the refusals that another pass can get past. For the others
-// it returns proceed and the refusal, for the caller to explain. Any other error ends the call.
-func (p *pass) afterRefusal(ctx context.Context, request engine.Request, err error) (next, *cluster.Refusal, error) {
-	c := p.call
-	var refusal *cluster.Refusal
-	// A refusal inside another error is about another object, such as a set's inventory.
-	if !errors.As(err, &refusal) || error(refusal) != err { //nolint:errorlint // It must be this very error.
-		return done, nil, err
-	}
-	switch kind := c.intent.Kind.GroupKind(); {
+// getPast returns the step that can get past a refusal, or nil if there is none.
+func (c *Call) getPast(ctx context.Context, method engine.Method, refusal *cluster.Refusal) step {
+	switch kind := c.kind.GroupKind(); {
 	case refusal.IsNotFound() && c.writesStatusSubresource():
-		return p.afterStatusNotFound(ctx, refusal), nil, nil
-	case refusal.Reason == cluster.NotServed && !c.lessons.rediscovered:
-		return rediscover, nil, nil
-	case refusal.Reason == cluster.Changed, refusal.Reason == cluster.AlreadyExists, refusal.IsNotFound() && p.live.Exists():
-		p.race = refusal
-		return lostRace, nil, nil
-	case refusal.Reason == cluster.UnsupportedMediaType && request.Method == engine.Apply && !c.cluster.Has(cluster.RefusesApply, kind):
-		c.cluster.Note(cluster.RefusesApply, kind)
-		return planAgain, nil, nil
+		return c.afterStatusNotFound(ctx, refusal)
+	case refusal.Reason == cluster.NotServed && !c.kind.isRediscovered:
+		return rediscover
+	case refusal.Reason == cluster.Changed, refusal.Reason == cluster.AlreadyExists, refusal.IsNotFound() && c.live.Exists():
+		return lostRace{refusal}
+	case refusal.Reason == cluster.UnsupportedMediaType && method == engine.Apply && !c.server.Has(cluster.RefusesApply, kind):
+		c.server.Note(cluster.RefusesApply, kind)
+		return decide
 	default:
-		return proceed, refusal, nil
+		return nil
 	}
 }
 
-// stepAfter is afterRefusal for a request whose refusals need no explanation.
-func (p *pass) stepAfter(ctx context.Context, request engine.Request, err error) (next, error) {
-	if step, _, err := p.afterRefusal(ctx, request, err); step != proceed {
-		return step, err
+// afterRefusal is for a request that carries no manifest, whose refusals need no explanation.
+func (c *Call) afterRefusal(ctx context.Context, refusal *cluster.Refusal) step {
+	return cmp.Or[step](c.getPast(ctx, engine.Patch, refusal), failure{refusal})
+}
+
+// explain adds the way out to the refusal of a manifest.
+func (s *situation) explain(refusal *cluster.Refusal) step {
+	switch creates := !s.live.Exists(); {
+	case refusal.Reason == cluster.Malformed, refusal.Reason == cluster.Invalid && creates:
+		return s.blameManifest(refusal, fmt.Errorf("%w; correct the manifest", refusal))
+	case refusal.Reason == cluster.NamespaceNotFound:
+		return failf("%w; create the namespace first", refusal)
+	case refusal.Reason == cluster.ObjectNotFound:
+		// A create cannot miss its own object. This is how a binding is refused whose role is missing.
+		return failf("%w; first create the object that it refers to", refusal)
+	case refusal.IsNotFound():
+		return failf("%w; check that the kind is still installed", refusal)
+	default:
+		return failure{refusal}
 	}
-	return done, err
 }
 
 // blameManifest is for a refusal that no live object has a part in. It is terminal, unless the
 // next version of a CRD may accept the manifest.
-func (p *pass) blameManifest(refusal *cluster.Refusal, err error) error {
-	if !p.call.isBuiltIn() && refusal.MayBeNewerThanSchema() {
-		return fmt.Errorf("%w, or upgrade its CRD", err)
+func (s *situation) blameManifest(refusal *cluster.Refusal, err error) step {
+	if !s.kind.isBuiltIn() && refusal.MayBeNewerThanSchema() {
+		return failf("%w, or upgrade its CRD", err)
 	}
-	return p.call.intent.Fault(err)
+	return failure{s.intent.Fault(err)}
 }

@@ -30,48 +30,45 @@ var ErrOutdated = errors.New("it keeps changing; try again, and look for a write
 // ErrOutdated, it returns the object as it is instead. The draft comes from [intent.Config.Named].
 func (c *Converger) Revise(ctx context.Context, draft *intent.Draft, live *observe.Snapshot, revision Revision) (*observe.Snapshot, error) {
 	call := c.Start(draft, Options{})
-	call.current = &reading{live: live}
-	outcome, err := call.run(ctx, func(p *pass, ctx context.Context) (next, error) {
-		switch {
-		case p.live != live && p.live.Revision() == live.Revision() && call.race != nil && call.race.IsNotFound():
-			// The 404 was about another object, such as a binding's role.
-			return done, call.race
-		case p.live != live:
-			p.outcome.Live = p.live
-			return done, ErrOutdated
-		case revision.Delete != "":
-			return p.deleteLive(ctx, revision.Delete)
-		case revision.EditMetadata != nil:
-			return p.editMetadata(ctx, Updated, revision.EditMetadata)
-		default:
-			return p.store(ctx, revision.Store)
-		}
-	})
-	return cmp.Or(outcome.Live, observe.OnServer(nil)), err
+	call.live = live
+	call.revision = &revision
+	outcome, err := call.Decide(ctx)
+	if outcome.Open != nil {
+		outcome, err = call.Commit(ctx, Permit{})
+	}
+	switch {
+	case outcome.Open == nil:
+		return cmp.Or(outcome.Live, observe.OnServer(nil)), err
+	case call.live.Revision() == live.Revision() && call.lastRace != nil && call.lastRace.IsNotFound():
+		// The 404 was about another object, such as a binding's role.
+		return observe.OnServer(nil), call.lastRace
+	default:
+		return call.live, ErrOutdated
+	}
+}
+
+func (s *situation) prepareRevision() step {
+	switch r := s.revision; {
+	case r.Delete != "":
+		return deletion{r.Delete}
+	case r.EditMetadata != nil:
+		return s.editMetadata(Updated, r.EditMetadata)
+	case s.live.Exists():
+		return plainWrite{write: write{request: engine.Request{Method: engine.Update, Body: r.Store}, target: r.Store}, action: Updated}
+	default:
+		return plainWrite{write: write{request: engine.Request{Method: engine.Create, Body: r.Store}, target: r.Store}, action: Created}
+	}
 }
 
 // Look reads an object, from the cache if that is allowed and can tell. The draft is as for Revise.
 func (c *Converger) Look(ctx context.Context, draft *intent.Draft, opts Options) (*observe.Snapshot, error) {
-	live := observe.OnServer(nil)
-	_, err := c.Start(draft, opts).run(ctx, func(p *pass, _ context.Context) (next, error) {
-		if !p.live.Exists() && !p.call.subject.TrustsAbsence(p.live) {
-			return readFromServer, nil
-		}
-		live = p.live
-		return done, nil
-	})
-	return live, err
-}
-
-func (p *pass) store(ctx context.Context, obj map[string]any) (next, error) {
-	w := sureWrite(engine.Request{Method: engine.Update, Body: obj}, func() map[string]any { return obj })
-	action := Updated
-	if !p.live.Exists() {
-		w.request.Method, action = engine.Create, Created
+	call := c.Start(draft, opts)
+	outcome, err := call.Decide(ctx)
+	if outcome.Open != nil && !call.live.Exists() && !call.subject.TrustsAbsence(call.live) {
+		outcome, err = call.advance(ctx, readFromServer)
 	}
-	stored, err := p.call.executor.write(ctx, p, w)
-	if err != nil {
-		return p.stepAfter(ctx, w.request, err)
+	if outcome.Open == nil {
+		return observe.OnServer(nil), err
 	}
-	return p.finish(action, stored.live)
+	return call.live, nil
 }

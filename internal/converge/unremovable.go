@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,26 +16,26 @@ import (
 //
 // Dry runs tell which fields those are. The refusal does not: for a volume that we remove, it names
 // the owner's mount.
-func (u refusedUpdate) findUnremovable(ctx context.Context) (next, error) {
-	if u.pass.reading.unremovable != nil {
-		return done, u.refusal
+func (u refusedUpdate) findUnremovable(ctx context.Context) step {
+	if u.call.unremovable != nil {
+		return failure{u.refusal}
 	}
 	search := removalSearch{refusedUpdate: u, staying: u.plan.Edits()}
 	// One removal may pass only after another, so the search goes on for as long as it gets further.
 	for {
 		before := len(search.staying)
-		if err := search.remove(ctx, search.staying); err != nil {
-			return u.pass.stepAfter(ctx, u.plan.Request, err)
+		if next := search.remove(ctx, search.staying); next != nil {
+			return next
 		}
 		if len(search.staying) == before {
 			break
 		}
 	}
 	if len(search.staying) == 0 {
-		return done, u.refusal
+		return failure{u.refusal}
 	}
-	u.pass.reading.unremovable = search.staying
-	return planAgain, nil
+	u.call.unremovable = search.staying
+	return prepare
 }
 
 // removalSearch narrows down the fields that must stay.
@@ -44,25 +45,25 @@ type removalSearch struct {
 }
 
 // remove takes out of staying those candidates that can go. It tries them together, and then by halves.
-func (s *removalSearch) remove(ctx context.Context, candidates []fieldpath.Path) error {
+func (s *removalSearch) remove(ctx context.Context, candidates []fieldpath.Path) step {
 	input := s.input
 	input.Unremovable = slices.DeleteFunc(slices.Clone(s.staying), func(path fieldpath.Path) bool {
 		return slices.ContainsFunc(candidates, path.Equals)
 	})
 	switch _, refusal, err := s.dryRun(ctx, input); {
 	case err != nil:
-		return err
+		return failure{err}
 	case refusal == nil:
 		s.staying = input.Unremovable
 		return nil
 	case refusal.Reason != cluster.Invalid:
-		return refusal
+		return cmp.Or[step](s.call.getPast(ctx, s.plan.Request.Method, refusal), failure{refusal})
 	case len(candidates) <= 1:
 		return nil
 	}
 	half := len(candidates) / 2
-	if err := s.remove(ctx, candidates[:half]); err != nil {
-		return err
+	if next := s.remove(ctx, candidates[:half]); next != nil {
+		return next
 	}
 	return s.remove(ctx, candidates[half:])
 }

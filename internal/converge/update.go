@@ -2,7 +2,6 @@ package converge
 
 import (
 	"context"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -12,165 +11,149 @@ import (
 	"github.com/kconverge/kconverge/internal/observe"
 )
 
-// update converges an object that exists.
-func (p *pass) update(ctx context.Context, input engine.Input) (next, error) {
-	input.LiveIn = p.reading.inVersion
-	plan, err := p.planKeepingReplicas(&input)
+// update is the change that converges an object which exists. Beside the plan, it has what [situation.judge]
+// needs to know of that plan.
+type update struct {
+	input engine.Input
+	plan  *engine.Plan
+
+	// These are the answers of observe.
+	trustsVerdict, trustsRequest, intentChanged, hasStaleStatus, chasesGeneration bool
+	// preview is nil until the request has passed a dry run.
+	preview *preview
+}
+
+// preview is what a dry run says that the request would really do.
+type preview struct {
+	reply             map[string]any
+	alters, isTrusted bool
+	conflicts         []engine.Conflict
+}
+
+func (*update) isStep() {}
+
+// prepareUpdate plans, and then answers the questions of [situation.judge] until that has no more.
+func (c *Call) prepareUpdate(ctx context.Context, input engine.Input) step {
+	plan, err := c.plan(input)
 	if err != nil {
-		return done, err
+		return failure{err}
 	}
-	if step, err := p.readInEarlierVersions(ctx, plan); step != proceed {
-		return step, err
+	planned := observe.Planned{
+		Intent: c.intent, Strategy: c.decision.Strategy, Live: c.live, Plan: plan,
+		StatusIsApart: c.kind.isBuiltIn() || c.kind.resource.Status == cluster.Present,
 	}
-	if step, err := p.recheckBeforeWriting(ctx, plan); step != proceed {
-		return step, err
-	}
-	if !p.call.subject.TrustsVerdict(p.planned(plan)) {
-		return readFromServer, nil
-	}
-	if err := plan.CheckPaths(p.call.intent.IsForAnotherMember); err != nil {
-		return done, err
-	}
-	if step, err := p.handOverStatus(ctx, plan); step != proceed {
-		return step, err
-	}
-	p.warnOfPlan(plan)
-	p.warnOfUnsteadyAdmission()
-	if step, err := p.checkDroppedImmutable(ctx, input, plan); step != proceed {
-		return step, err
-	}
-	if p.chasesGeneration(plan) {
-		p.outcome.Warn("observedGeneration stays behind, because each write of the status raises the generation; " +
-			"give the CRD a status subresource")
-		return p.settle(plan)
-	}
-	if plan.Verdict == engine.Same {
-		return p.settle(plan)
-	}
-	if plan.Verdict == engine.Different {
-		if step, err := p.checkMayWrite(ctx, plan); step != proceed {
-			return step, err
+	u := &update{input: input, plan: plan, trustsVerdict: c.subject.TrustsVerdict(planned)}
+	u.trustsRequest = plan.Verdict != engine.Same && c.subject.TrustsRequest(planned)
+	u.intentChanged = c.subject.IntentChanged(c.intent, &c.decision)
+	u.hasStaleStatus = c.hasStaleStatus()
+	u.chasesGeneration = u.trustsVerdict && c.chasesGeneration(plan)
+	c.outcome.Warn(c.warnOfUpdate(u)...)
+
+	for {
+		next := c.judge(u, c.server.Capabilities())
+		asked, isQuestion := next.(question)
+		if !isQuestion {
+			return next
+		}
+		if next = c.answer(ctx, asked, u); next != nil {
+			return next
 		}
 	}
+}
 
-	w := writeOf(plan)
-	var step next
-	if w.previewed, step, err = p.previewIfInDoubt(ctx, input, plan); step != proceed {
-		return step, err
-	}
-	if plan.Request.Method != engine.Apply {
-		if step, err := p.probeVersions(ctx); step != proceed {
-			return step, err
+// answer returns nil if the plan still holds.
+func (c *Call) answer(ctx context.Context, asked question, u *update) step {
+	switch asked {
+	case askEarlierVersions:
+		return c.readInEarlierVersions(ctx, u.plan.EarlierVersions)
+	case askKind:
+		return c.kind.refresh(ctx)
+	case askScale:
+		return c.kind.findScale(ctx, c.server.at, c.live)
+	case askCapabilities:
+		if _, refusal := c.server.Probe(ctx, c.server.at); refusal != nil {
+			return failure{refusal}
 		}
-	}
-	updated, err := p.call.executor.write(ctx, p, w)
-	if err != nil {
-		return p.afterRefusedUpdate(ctx, input, plan, err)
-	}
-	return p.reportUpdate(plan, updated)
-}
-
-// recheckBeforeWriting makes sure that a write removes nothing on the strength of what we knew of a
-// custom kind earlier. It makes no request for an object that needs no write.
-func (p *pass) recheckBeforeWriting(ctx context.Context, plan *engine.Plan) (next, error) {
-	if plan.Verdict == engine.Same {
-		return proceed, nil
-	}
-	c := p.call
-	// A kind that has gained a status subresource ignores a status in the main resource.
-	reliesOnNoSubresource := c.intent.Purpose == intent.ApplyStatus && c.resource.Status == cluster.Absent
-	// The server merges a status that is sent by server-side apply, and a status has no replicas.
-	serverMerges := c.intent.Purpose == intent.ApplyStatus && plan.Request.Method == engine.Apply
-	if (plan.Removes && !serverMerges) || reliesOnNoSubresource {
-		if step, err := p.recheckKind(ctx); step != proceed {
-			return step, err
-		}
-	}
-	if c.intent.Purpose != intent.ApplyStatus && p.mayRemoveReplicas(plan) {
-		return p.recheckScale(ctx)
-	}
-	return proceed, nil
-}
-
-func (p *pass) planned(plan *engine.Plan) observe.Planned {
-	c := p.call
-	return observe.Planned{
-		Intent: c.intent, Strategy: p.decision.Strategy, Live: p.live, Plan: plan,
-		StatusIsApart: c.isBuiltIn() || c.resource.Status == cluster.Present,
+		return nil
+	case askNewObject:
+		return refusedUpdate{c, u, c.refusalOfDropped(u.plan)}.resolveByCreate(ctx, u.plan.Immutable)
+	default:
+		return c.previewUpdate(ctx, u)
 	}
 }
 
-// settle reports an object that already is as desired.
-func (p *pass) settle(plan *engine.Plan) (next, error) {
-	p.remember(p.live, plan)
-	return p.finish(Unchanged, p.live)
-}
-
-// checkMayWrite comes once it is certain that the request would change the object.
-func (p *pass) checkMayWrite(ctx context.Context, plan *engine.Plan) (next, error) {
-	isStale := p.hasStaleStatus()
+func (c *Call) previewUpdate(ctx context.Context, u *update) step {
+	reply, refusal := c.server.send(ctx, c.live, u.write(), true)
 	switch {
-	case !p.call.subject.TrustsRequest(p.planned(plan)), isStale && p.live.Cached():
-		return readFromServer, nil
-	case isStale:
-		p.skipStaleStatus()
-		return done, nil
+	case refusal != nil && apierrors.IsInvalid(refusal) && len(u.plan.Conflicts) > 0:
+		return conflict(u.plan.Conflicts)
+	case refusal != nil:
+		return u.afterRefusal(ctx, c, refusal)
 	}
-	if err := p.checkKeepsReplicas(plan); err != nil {
-		return done, err
+	whole := u.plan.Review(reply)
+	u.preview = &preview{reply: reply, alters: whole.Alters}
+	if !whole.Alters {
+		c.outcome.Warn(whole.Warnings...)
+		return nil
 	}
-	if err := p.checkListsAreKnown(ctx, plan); err != nil {
-		return done, err
-	}
-	return proceed, nil
+	asRead := u.plan.Review(c.subject.AsRead(c.live, reply))
+	u.preview.isTrusted = c.subject.TrustsDryRun(c.live, asRead.Alters)
+	u.preview.conflicts = asRead.Conflicts
+	return nil
 }
 
-func (p *pass) reportUpdate(plan *engine.Plan, updated written) (next, error) {
-	review := plan.Review(p.call.subject.AsRead(p.live, updated.live.Object()))
+func (u *update) write() write {
+	w := write{request: u.plan.Request, toStatus: u.input.StatusSubresource, plan: u.plan}
+	if u.preview != nil {
+		w.previewed = u.preview.reply
+	}
+	return w
+}
+
+func (u *update) commit(ctx context.Context, c *Call) step {
+	updated, changed, refusal := c.server.write(ctx, c.live, u.write())
+	if refusal != nil {
+		return u.afterRefusal(ctx, c, refusal)
+	}
+	review := u.plan.Review(c.subject.AsRead(c.live, updated.Object()))
 	if len(review.Warnings) > 0 {
 		// A field that only the cache's Go type lacks was not discarded.
-		p.outcome.Warn(plan.Review(updated.live.Object()).Warnings...)
+		c.outcome.Warn(u.plan.Review(updated.Object()).Warnings...)
 	}
-	p.remember(updated.live, plan)
-	if !updated.changed {
-		return p.finish(Unchanged, updated.live)
+	if !changed {
+		return settled{action: Unchanged, live: updated, matches: u.plan}
 	}
-	p.outcome.Changes = review.Changes
-	if why := plan.Request.FallbackReason; why != "" {
-		p.outcome.Reason += "; this write is a merge, because " + why
+	c.outcome.Changes = review.Changes
+	if why := u.plan.Request.FallbackReason; why != "" {
+		c.outcome.Reason += "; this write is a merge, because " + why
 	}
-	if p.call.executor.countWrite(p, review.Changes) {
-		p.warnOfLoop(review.Changes)
+	if !c.opts.DryRun && len(review.Changes) > 0 && c.subject.CountWrite(c.intent, review.Changes) {
+		c.outcome.Warn(warnOfLoop(review.Changes, c.intent.Manager))
 	}
-	return p.finish(Updated, updated.live)
+	return settled{action: Updated, live: updated, matches: u.plan}
 }
 
-// afterRefusedUpdate explains a refusal, or recreates the object if that is asked for and safe.
-func (p *pass) afterRefusedUpdate(ctx context.Context, input engine.Input, plan *engine.Plan, err error) (next, error) {
-	purpose := p.call.intent.Purpose
+// afterRefusal explains a refusal, or prepares the change that gets past it.
+func (u *update) afterRefusal(ctx context.Context, c *Call, refusal *cluster.Refusal) step {
+	method, purpose := u.plan.Request.Method, c.intent.Purpose
+	if next := c.getPast(ctx, method, refusal); next != nil {
+		return next
+	}
+	// This is how an apply fails on an entry of an API version that is gone.
+	if apierrors.IsInternalError(refusal) && refusal.Reason != cluster.Malformed && method == engine.Apply && c.probeVersions(ctx) == prepare {
+		return prepare
+	}
 	// Apply can recreate the object, and ReleaseFields can leave some fields in place.
 	canGetPastInvalid := purpose == intent.Apply || purpose == intent.ReleaseFields
-	step, refusal, err := p.afterRefusal(ctx, plan.Request, err)
-	switch {
-	case step != proceed:
-		return step, err
-	case refusal.Reason == cluster.Malformed:
-		return done, p.blameManifest(refusal, fmt.Errorf("%w; correct the manifest", refusal))
-	case apierrors.IsInternalError(refusal) && plan.Request.Method == engine.Apply:
-		// This is how an apply fails on an entry of an API version that is gone.
-		if step, _ := p.probeVersions(ctx); step == planAgain {
-			return planAgain, nil
-		}
-		return done, refusal
-	case refusal.Reason != cluster.Invalid, p.live.Cached(), !canGetPastInvalid:
-		return done, refusal
+	if refusal.Reason != cluster.Invalid || c.live.Cached() || !canGetPastInvalid {
+		return c.explain(refusal)
 	}
-	if canAsk, err := p.canDryRun(ctx); err != nil || !canAsk {
-		return done, refusal
+	switch can, _ := c.server.Probe(ctx, c.server.at); {
+	case !can.DryRuns:
+		return failure{refusal}
+	case purpose == intent.ReleaseFields:
+		return refusedUpdate{c, u, refusal}.findUnremovable(ctx)
+	default:
+		return refusedUpdate{c, u, refusal}.resolve(ctx)
 	}
-	refused := refusedUpdate{pass: p, input: input, plan: plan, refusal: refusal}
-	if purpose == intent.ReleaseFields {
-		return refused.findUnremovable(ctx)
-	}
-	return refused.resolve(ctx)
 }

@@ -32,15 +32,15 @@ func TestAnEditOfMetadataIsGuardedByTheResourceVersion(t *testing.T) {
 	tell(t, "ConfigMap", onlyMerge, func(s *story) {
 		s.create("alice", `{data: {a: a}}`)
 		in := s.input(`{}`)
-		request, changed := engine.EditMetadata(in, label)
-		require.True(s.t, changed)
+		request, target := engine.EditMetadata(in, label)
+		require.Equal(s.t, jsonval.With(in.Live, "a", "metadata", "labels", "a"), target)
 		_, err := s.send(in, request, nil)
 		require.NoError(s.t, err)
 		_, err = s.send(in, request, nil)
 		require.ErrorContains(s.t, err, "has been modified")
 
-		_, changed = engine.EditMetadata(s.input(`{}`), label)
-		require.False(s.t, changed)
+		_, target = engine.EditMetadata(s.input(`{}`), label)
+		require.Nil(s.t, target)
 	})
 }
 

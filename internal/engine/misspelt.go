@@ -38,6 +38,30 @@ func (p *Plan) CheckPaths(isForAnother func(objpath.Path) bool) error {
 	return nil
 }
 
+// WarnOfPaths names the paths that may be misspelt, before a write that they would fail to stop is refused.
+func (in Input) WarnOfPaths() (warnings []string) {
+	const wayOut = `check its spelling, and write a key that has a dot as in data["tls.key"]`
+	warn := func(role string, path objpath.Path, where string) {
+		warnings = append(warnings, fmt.Sprintf("the %s path `%s` matches nothing %s; %s", role, path, where, wayOut))
+	}
+	inKind := "that a " + in.Kind.Kind + " can have"
+	for _, path := range in.Ignore {
+		if in.Type.RulesOut(path.Steps()) {
+			warn("ignored", path, inKind)
+		}
+	}
+	for _, path := range in.SetIfAbsent {
+		switch {
+		case in.Type.RulesOut(path.Steps()):
+			warn("set-if-absent", path, inKind)
+		case len(path.Get(in.Desired)) == 0 && len(path.Get(in.Live)) == 0:
+			// No schema knows the keys of a Secret.
+			warn("set-if-absent", path, "in the desired or the live object")
+		}
+	}
+	return warnings
+}
+
 // respellings returns what a path may have meant in any of the objects.
 func (m *objectMerge) respellings(path objpath.Path, objects []map[string]any) (found []objpath.Path) {
 	for _, obj := range objects {

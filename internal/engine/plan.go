@@ -57,7 +57,7 @@ type Plan struct {
 
 // Compute plans the write of one object.
 func Compute(in Input) (*Plan, error) {
-	m, err := mergeObject(in)
+	m, err := mergeKeepingReplicas(in)
 	if err != nil {
 		return nil, err
 	}

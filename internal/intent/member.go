@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -19,8 +20,9 @@ type Member struct {
 	Parent *Owner
 }
 
-// Ties are what binds a member to its set and to its owner.
+// Ties are what binds an object to its set and to its owner. The zero value changes nothing.
 type Ties struct {
+	// Marker is empty outside a set.
 	Marker string
 	// Reference is the owner to which the member gets a controller reference, or nil.
 	Reference *Owner
@@ -41,17 +43,41 @@ func (t Ties) AreIn(live metav1.Object) bool {
 	isCurrent := func(ref metav1.OwnerReference) bool {
 		return t.Reference.Is(ref) && ref.APIVersion == t.Reference.Kind.GroupVersion().String()
 	}
-	return live.GetAnnotations()[fields.MarkerKey] == t.Marker && !slices.ContainsFunc(refs, t.Drops) &&
-		(t.Reference == nil || slices.ContainsFunc(refs, isCurrent))
+	isMarked := t.Marker == "" || live.GetAnnotations()[fields.MarkerKey] == t.Marker
+	return isMarked && !slices.ContainsFunc(refs, t.Drops) && (t.Reference == nil || slices.ContainsFunc(refs, isCurrent))
 }
 
 // AddTo gives an object's metadata the owner references that the member should have.
 func (t Ties) AddTo(metadata map[string]any) error {
-	DropReferences(metadata, t.Drops)
+	dropReferences(metadata, t.Drops)
 	if t.Reference == nil {
 		return nil
 	}
 	return addController(metadata, t.Reference)
+}
+
+// Bind completes the engine's input with the ties.
+func (t Ties) Bind(input *engine.Input) error {
+	if t.Marker == "" && len(t.Drop) == 0 {
+		return nil
+	}
+	metadata := jsonval.Copy(jsonval.Map(input.Desired, "metadata"))
+	if err := t.AddTo(metadata); err != nil {
+		return err
+	}
+	input.Desired = jsonval.With(input.Desired, metadata, "metadata")
+	input.Marker = t.Marker
+	input.DropOwner = func(ref map[string]any) bool { return t.Drops(Reference(ref)) }
+	return nil
+}
+
+// Repair gives the ties to a live object's metadata. An object with another controller has been
+// refused by then, and nothing else can fail.
+func (t Ties) Repair(metadata map[string]any) {
+	if t.Marker != "" {
+		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), t.Marker, fields.MarkerKey)
+	}
+	_ = t.AddTo(metadata)
 }
 
 // CheckMember returns the error in a member's manifest, as far as that shows without a live object.
@@ -74,8 +100,8 @@ func (in *Intent) HasTTL() bool {
 	return err == nil && in.manifest.hadTTL
 }
 
-// DropReferences removes owner references from an object's metadata.
-func DropReferences(metadata map[string]any, drops func(metav1.OwnerReference) bool) {
+// dropReferences removes owner references from an object's metadata.
+func dropReferences(metadata map[string]any, drops func(metav1.OwnerReference) bool) {
 	refs, isList := metadata["ownerReferences"].([]any)
 	if !isList {
 		return

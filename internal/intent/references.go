@@ -10,19 +10,15 @@ import (
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
-// This file is about the owner references of an object outside a set. A member's are in [Ties].
+// This file is about the owner references of an object outside a set. A member gets its Ties from the set.
 
-// Disowns reports whether an owner reference must go from the object, whoever wrote it. The garbage
-// collector reads no directives, so an orphan outlives its owner only if it has no reference to it.
-func (d *Decision) Disowns(ref metav1.OwnerReference) bool {
-	return d.Directives.DeletionStrategy == annotations.Orphan && d.intent.Owner.HasNameOf(ref, d.intent.Namespace)
-}
-
-// WithoutDisowned returns a manifest without the references that [Decision.Disowns] selects.
-func (d *Decision) WithoutDisowned(manifest map[string]any) map[string]any {
-	metadata := jsonval.Copy(jsonval.Map(manifest, "metadata"))
-	DropReferences(metadata, d.Disowns)
-	return jsonval.With(manifest, metadata, "metadata")
+// Ties returns those of an object outside a set. The garbage collector reads no directives, so an orphan
+// outlives its owner only if it has no reference to it.
+func (d *Decision) Ties() Ties {
+	if d.Directives.DeletionStrategy != annotations.Orphan || d.intent.Owner == nil {
+		return Ties{}
+	}
+	return Ties{Drop: []*Owner{d.intent.Owner}, Namespace: d.intent.Namespace}
 }
 
 // Gain is what a write would add to the owners of an object that exists.

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -32,4 +34,16 @@ func ListedAs(crd map[string]any) (kind schema.GroupVersionKind, resource string
 		}
 	}
 	return kind, jsonval.String(crd, "spec", "names", "plural")
+}
+
+// ReplicasField returns the field behind the scale subresource of one version of a CRD, or nil.
+func ReplicasField(crd map[string]any, version string) []string {
+	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
+	for _, item := range versions {
+		served, _ := item.(map[string]any)
+		if path := jsonval.String(served, "subresources", "scale", "specReplicasPath"); served["name"] == version && path != "" {
+			return strings.Split(strings.TrimPrefix(path, "."), ".")
+		}
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/kconverge/kconverge/internal/carry"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/fields"
@@ -229,7 +230,7 @@ func (r *runner) removeCarriedValues(ctx context.Context, removals []plan.Remova
 			last = attempt.To
 		}
 		if !last.Exists || r.readings[last.Reading].live.Annotation(fields.RecreateKey) != "" {
-			errs[i] = r.converger.RemoveCarried(ctx, removal.In(removal.Version), "")
+			errs[i] = carry.StoreFor(r.converger.Cluster, removal.In(removal.Version)).Remove(ctx, "")
 		}
 	})
 	return cmp.Or(errs...)

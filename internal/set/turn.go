@@ -39,7 +39,7 @@ func (r *runner) decide(ctx context.Context, do requests, i int, how plan.Freshn
 	m.call = r.converger.Start(m.draft, converge.Options{
 		DryRun: r.spec.DryRun, NeedsObject: r.spec.NeedsObjects, SkipCache: how == plan.FromServer, Applied: r.appliedSources(m),
 	})
-	outcome, err := m.call.Run(ctx)
+	outcome, err := m.call.Decide(ctx)
 	return r.turnOf(ctx, do, i, outcome, err)
 }
 
@@ -54,7 +54,7 @@ func (r *runner) apply(ctx context.Context, do requests, grant plan.Grant) turn 
 		do.settle(m, &progress)
 		return turn{Progress: progress}
 	}
-	outcome, err := m.call.Resume(ctx, converge.Permit{Ties: grant.Ties, MayRecreate: grant.MayRecreate})
+	outcome, err := m.call.Commit(ctx, converge.Permit{Ties: grant.Ties, MayRecreate: grant.MayRecreate})
 	return r.turnOf(ctx, do, grant.Member, outcome, err)
 }
 
@@ -93,7 +93,11 @@ func (r *runner) open(i int, t *turn) (isEnough bool) {
 	open := m.outcome.Open
 	found := readingOf(m.intent.Identity, open.Live)
 	live, metadata := &found.Value, open.Live.Metadata()
-	live.OwnsData = live.OwnsData || open.DesiredOwnsData
+	if kind := m.intent.Kind.GroupKind(); kinds.MayOwnData(kind) {
+		// A manifest that cannot be built fails the call later.
+		desired, _ := open.Decision.Desired()
+		live.OwnsData = live.OwnsData || kinds.OwnsData(kind, desired)
+	}
 	t.Phase, t.Source, t.NeedsRecreate, t.reading = plan.Open, found.Source, open.NeedsRecreate, &found
 
 	isClaimed := live.Exists && live.Marker.Set != r.want.ID

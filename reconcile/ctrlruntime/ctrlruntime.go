@@ -76,7 +76,7 @@ func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, err
 	opts.Cache = readingFrom(c, opts.Cache)
 	mapper := c.RESTMapper()
 	// A wrapper may hide the fake, so only the client's answers can show what it is able to do.
-	const noneAssured cluster.Capabilities = 0
+	var noneAssured cluster.Capabilities
 	behind := cluster.New(requester{c}, cluster.ResourcesFrom(directory{cluster.Mapper{RESTMapper: mapper}}), noneAssured)
 	applier, err := bridge.NewApplier(behind, opts)
 	return applier.(*reconcile.Applier), err

@@ -1,4 +1,4 @@
-package converge
+package engine
 
 import (
 	"testing"
@@ -13,19 +13,7 @@ func TestTheFieldThatAWriteToScaleOwns(t *testing.T) {
 		`{apiVersion: a/v1, fieldsV1: {"f:spec": {"f:size": {}}}}`:                                 nil,
 		`{apiVersion: a/v1, subresource: scale}`:                                                   nil,
 	} {
-		assert.Equal(t, want, scaledField(fromYAML(t, `{apiVersion: a/v1, metadata: {managedFields: [`+entry+`]}}`)), entry)
-	}
-}
-
-func TestEachVersionOfACRDHasItsOwnReplicasField(t *testing.T) {
-	crd := fromYAML(t, `
-spec:
-  versions:
-    - {name: v1, subresources: {scale: {specReplicasPath: .spec.replicas}}}
-    - {name: v2, subresources: {scale: {specReplicasPath: .spec.pool.size}}}
-    - {name: v3, subresources: {status: {}}}`)
-	for version, want := range map[string][]string{"v1": {"spec", "replicas"}, "v2": {"spec", "pool", "size"}, "v3": nil, "v4": nil} {
-		assert.Equal(t, want, specReplicasPath(crd, version), version)
+		assert.Equal(t, want, ScaledField(fromYAML(t, `{apiVersion: a/v1, metadata: {managedFields: [`+entry+`]}}`)), entry)
 	}
 }
 

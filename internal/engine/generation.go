@@ -1,4 +1,4 @@
-package converge
+package engine
 
 import (
 	"maps"
@@ -6,6 +6,12 @@ import (
 
 	"github.com/kconverge/kconverge/internal/jsonval"
 )
+
+// OnlyObserves reports whether a status differs from the live one only in observing the current
+// generation in place of an earlier one, from first on.
+func (p *Plan) OnlyObserves(first, current int64) bool {
+	return len(p.Changes) > 0 && generations{first, current}.sameStatus(p.Target()["status"], p.merge.in.Live["status"])
+}
 
 // generations is a range of one object's generations that all have the same spec.
 type generations struct{ first, current int64 }
