@@ -536,6 +536,23 @@ func TestRestartOnACustomWorkload(t *testing.T) {
 	})
 }
 
+func TestRestartIsNotLostToACRDThatPrunesTheStamp(t *testing.T) {
+	const open = "{type: object, x-kubernetes-preserve-unknown-fields: true}"
+	for _, metadata := range []string{"", ", metadata: {type: object}"} {
+		underEachRestartSite(t, func(t *testing.T, r *restartSite) {
+			widget := r.newCRD("spec: {type: object, properties: {template: {type: object, properties: {spec: " + open + metadata + "}}}}").installed().instance()
+			r.workload = r.strategy.mark(alwaysReady(with(widget, parse(t, "containers: [{name: web}]"), "spec", "template", "spec")))
+			r.keepsPods(r.onBoth())
+			before := r.get(r.workload)
+			r.setLevel("debug")
+			for range 2 {
+				r.refusesSet(r.onBoth(), words("WithRestartOn", "its CRD does not store"))
+			}
+			require.Equal(t, before, r.get(r.workload))
+		})
+	}
+}
+
 func TestRestartOnIsRefusedWhereItHasNoMeaning(t *testing.T) {
 	c := onReal(t)
 	a, site := c.applier(reconcile.Options{}), newSetSite(c)

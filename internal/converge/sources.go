@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -15,6 +16,7 @@ import (
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/printable"
 	"github.com/kconverge/kconverge/internal/restart"
+	"github.com/kconverge/kconverge/internal/shape"
 )
 
 // sources finds the digests of the ConfigMaps and Secrets in WithRestartOn, for one call.
@@ -125,7 +127,7 @@ func (s sources) learn(ctx context.Context, src *source, live *observe.Snapshot)
 }
 
 // confirm reads each cached source from the server whose digest the live workload does not have. It
-// reports whether there was one.
+// reports whether there was one. An error means that the workload must not be written.
 func (s sources) confirm(ctx context.Context, workload *observe.Snapshot) (hasRead bool, _ error) {
 	for i := range s.all {
 		src := &s.all[i]
@@ -140,7 +142,40 @@ func (s sources) confirm(ctx context.Context, workload *observe.Snapshot) (hasRe
 			hasRead = true
 		}
 	}
-	return hasRead, nil
+	if hasRead {
+		return true, nil
+	}
+	return false, s.checkStampIsStored(ctx, workload)
+}
+
+// checkStampIsStored comes before a custom workload's first restart. A CRD may prune the metadata of its
+// pod template without a word, and the write would then store the new digests and restart nothing.
+func (s sources) checkStampIsStored(ctx context.Context, live *observe.Snapshot) error {
+	in, server := s.workload, s.converger.Cluster
+	if len(s.all) == 0 || shape.BuiltIn(in.Kind) != nil {
+		return nil
+	}
+	w := restart.Workload{Kind: in.Kind.GroupKind(), Desired: live.Object(), Live: live.Object()}
+	if _, causes := w.Stamp(s.found()); len(causes) == 0 || w.LiveStamp() != "" {
+		return nil
+	}
+	resource, err := server.Resources.Get(ctx, in.Kind)
+	if err != nil {
+		return err
+	}
+	at := cluster.Address{Kind: in.Kind, Resource: resource.Resource, Namespace: in.Namespace, Name: in.Name}
+	if canAsk, err := server.Can(ctx, cluster.DryRuns, at); !canAsk {
+		return err
+	}
+	patch := engine.Request{Method: engine.Patch, Body: restart.TrialStamp(w.Kind)}
+	reply, refusal := server.Write(ctx, at, cluster.Write{Request: patch, Manager: in.Manager, DryRun: true})
+	w.Live = reply.Object
+	// Any other refusal says nothing of the schema, and the write itself will meet it if it matters.
+	if isPruned := refusal == nil && w.LiveStamp() == ""; isPruned || (refusal != nil && refusal.Reason == cluster.Malformed) {
+		return errors.New("WithRestartOn: its pods cannot be restarted, because its CRD does not store `spec.template.metadata.annotations`; " +
+			"add that field to the schema, as controller-gen does with crd:generateEmbeddedObjectMeta=true")
+	}
+	return nil
 }
 
 var (

@@ -124,3 +124,8 @@ func withAnnotation(obj map[string]any, path []string, value string) map[string]
 
 // Paths returns where a kind has the digests and the stamp.
 func Paths(kind schema.GroupKind) [][]string { return [][]string{digestsPath, stampPath(kind)} }
+
+// TrialStamp returns a merge patch that sets a stamp, for a dry run that shows whether the kind stores one.
+func TrialStamp(kind schema.GroupKind) map[string]any {
+	return jsonval.With(nil, version, stampPath(kind)...)
+}
