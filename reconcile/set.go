@@ -17,8 +17,9 @@ import (
 // Its members are listed in a ConfigMap, the inventory, and each carries a marker annotation. Only an
 // object that is both listed and marked is ever deleted.
 type Set struct {
-	// Parent is the object that the set belongs to, as you read it from the cluster. It lends its
-	// directives to the members, as [WithParent] does. It may be nil.
+	// Parent is the object that the set belongs to, as you read it from the cluster. It may be nil. It lends
+	// its directives to the members, as [WithParent] does. With [WithDirectives], it lends only
+	// disable-reconciliation, deletion-strategy and reconcile-interval.
 	Parent Object
 	// Name tells one parent's sets apart. A set without a Parent needs one.
 	Name string
@@ -76,7 +77,7 @@ type PrunePolicy int
 
 const (
 	// PruneWhenReady prunes once every member is ready, so that an old ConfigMap outlives the rollout
-	// that replaces it.
+	// that replaces it. A former member also stays for as long as a live member uses it.
 	PruneWhenReady PrunePolicy = iota
 	// PruneWhenApplied prunes once every member is applied, ready or not.
 	PruneWhenApplied
@@ -102,8 +103,9 @@ func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetRes
 	return a.setResultOf(ctx, spec, a.sets.Apply(ctx, spec))
 }
 
-// DeleteSet deletes the members that the set's inventory lists, in reverse order. It ignores the
-// members that were added to set. Last it deletes the inventory, and removes the parent's finalizer.
+// DeleteSet deletes the members that the set's inventory lists, in reverse order. Last it deletes the
+// inventory, and removes the parent's finalizer. The members that were added to set count only if the
+// inventory is lost.
 //
 // Like ApplySet it never waits, so call it until the result is Done. It accepts the options that you pass
 // to ApplySet, and deletes nothing if one of them is invalid.

@@ -19,11 +19,11 @@ import (
 
 // SetResult says how far a set has come. It is filled in beside an error too.
 type SetResult struct {
-	// Done is true if every member is ready and nothing is left to prune. From DeleteSet it is true
-	// if all are gone.
+	// Done is true if every member is ready and nothing is left to prune, but for former members that
+	// may stay in use for ever. From DeleteSet it is true if all are gone.
 	Done bool `json:"done"`
-	// Message says what the set waits for, or what has failed. Its length is bounded, and it stays the
-	// same while the cause does, so it can go into a status.
+	// Message says what the set waits for, what has failed, or what stays in use. Its length is bounded,
+	// and it stays the same while the cause does, so it can go into a status.
 	Message string `json:"message,omitempty"`
 	// Members has one result for each Add, in that order, also beside an error. While the parent is
 	// being deleted, each is [StateBlocked] and Removed says what goes. From DeleteSet it is empty.
@@ -83,7 +83,7 @@ const (
 	StateWaiting State = "waiting"
 	// StateFailed means that it could not be applied or removed, or that its own status reports a failure.
 	StateFailed State = "failed"
-	// StateBlocked means that its turn has not come.
+	// StateBlocked means that its turn has not come, or that a former member is still in use.
 	StateBlocked State = "blocked"
 	// StateDeleting means that a former member is terminating.
 	StateDeleting State = "deleting"

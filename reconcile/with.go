@@ -139,11 +139,12 @@ func WithAdopt(managers ...string) Option {
 }
 
 // WithTakeOver lets a set take members from another, which is otherwise an error. Only from's Parent,
-// Name and Namespace are read. A reference to that set's parent is replaced too.
+// Name and Namespace are read, so it may have another field manager. A reference to that set's parent
+// or owner is replaced too.
 //
 // Pass it to [Applier.ApplySet], or for one member to [Set.Add].
 //
-// If from is the very set of the call, it lets a set with a Finalizer move to another Namespace.
+// If from is the very set of the call, it lets the set move to another Namespace.
 func WithTakeOver(from Set) Option {
 	return func(o *callOptions) { o.takeOver = append(o.takeOver, from.name()) }
 }

@@ -161,3 +161,26 @@ func FuzzInventory(f *testing.F) {
 		}
 	})
 }
+
+// The key "inventory" stays as format 1 has it, so that a release without notes still reads it.
+func TestNotesStandUnderAKeyOfTheirOwn(t *testing.T) {
+	plain := &Inventory{Header: Header{ID: NewID(Key{}, "m", "")}, Entries: map[Key]Entry{}}
+	withNotes := *plain
+	withNotes.Notes = Notes{RetiredFinalizers: []string{"example.com/old"}, RefersToParent: true}
+	text, err := plain.Encode()
+	require.NoError(t, err)
+
+	data, err := withNotes.InData(map[string]any{"later": "kept"})
+	require.NoError(t, err)
+	require.Equal(t, map[string]any{"inventory": text, "later": "kept", "notes": `{"retiredFinalizers":["example.com/old"],"refersToParent":true}`}, data)
+	read, err := FromData(data)
+	require.NoError(t, err)
+	require.Equal(t, &withNotes, read)
+
+	data, err = plain.InData(data)
+	require.NoError(t, err)
+	require.NotContains(t, data, "notes")
+	data["notes"] = "damaged"
+	_, err = FromData(data)
+	require.ErrorContains(t, err, "damaged")
+}
