@@ -63,5 +63,6 @@ func (c *Converger) Run(ctx context.Context, draft *intent.Draft, opts Options) 
 	for outcome.Open != nil {
 		outcome, err = call.Commit(ctx, Permit{Ties: outcome.Open.Decision.Ties(), MayRecreate: true})
 	}
+	call.End()
 	return outcome, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,7 +53,18 @@ type Permit struct {
 
 // Start returns a call that has made no request yet.
 func (c *Converger) Start(draft *intent.Draft, opts Options) *Call {
-	return &Call{situation: situation{policy: &c.Policy}, converger: c, draft: draft, opts: opts}
+	call := endedCalls.Get().(*Call)
+	*call = Call{situation: situation{policy: &c.Policy}, converger: c, draft: draft, opts: opts}
+	return call
+}
+
+// endedCalls spares each member of a set at rest its largest allocation. See BenchmarkSetAtRest.
+var endedCalls = sync.Pool{New: func() any { return &Call{} }}
+
+// End is optional, for a call whose last Outcome was not open. The call must not be used again.
+func (c *Call) End() {
+	*c = Call{}
+	endedCalls.Put(c)
 }
 
 // Decide reads the object and evaluates its directives. Unless that settles the call, the Outcome is open.

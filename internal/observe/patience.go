@@ -1,8 +1,10 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -26,12 +28,46 @@ func (p *patience) bound(ctx context.Context, read func(context.Context) error) 
 	if last := p.lastTimeout.Load(); last != nil && time.Since(*last) < stallLifetime {
 		wait = laterWait
 	}
-	bounded, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
+	bounded := &lazyTimeout{Context: ctx, wait: wait}
+	defer bounded.stop()
 	err := read(bounded)
 	if err != nil && ctx.Err() == nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
 		now := time.Now()
 		p.lastTimeout.Store(&now)
 	}
 	return err
+}
+
+// lazyTimeout is a context whose time starts when someone first waits on it. A cache that has synced
+// never does, and a timer for each read would take a tenth of a call at rest.
+type lazyTimeout struct {
+	context.Context
+	wait time.Duration
+
+	mu     sync.Mutex
+	timed  context.Context
+	cancel context.CancelFunc
+}
+
+func (l *lazyTimeout) Done() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timed == nil {
+		l.timed, l.cancel = context.WithTimeout(l.Context, l.wait)
+	}
+	return l.timed.Done()
+}
+
+func (l *lazyTimeout) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return cmp.Or(l.timed, l.Context).Err()
+}
+
+func (l *lazyTimeout) stop() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cancel != nil {
+		l.cancel()
+	}
 }

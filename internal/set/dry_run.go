@@ -61,7 +61,7 @@ func (d dryRunner) change(_ context.Context, change plan.Change, from reading) (
 }
 
 // settle lets a member pass that the server cannot check, because what it needs is not stored.
-func (d dryRunner) settle(m *member, progress *plan.Progress) {
+func (d dryRunner) settle(m *member, progress plan.Progress) plan.Progress {
 	var refusal *cluster.Refusal
 	var immutable *converge.ImmutableError
 	isRefused := errors.As(progress.Err, &refusal)
@@ -84,4 +84,5 @@ func (d dryRunner) settle(m *member, progress *plan.Progress) {
 		m.outcome.Warn(progress.Message)
 	}
 	progress.LetsOthersGo = progress.Err == nil
+	return progress
 }

@@ -30,6 +30,7 @@ type input struct {
 	spec      *Spec
 	want      plan.Want
 	members   []member
+	results   []MemberResult
 	// positions is nil until positionOf needs it.
 	positions map[plan.Key]int
 }

@@ -29,15 +29,17 @@ type member struct {
 	fault error
 	// notServed is discovery's error for its kind. An earlier member may yet install that.
 	notServed error
-	resource  cluster.Resource
+	// resource is its kind's name in URLs.
+	resource string
 	// definition is its CRD or APIService, if that is a member too.
 	definition *member
 	// sources has those of Intent.Sources that are members too, by their positions there.
 	sources map[int]*member
 
 	// call is set while the member is open.
-	call    *converge.Call
-	outcome converge.Outcome
+	call *converge.Call
+	// outcome points into the results.
+	outcome *converge.Outcome
 }
 
 // refuse keeps a member's first fault.
@@ -54,6 +56,7 @@ func (in *input) parseMembers() {
 	in.members, w.Members = make([]member, len(spec.Members)), make([]plan.Member, len(spec.Members))
 	for i, given := range spec.Members {
 		m, opts := &in.members[i], *given.Options
+		m.outcome = &in.results[i].Outcome
 		opts.Member, opts.Namespace = shared, cmp.Or(opts.Namespace, w.Namespace)
 		if opts.Parent == nil && w.Parent != nil {
 			// With WithDirectives, the caller says that annotations may be a user's. So may the parent's.
@@ -90,7 +93,7 @@ func (in *input) placeMembers(ctx context.Context) {
 		case kind.GroupKind() == kinds.Namespace, kind.GroupKind() == kinds.CRD, kind.GroupKind() == kinds.APIService:
 			needed[plan.Key{Kind: kind.Kind, Name: placed.Name}] = i
 		}
-		m.resource = resource
+		m.resource = resource.Resource
 	}
 	for i := range in.members {
 		in.want.Members[i].Unscoped = true
@@ -107,7 +110,7 @@ func (in *input) definitionOf(m *member, needed map[plan.Key]int) (int, bool) {
 		return 0, false
 	}
 	// A CRD is always named after its resource, and an APIService after its version and group.
-	if i, isMember := needed[plan.Key{Kind: kinds.CRD.Kind, Name: m.resource.GroupResource().String()}]; isMember {
+	if i, isMember := needed[plan.Key{Kind: kinds.CRD.Kind, Name: m.resource + "." + kind.Group}]; isMember {
 		return i, true
 	}
 	for key, i := range needed {

@@ -117,29 +117,27 @@ func (in *input) memberResults(view *plan.View, finish plan.Finish) []MemberResu
 	if in.want.Explicit {
 		return nil
 	}
-	results := make([]MemberResult, len(in.spec.Members))
-	for i := range results {
-		r := &results[i]
+	for i := range in.results {
+		r := &in.results[i]
 		r.Verdict = plan.Verdict{State: plan.Blocked, Message: "its turn has not come"}
-		if in.members == nil {
+		switch {
+		case in.members == nil:
 			// As much of its name as is known will do.
 			r.Outcome.Identity, _ = intent.Identify(in.spec.Members[i].Object, "", in.converger.Config.Scheme)
-			continue
-		}
-		m := &in.members[i]
-		switch r.Outcome.Identity = m.outcome.Identity; {
 		case in.want.Teardown:
 			r.Message = "it is not applied, because the parent is being deleted"
-		case m.fault != nil:
-			r.Verdict = plan.Failure(m.fault)
+		case in.members[i].fault != nil:
+			r.Verdict = plan.Failure(in.members[i].fault)
 		case view.Members != nil && view.Members[i].Phase == plan.Settled:
-			r.Outcome, r.Verdict = m.outcome, view.Members[i].Verdict
+			r.Verdict = view.Members[i].Verdict
+		default:
+			r.Outcome = converge.Outcome{Identity: r.Outcome.Identity}
 		}
 		if verdict, isCorrected := finish.Verdicts[i]; isCorrected {
 			r.Verdict = verdict
 		}
 	}
-	return results
+	return in.results
 }
 
 // outcomeOf says what was done to a former member. attempt is its last change, or zero.

@@ -50,7 +50,7 @@ type requests interface {
 	// change returns the object after it, or with converge.ErrOutdated the one that it found instead.
 	change(context.Context, plan.Change, reading) (reading, error)
 	// settle completes the Progress of a member whose call has ended.
-	settle(*member, *plan.Progress)
+	settle(*member, plan.Progress) plan.Progress
 }
 
 func (r *runner) run(ctx context.Context, do requests) plan.Finish {

@@ -70,7 +70,7 @@ func (s *Sets) Apply(ctx context.Context, spec Spec) Result { return s.converge(
 func (s *Sets) Delete(ctx context.Context, spec Spec) Result { return s.converge(ctx, &spec, true) }
 
 func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
-	in := &input{converger: s.Converger, spec: spec, want: plan.Want{Explicit: isDelete}}
+	in := &input{converger: s.Converger, spec: spec, want: plan.Want{Explicit: isDelete}, results: make([]MemberResult, len(spec.Members))}
 	if refusal := in.read(ctx); refusal != nil {
 		return in.result(&plan.View{}, *refusal)
 	}

@@ -48,11 +48,10 @@ func (r *runner) apply(ctx context.Context, do requests, grant plan.Grant) turn 
 	if grant.Refusal.State != "" {
 		progress := r.view.Members[grant.Member]
 		progress.Phase, progress.Verdict = plan.Settled, grant.Refusal
-		if m.call = nil; progress.Err == nil {
+		if progress.Err == nil {
 			m.outcome.Action = converge.Skipped
 		}
-		do.settle(m, &progress)
-		return turn{Progress: progress}
+		return turn{Progress: do.settle(m, progress)}
 	}
 	outcome, err := m.call.Commit(ctx, converge.Permit{Ties: grant.Ties, MayRecreate: grant.MayRecreate})
 	return r.turnOf(ctx, do, grant.Member, outcome, err)
@@ -60,7 +59,7 @@ func (r *runner) apply(ctx context.Context, do requests, grant plan.Grant) turn 
 
 func (r *runner) turnOf(ctx context.Context, do requests, i int, outcome converge.Outcome, err error) turn {
 	m, before := &r.members[i], &r.view.Members[i]
-	m.outcome = outcome
+	*m.outcome = outcome
 	t := turn{Progress: plan.Progress{Phase: plan.Settled, Source: plan.Server, Deletion: before.Deletion, IsDecided: before.IsDecided}}
 	if outcome.Action != "" || outcome.Open != nil {
 		t.Deletion.Strategy, t.Deletion.Paused, t.IsDecided = outcome.DeletionStrategy, outcome.Paused, true
@@ -68,7 +67,7 @@ func (r *runner) turnOf(ctx context.Context, do requests, i int, outcome converg
 	isEnough := true
 	if outcome.Open != nil {
 		isEnough = r.open(i, &t)
-	} else if m.call = nil; err == nil {
+	} else if m.endCall(); err == nil {
 		isEnough, err = r.judge(ctx, i, &t.Progress)
 	}
 	switch {
@@ -82,9 +81,16 @@ func (r *runner) turnOf(ctx context.Context, do requests, i int, outcome converg
 		return r.decide(ctx, do, i, plan.FromServer)
 	}
 	if t.Phase == plan.Settled {
-		do.settle(m, &t.Progress)
+		t.Progress = do.settle(m, t.Progress)
 	}
 	return t
+}
+
+func (m *member) endCall() {
+	if m.call != nil {
+		m.call.End()
+		m.call = nil
+	}
 }
 
 // open describes a member that waits for its Grant. It is false if that takes a reading from the server.
@@ -120,7 +126,7 @@ func (r *runner) open(i int, t *turn) (isEnough bool) {
 // from the server.
 func (r *runner) judge(ctx context.Context, i int, progress *plan.Progress) (isEnough bool, err error) {
 	m := &r.members[i]
-	outcome, live, rules, kind := &m.outcome, m.outcome.Live, m.intent.Readiness, m.intent.Kind.GroupKind()
+	outcome, live, rules, kind := m.outcome, m.outcome.Live, m.intent.Readiness, m.intent.Kind.GroupKind()
 	v := ready.Verdict{State: ready.Ready}
 	switch {
 	case outcome.Action == converge.Deleted:
@@ -164,6 +170,7 @@ func (m *member) isDefinedInSet() bool {
 		(m.definition.intent.Kind.GroupKind() == kinds.APIService || slices.Contains(kinds.ServedBy(m.definition.manifest()), m.intent.Kind))
 }
 
-func (r *runner) settle(_ *member, progress *plan.Progress) {
+func (r *runner) settle(_ *member, progress plan.Progress) plan.Progress {
 	progress.LetsOthersGo = progress.State == plan.Ready
+	return progress
 }
