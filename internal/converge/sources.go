@@ -164,8 +164,10 @@ func (s sources) checkStampIsStored(ctx context.Context, live *observe.Snapshot)
 		return err
 	}
 	at := cluster.Address{Kind: in.Kind, Resource: resource.Resource, Namespace: in.Namespace, Name: in.Name}
-	if canAsk, err := server.Can(ctx, cluster.DryRuns, at); !canAsk {
-		return err
+	if can, refusal := server.Probe(ctx, at); refusal != nil {
+		return refusal
+	} else if !can.DryRuns {
+		return nil
 	}
 	patch := engine.Request{Method: engine.Patch, Body: restart.TrialStamp(w.Kind)}
 	reply, refusal := server.Write(ctx, at, cluster.Write{Request: patch, Manager: in.Manager, DryRun: true})
