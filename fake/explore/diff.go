@@ -84,6 +84,9 @@ func isPlausible(wants []any, got any) bool {
 		prefix = commonStem(prefix, other)
 		suffix = commonStem(suffix, reversed(other))
 	}
+	// The punctuation next to the random part may belong to it, as the padding of base64 does.
+	prefix = strings.TrimRight(prefix, punctuation)
+	suffix = strings.TrimRight(suffix, punctuation)
 	return strings.HasPrefix(text, prefix) && strings.HasPrefix(reversed(text), suffix)
 }
 

@@ -19,6 +19,7 @@ func TestOnlyWhatTheUndisturbedRunsAgreeOnIsDemanded(t *testing.T) {
 		"a random value":            {`{a: p, b: 1}`, `{a: q, b: 2}`, `{a: r, b: 3}`, nil},
 		"a lost random value":       {`{a: p, b: p}`, `{a: q, b: q}`, `{a: ""}`, []string{"a", "b"}},
 		"words around a random one": {`{a: "u:p@h", b: "u:p@h"}`, `{a: "u:q@h", b: "u:q@h"}`, `{a: "u:r@h", b: "u:r@i"}`, []string{"b"}},
+		"padding":                   {`{a: "p=@h"}`, `{a: "q=@h"}`, `{a: "r@h"}`, nil},
 		"a chance prefix":           {`{a: abp}`, `{a: abq}`, `{a: r}`, nil},
 		"random keys":               {`{m: {p: 1, k: 1}}`, `{m: {q: 1, k: 1}}`, `{m: {r: 1, k: 1}}`, nil},
 		"one more random key":       {`{m: {p: 1}}`, `{m: {q: 1}}`, `{m: {r: 1, s: 1}}`, []string{"the number of keys in m"}},

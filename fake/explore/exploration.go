@@ -130,31 +130,41 @@ func (e *exploration) playDisturbed(ctx context.Context, v variation) (*outcome,
 }
 
 // confirm tells a fault's doing from chance and from the clock. It judges the run again, on more
-// undisturbed runs and beside a replay. The replay also shows which words of the story are random.
+// undisturbed runs and beside replays. A replay also shows which words of the story are random.
 func (e *exploration) confirm(ctx context.Context, d disturbance, run *outcome) verdict {
 	undisturbed, err := e.widen(ctx, run.ended)
 	if err != nil {
 		return verdict{err: err}
 	}
-	// A field that the controller derives from the racer's annotation is then right in the replay.
-	replay, err := e.playDisturbed(ctx, variation{disturbance: d, traceless: true})
-	if isSkip(err) {
-		replay = undisturbed.runs[0]
-	} else if err != nil {
-		return verdict{err: err}
+	const replays = 3
+	v := verdict{ran: true}
+	for i := range replays {
+		// A field that the controller derives from the racer's annotation is right in such a replay.
+		replay, err := e.playDisturbed(ctx, variation{disturbance: d, traceless: true})
+		if isSkip(err) {
+			replay = undisturbed.runs[0]
+		} else if err != nil {
+			return verdict{err: err}
+		}
+		if i == 0 {
+			v.step, v.problems = undisturbed.judge(run, replay)
+		}
+		_, again := undisturbed.judge(replay, run)
+		v.problems = agreed(v.problems, again)
+		if mayBeChance := len(v.problems) > 0 && v.problems[0].class == otherField; !mayBeChance {
+			break
+		}
 	}
-	step, problems := undisturbed.judge(run, replay)
-	_, again := undisturbed.judge(replay, run)
-	return verdict{ran: true, step: step, problems: agreed(problems, again)}
+	return v
 }
 
-// widen returns enough undisturbed runs to show a value that has few alternatives. The last began in
-// the second of the given time or later, so a value that follows the clock differs among them.
+// widen returns enough undisturbed runs to show a value that has few alternatives. The last began after
+// the given time, so a value that has moved with the clock until then differs among them.
 func (e *exploration) widen(ctx context.Context, after time.Time) (reference, error) {
-	const enough = 12
+	const enough = 20
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for len(e.undisturbed.runs) < enough || e.undisturbed.runs[enough-1].began.Unix() < after.Unix() {
+	for len(e.undisturbed.runs) < enough || e.undisturbed.runs[enough-1].began.Before(after) {
 		kept := e.undisturbed.runs[:min(len(e.undisturbed.runs), enough-1)]
 		rec, err := e.playUndisturbed(ctx, variation{shift: len(kept)})
 		if err != nil {

@@ -84,6 +84,7 @@ func (r *run) faultFor(req request) fault {
 	}
 	if r.sent++; r.sent == r.count {
 		r.record.fault = r.fault
+		r.record.faultStep = r.step
 	}
 	return r.record.fault
 }

@@ -17,11 +17,11 @@ type reference struct {
 	fixed [][]field
 }
 
-// judge returns the problems of the first step that has any, the gravest first. twin is another run
+// judge returns the problems of the first step since the fault that has any, the gravest first. twin is another run
 // in which the generated values are different.
 func (ref reference) judge(run, twin *outcome) (step int, problems []problem) {
 	hide := secretsOf(run.record, ref.runs[0].record).Replace
-	for step := range run.steps {
+	for step := run.faultStep; step < len(run.steps); step++ {
 		var stop *problem
 		switch hasRested := run.steps[step].end != nil; {
 		case !hasRested && step == len(run.steps)-1 && errors.As(run.stop, &stop):

@@ -69,13 +69,16 @@ func longestStem(n objectName, others sets.Set[objectName]) (longest string, ok 
 	return longest, ok
 }
 
+// punctuation is what stands between the words of a name or a value.
+const punctuation = " \n\"=,;:@/._-"
+
 // commonStem is the common prefix, without a last word that may agree by chance.
 func commonStem(a, b string) string {
 	n := 0
 	for n < min(len(a), len(b)) && a[n] == b[n] {
 		n++
 	}
-	return strings.TrimRightFunc(a[:n], func(r rune) bool { return !strings.ContainsRune(" \n\"=,;:@/._-", r) })
+	return strings.TrimRightFunc(a[:n], func(r rune) bool { return !strings.ContainsRune(punctuation, r) })
 }
 
 // generalize puts a "*" for the generated part of the namespace and the name.

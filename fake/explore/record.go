@@ -19,8 +19,9 @@ type objects = map[store.Key]kind.Object
 type record struct {
 	began, ended time.Time
 	// fault is none unless it has come.
-	fault fault
-	steps []*stepRecord
+	fault     fault
+	faultStep int
+	steps     []*stepRecord
 	// stop says why the run ended before its last rest. It is a *problem if that counts as a finding.
 	stop error
 }

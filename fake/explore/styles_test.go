@@ -44,6 +44,7 @@ func TestCorrectReconcilersHaveNoFinding(t *testing.T) {
 		"a password, its hash and its copies":      onApp(derivesFromPassword, upgrade, remove),
 		"names that are random, or hashes":         onApp(makesUpNames, upgrade, remove),
 		"a random choice among few":                onApp(picksAZone, upgrade),
+		"a value in map order":                     onApp(joinsInMapOrder, upgrade),
 		"times in many forms":                      onApp(storesTimes, upgrade),
 		"a nonce in each write":                    onApp(writesNonces, upgrade),
 		"annotations that are copied and hashed":   onApp(copiesAnnotations, upgrade),
@@ -174,6 +175,11 @@ func picksAZone(ctx context.Context, c clients, app *App) error {
 		return setStatus(ctx, c, app, func(s *AppStatus) { s.Phase = fmt.Sprint("zone-", mathrand.IntN(4)) })
 	}
 	return ensureConfigMap(ctx, c, app, "settings", app.Status.Phase+" "+app.Spec.Version)
+}
+
+func joinsInMapOrder(ctx context.Context, c clients, app *App) error {
+	peers := strings.Join(slices.Collect(maps.Keys(map[string]bool{"a": true, "b": true, "c": true, "d": true})), ",")
+	return client.IgnoreAlreadyExists(c.Create(ctx, owned(app, configMap("peers", peers))))
 }
 
 func storesTimes(ctx context.Context, c clients, app *App) error {
