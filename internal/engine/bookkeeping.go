@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -9,7 +11,7 @@ import (
 )
 
 // This file is about what we keep on an object for later calls: the record, our Apply entry and the
-// set's marker.
+// set's marker with its label.
 
 // bookkeepingIsStale reports whether later calls need a write now, even if no value changes.
 func (m *objectMerge) bookkeepingIsStale() bool {
@@ -87,24 +89,46 @@ func (m *objectMerge) withRecord(obj map[string]any) (_ map[string]any, err erro
 	return jsonval.With(obj, record, "metadata", "annotations", m.recordKey), nil
 }
 
-func (m *objectMerge) liveMarker() any {
-	return jsonval.Get(m.in.Live, "metadata", "annotations", fields.MarkerKey)
+// mark is the set's marker, or the label that goes with it. A call that wants none leaves the live one as it is.
+type mark struct {
+	// in is the field of metadata that has the key.
+	in, key string
+	wanted  string
+	live    any
+}
+
+func (m *objectMerge) marks() [2]mark {
+	return [...]mark{
+		{"annotations", fields.MarkerKey, m.in.Marker, jsonval.Get(m.in.Live, "metadata", "annotations", fields.MarkerKey)},
+		{"labels", fields.LabelKey, m.in.Label, jsonval.Get(m.in.Live, "metadata", "labels", fields.LabelKey)},
+	}
+}
+
+func (k mark) path() fieldpath.Path { return fieldPath("metadata", k.in, k.key) }
+func (k mark) isStale() bool        { return k.wanted != "" && k.live != k.wanted }
+
+func (k mark) addTo(obj map[string]any) map[string]any {
+	switch {
+	case k.wanted != "":
+		return jsonval.With(obj, k.wanted, "metadata", k.in, k.key)
+	case k.live != nil:
+		return jsonval.With(obj, k.live, "metadata", k.in, k.key)
+	default:
+		return obj
+	}
 }
 
 func (m *objectMerge) markerIsStale() bool {
-	return m.in.Marker != "" && m.liveMarker() != m.in.Marker
+	marks := m.marks()
+	return slices.ContainsFunc(marks[:], mark.isStale)
 }
 
-// withMarker adds the set's marker. A call that has none leaves the live one as it is.
+// withMarker adds the set's marker and its label.
 func (m *objectMerge) withMarker(obj map[string]any) map[string]any {
-	marker := m.liveMarker()
-	if m.in.Marker != "" {
-		marker = m.in.Marker
+	for _, k := range m.marks() {
+		obj = k.addTo(obj)
 	}
-	if marker == nil {
-		return obj
-	}
-	return jsonval.With(obj, marker, "metadata", "annotations", fields.MarkerKey)
+	return obj
 }
 
 func annotationPath(key string) fieldpath.Path { return fieldPath("metadata", "annotations", key) }
@@ -112,6 +136,8 @@ func annotationPath(key string) fieldpath.Path { return fieldPath("metadata", "a
 var annotationsPath = fieldPath("metadata", "annotations")
 
 var markerPath = annotationPath(fields.MarkerKey)
+
+var labelPath = fieldPath("metadata", "labels", fields.LabelKey)
 
 // isAboutRestarts reports whether a path leads to a workload's digests or to its stamp. A restore or
 // `kubectl rollout undo` makes them another manager's, and to yield one would lose restarts or repeat them.
@@ -123,11 +149,11 @@ func isAboutRestarts(path fieldpath.Path) bool {
 	return key != nil && (*key == kinds.RestartOnKey || *key == kinds.RestartStampKey)
 }
 
-// withoutBookkeeping removes a record and the set's marker from a set, because they are not content.
+// withoutBookkeeping removes a record, the set's marker and its label from a set, because they are not content.
 func withoutBookkeeping(set *fieldpath.Set, recordKey string) *fieldpath.Set {
 	annotations := fields.Top(set).Field("metadata").Field("annotations")
-	if !annotations.Field(recordKey).Member && !annotations.Field(fields.MarkerKey).Member {
+	if !annotations.Field(recordKey).Member && !annotations.Field(fields.MarkerKey).Member && !set.Has(labelPath) {
 		return set
 	}
-	return set.Difference(fieldpath.NewSet(annotationPath(recordKey), markerPath))
+	return set.Difference(fieldpath.NewSet(annotationPath(recordKey), markerPath, labelPath))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // An object's content is the part that is merged and compared: all but its identity, the metadata that
-// the server sets, its status, our record and the set's marker. For StatusOnly it is the status alone.
+// the server sets, its status, our record and the set's marks. For StatusOnly it is the status alone.
 
 func (m *objectMerge) content(obj map[string]any) *shape.Node {
 	if m.in.Part == StatusOnly {
@@ -29,6 +29,9 @@ func content(t *shape.Type, obj map[string]any, recordKey string) *shape.Node {
 	delete(metadata, "namespace")
 	if annotations := jsonval.Map(metadata, "annotations"); len(annotations) > 0 {
 		metadata["annotations"] = jsonval.Without(annotations, recordKey, fields.MarkerKey)
+	}
+	if labels := jsonval.Map(metadata, "labels"); labels[fields.LabelKey] != nil {
+		metadata["labels"] = jsonval.Without(labels, fields.LabelKey)
 	}
 	// Applying empty labels, finalizers and the like moves a custom resource's resourceVersion.
 	maps.DeleteFunc(metadata, func(_ string, v any) bool { return jsonval.IsZero(v) })

@@ -81,6 +81,8 @@ type Input struct {
 	// Marker is the value of the annotation that ties the object to its set. If it is empty, the live
 	// annotation stays as it is.
 	Marker string
+	// Label is the same for the label that goes with the marker.
+	Label string
 	// DropOwner selects owner references to remove, whoever wrote them. Nil means none.
 	DropOwner func(ownerReference map[string]any) bool
 }

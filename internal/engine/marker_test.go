@@ -39,3 +39,19 @@ func TestTheMarkerIsNotInTheRecord(t *testing.T) {
 		require.Equal(s.t, ".data.a", record.String())
 	})
 }
+
+func TestTheLabelGoesWithTheMarker(t *testing.T) {
+	labelled := func(in *engine.Input) { in.Label = "ours" }
+	tell(t, "ConfigMap", everyStrategy, func(s *story) {
+		s.write(`{metadata: {labels: {a: a}}}`, labelled)
+		s.unchanged(`{metadata: {labels: {a: a, kconverge/manager: forged}}}`, labelled)
+		s.write(`{data: {a: a}}`)
+		require.Equal(s.t, map[string]any{fields.LabelKey: "ours"}, jsonval.Map(s.live(), "metadata", "labels"))
+		s.unchanged(`{data: {a: a}}`, labelled)
+
+		s.patch("admin", `{metadata: {labels: null}}`)
+		back := s.write(`{data: {a: a}}`, labelled, ignoring("metadata.labels"))
+		require.Empty(s.t, back.review.Changes)
+		s.want(`{metadata: {labels: {kconverge/manager: ours}}}`)
+	})
+}

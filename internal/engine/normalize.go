@@ -27,6 +27,7 @@ func Normalize(kind schema.GroupKind, obj map[string]any) error {
 	for _, name := range kinds.ServerMetadata {
 		delete(meta, name)
 	}
+	delete(jsonval.Map(meta, "labels"), fields.LabelKey)
 	counter := kinds.Counter(kind)
 	maps.DeleteFunc(jsonval.Map(meta, "annotations"), func(key string, _ any) bool {
 		isCounter := key == counter && key != ""

@@ -14,7 +14,9 @@ import (
 // if no item goes.
 func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Plan, error) {
 	// The merge only shows which items would be pruned. Its target is then replaced.
-	in.Strategy, in.Marker = Merge, ""
+	in.Strategy = Merge
+	in.Marker = ""
+	in.Label = ""
 	m, err := mergeObject(in)
 	if err != nil {
 		return nil, err

@@ -44,8 +44,8 @@ func extract(target, sent *shape.Node, owned fields.Cursor) *shape.Node {
 
 func (m *objectMerge) applyRequest(content *shape.Node) (request Request, err error) {
 	request = Request{Method: Apply, Body: withIdentity(content, m.in.Live, preconditions...)}
-	if m.appliesMarker() {
-		request.Body = m.withMarker(request.Body)
+	for _, k := range m.appliedMarks() {
+		request.Body = k.addTo(request.Body)
 	}
 	if m.appliesRecord() {
 		request.Body, err = m.withRecord(request.Body)
@@ -56,15 +56,19 @@ func (m *objectMerge) applyRequest(content *shape.Node) (request Request, err er
 // appliesRecord reports whether an apply must carry the record.
 func (m *objectMerge) appliesRecord() bool { return m.owners.record != nil || m.sendsEmptyList }
 
-// appliesMarker reports whether an apply must carry the marker. Leaving out a live one could remove
-// it, unless another entry owns it.
-func (m *objectMerge) appliesMarker() bool {
+// appliedMarks returns those that an apply must carry. Leaving out a live one could remove it, unless
+// another entry owns it.
+func (m *objectMerge) appliedMarks() (applied []mark) {
 	if m.in.Part == StatusOnly || m.leavesObject() {
-		return false
+		return nil
 	}
-	ownsMarker := func(e fields.Entry) bool { return !m.owners.isOurApply(e) && e.Set.Has(markerPath) }
-	couldBeRemoved := m.liveMarker() != nil && !slices.ContainsFunc(m.owners.entries, ownsMarker)
-	return m.in.Marker != "" || couldBeRemoved
+	for _, k := range m.marks() {
+		ownsIt := func(e fields.Entry) bool { return !m.owners.isOurApply(e) && e.Set.Has(k.path()) }
+		if k.wanted != "" || (k.live != nil && !slices.ContainsFunc(m.owners.entries, ownsIt)) {
+			applied = append(applied, k)
+		}
+	}
+	return applied
 }
 
 // fallbackReason says why applying body would not give the target, or is "".
@@ -108,10 +112,13 @@ func (m *objectMerge) onlyEditsValues() bool {
 // ownedAfterApply returns what managedFields own once body is applied.
 func (m *objectMerge) ownedAfterApply(body *shape.Node) *fieldpath.Set {
 	// body is only the content. The real request also has the name, which keeps metadata from being
-	// removed, and may have a record or a marker, which keeps the annotations.
+	// removed, and may have a record or marks, which keep the annotations and the labels.
 	bookkeeping := fieldpath.NewSet(fieldPath("metadata", "name"))
-	if m.appliesRecord() || m.appliesMarker() {
+	if m.appliesRecord() {
 		bookkeeping.Insert(annotationPath(m.recordKey))
+	}
+	for _, k := range m.appliedMarks() {
+		bookkeeping.Insert(k.path())
 	}
 	otherEntries := fields.Union(m.owners.entries, func(e fields.Entry) bool { return !m.owners.isOurApply(e) })
 	// An entry in another API version may own a moved field, under a path that the model cannot see.

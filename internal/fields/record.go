@@ -21,6 +21,10 @@ const RecordPrefix = "kconverge"
 // MarkerKey is the annotation that ties an object to its set.
 const MarkerKey = RecordPrefix + "/set"
 
+// LabelKey is the label by which a controller's informers select its members and inventories. It goes
+// with the marker, and says nothing of whose an object is.
+const LabelKey = RecordPrefix + "/manager"
+
 // RecreateKey is the annotation of an object for which a recreate may have values stored.
 const RecreateKey = RecordPrefix + "/recreating"
 

@@ -24,6 +24,8 @@ type Member struct {
 type Ties struct {
 	// Marker is empty outside a set.
 	Marker string
+	// Label is the value of the label that goes with the marker, or "" to leave that as it is.
+	Label string
 	// Reference is the owner to which the member gets a controller reference, or nil.
 	Reference *Owner
 	// Drop has the owners whose other references go, whatever their uid and whoever wrote them. Any may be nil.
@@ -44,7 +46,8 @@ func (t Ties) AreIn(live metav1.Object) bool {
 		return t.Reference.Is(ref) && ref.APIVersion == t.Reference.Kind.GroupVersion().String()
 	}
 	isMarked := t.Marker == "" || live.GetAnnotations()[fields.MarkerKey] == t.Marker
-	return isMarked && !slices.ContainsFunc(refs, t.Drops) && (t.Reference == nil || slices.ContainsFunc(refs, isCurrent))
+	isLabelled := t.Label == "" || live.GetLabels()[fields.LabelKey] == t.Label
+	return isMarked && isLabelled && !slices.ContainsFunc(refs, t.Drops) && (t.Reference == nil || slices.ContainsFunc(refs, isCurrent))
 }
 
 // AddTo gives an object's metadata the owner references that the member should have.
@@ -67,6 +70,7 @@ func (t Ties) Bind(input *engine.Input) error {
 	}
 	input.Desired = jsonval.With(input.Desired, metadata, "metadata")
 	input.Marker = t.Marker
+	input.Label = t.Label
 	input.DropOwner = func(ref map[string]any) bool { return t.Drops(Reference(ref)) }
 	return nil
 }
@@ -76,6 +80,9 @@ func (t Ties) Bind(input *engine.Input) error {
 func (t Ties) Repair(metadata map[string]any) {
 	if t.Marker != "" {
 		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), t.Marker, fields.MarkerKey)
+	}
+	if t.Label != "" {
+		metadata["labels"] = jsonval.With(jsonval.Map(metadata, "labels"), t.Label, fields.LabelKey)
 	}
 	_ = t.AddTo(metadata)
 }

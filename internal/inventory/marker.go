@@ -23,6 +23,9 @@ func NewID(parent Key, manager, name string) ID {
 	return ID(hashOf(20, parent.Group, parent.Kind, parent.Namespace, parent.Name, manager, name))
 }
 
+// LabelOf returns the value of the label of a field manager's members and inventories.
+func LabelOf(manager string) string { return hashOf(20, manager) }
+
 // hashOf returns the first hex digits of the SHA-256 of texts, each written as its length, a colon and itself.
 func hashOf(digits int, texts ...string) string {
 	joined := make([]byte, 0, 256)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/set/plan"
@@ -33,6 +35,9 @@ type input struct {
 	results   []MemberResult
 	// positions is nil until positionOf needs it.
 	positions map[plan.Key]int
+	label     string
+	// written has the revisions that the pass has made of objects other than its members.
+	written []Revision
 }
 
 // read finds every fault that shows before the first write. It returns nil if the pass may begin.
@@ -111,6 +116,15 @@ func (in *input) readSet() (err error) {
 		return err
 	}
 	w.Labels, w.Prune, w.AllowEmpty, w.AllowDelete, w.Now = spec.Labels, spec.Prune, spec.AllowEmpty, spec.AllowDelete, time.Now()
+	if in.label != "" {
+		w.Labels = map[string]string{}
+		maps.Copy(w.Labels, spec.Labels)
+		w.Labels[fields.LabelKey] = in.label
+	}
+	if spec.control != nil {
+		w.SpareFinalizer = fields.RecordPrefix + "/" + string(w.IDUnder(manager))
+		w.Finalizes = spec.control.Finalize != nil
+	}
 	return spec.checkSettings()
 }
 

@@ -49,7 +49,7 @@ func (m *member) refuse(err error) { m.fault = cmp.Or(m.fault, terminal.Mark(err
 func (in *input) parseMembers() {
 	w, spec := &in.want, in.spec
 	// These are all that the ties of two equal manifests can differ by, beside the owner.
-	shared := &intent.Member{Set: fmt.Sprint(w.IDUnder(w.Managers[0]), w.Orphans, w.ParentOrphans), Parent: w.Parent}
+	shared := &intent.Member{Set: fmt.Sprint(w.IDUnder(w.Managers[0]), w.Orphans, w.ParentOrphans, in.label), Parent: w.Parent}
 	if w.Parent != nil {
 		shared.Set += w.Parent.Kind.Version
 	}
@@ -59,8 +59,9 @@ func (in *input) parseMembers() {
 		m.outcome = &in.results[i].Outcome
 		opts.Member, opts.Namespace = shared, cmp.Or(opts.Namespace, w.Namespace)
 		if opts.Parent == nil && w.Parent != nil {
-			// With WithDirectives, the caller says that annotations may be a user's. So may the parent's.
-			opts.Parent, opts.ParentIsUntrusted = &spec.Parent, opts.Directives != nil
+			// With WithDirectives, the caller says that annotations may be a user's. So may the parent's, and
+			// those of a controller's own resource always are.
+			opts.Parent, opts.ParentIsUntrusted = &spec.Parent, opts.Directives != nil || spec.control != nil
 		}
 		var takeOverErr, err error
 		w.Members[i].TakeOver, takeOverErr = in.resolveAll(given.TakeOver)

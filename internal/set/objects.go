@@ -174,6 +174,9 @@ func revisionOf(change plan.Change, from reading) (converge.Revision, error) {
 				}
 			}
 			annotate(fields.MarkerKey, to.Marker != from.Value.Marker, "")
+			if to.Marker != from.Value.Marker {
+				delete(jsonval.Map(metadata, "labels"), fields.LabelKey)
+			}
 			annotate(kinds.BorrowedKey, to.Borrowed != from.Value.Borrowed, "true")
 			annotate(kinds.OfferKey, to.OfferedBy != from.Value.OfferedBy, string(to.OfferedBy))
 		}}, nil

@@ -45,6 +45,8 @@ type Result struct {
 	RequeueAfter     time.Duration
 	// Err is about the set as a whole. Each member's error is in its own result.
 	Err error
+
+	written []Revision
 }
 
 const (
@@ -55,7 +57,7 @@ const (
 )
 
 func (in *input) result(view *plan.View, finish plan.Finish) Result {
-	r := Result{Generation: in.want.Passed.Generation, Err: finish.Err, Members: in.memberResults(view, finish)}
+	r := Result{Generation: in.want.Passed.Generation, Err: finish.Err, Members: in.memberResults(view, finish), written: in.written}
 	var failures, waits, staying []string
 	for _, removal := range finish.Removed {
 		result := MemberResult{Outcome: outcomeOf(removal, view.Attempts[removal.Key]), Verdict: removal.Verdict}
@@ -85,19 +87,19 @@ func (in *input) result(view *plan.View, finish plan.Finish) Result {
 
 	switch {
 	case r.Err != nil:
-		r.Name, r.Reason, r.Message = in.name(), ReasonFailed, bounded([]string{r.Err.Error()})
+		r.Name, r.Reason, r.Message = in.name(), ReasonFailed, Bounded([]string{r.Err.Error()})
 	case finish.Paused:
 		// Resuming it changes the parent, which brings the next call.
 		r.Reason, r.Message = ReasonPaused, finish.Halt
 		return r
 	case len(failures) > 0:
-		r.Reason, r.Message = ReasonFailed, bounded(failures)
+		r.Reason, r.Message = ReasonFailed, Bounded(failures)
 	case finish.Halt != "":
 		r.Reason, r.Message = ReasonProgressing, finish.Halt
 	case !finish.Done:
-		r.Reason, r.Message = ReasonProgressing, "waiting for "+bounded(waits)
+		r.Reason, r.Message = ReasonProgressing, "waiting for "+Bounded(waits)
 	default:
-		r.Reason, r.Message, r.Done = ReasonReady, bounded(staying), true
+		r.Reason, r.Message, r.Done = ReasonReady, Bounded(staying), true
 	}
 	if in.want.Teardown && r.Reason != ReasonFailed {
 		r.Reason = ReasonDeleting
@@ -171,8 +173,8 @@ func (in *input) name() string {
 	return name
 }
 
-// bounded joins the first few causes, so that the message fits into a condition.
-func bounded(causes []string) string {
+// Bounded joins the first few causes, so that the message fits into a condition.
+func Bounded(causes []string) string {
 	const most, longest = 3, 1000
 	shown := slices.Clone(causes[:min(len(causes), most)])
 	for i, cause := range shown {

@@ -255,6 +255,7 @@ func (r *runner) learnChange(change plan.Change, result changed) {
 		return
 	}
 	after := r.keep(result.after)
+	r.noteWrite(r.readings[change.To.Reading].live, result.after)
 	if change.Verb == plan.Delete {
 		r.view.LearnChange(change, nil)
 		r.view.Learn(change.Key, after)

@@ -18,6 +18,11 @@ import (
 // Sets converges sets. It is safe for concurrent use.
 type Sets struct {
 	Converger *converge.Converger
+	// Label is the value of [fields.LabelKey] on members and inventories, or "" for none. With one, the
+	// cache is taken to be filtered by it.
+	Label string
+	// Watcher may be nil.
+	Watcher Watcher
 
 	// These spare a set at rest from unpacking its inventory and converting its members.
 	summaries memory.Table[*summary]
@@ -51,6 +56,9 @@ type Spec struct {
 	DryRun   bool
 	// NeedsObjects is true if the caller will read more than the metadata of the members.
 	NeedsObjects bool
+
+	// control is nil outside [Sets.Control].
+	control *Control
 }
 
 // Member is one object of a Spec.
@@ -64,13 +72,22 @@ type Member struct {
 }
 
 // Apply does all that can be done now to make the cluster hold exactly the members.
-func (s *Sets) Apply(ctx context.Context, spec Spec) Result { return s.converge(ctx, &spec, false) }
+func (s *Sets) Apply(ctx context.Context, spec Spec) Result {
+	return s.watched(ctx, &spec, func(ctx context.Context) Result { return s.converge(ctx, &spec, false) })
+}
 
 // Delete does all that can be done now to remove the members that the inventory lists.
-func (s *Sets) Delete(ctx context.Context, spec Spec) Result { return s.converge(ctx, &spec, true) }
+func (s *Sets) Delete(ctx context.Context, spec Spec) Result {
+	return s.watched(ctx, &spec, func(ctx context.Context) Result { return s.converge(ctx, &spec, true) })
+}
+
+func (s *Sets) inputOf(spec *Spec) *input {
+	return &input{converger: s.Converger, spec: spec, label: s.Label, results: make([]MemberResult, len(spec.Members))}
+}
 
 func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
-	in := &input{converger: s.Converger, spec: spec, want: plan.Want{Explicit: isDelete}, results: make([]MemberResult, len(spec.Members))}
+	in := s.inputOf(spec)
+	in.want.Explicit = isDelete
 	if refusal := in.read(ctx); refusal != nil {
 		return in.result(&plan.View{}, *refusal)
 	}
@@ -79,5 +96,9 @@ func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
 		return in.result(r.view, r.run(ctx, dryRunner{r}))
 	}
 	defer r.rememberUnseenWrites()
-	return in.result(r.view, r.run(ctx, r))
+	finish := r.run(ctx, r)
+	if finish.Halt == plan.FinalizeIsDue {
+		finish = r.finalize(ctx, finish)
+	}
+	return in.result(r.view, finish)
 }

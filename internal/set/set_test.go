@@ -69,8 +69,8 @@ func TestAPanicReachesTheCallerOnceAllWorkHasEnded(t *testing.T) {
 }
 
 func TestAMessageIsBounded(t *testing.T) {
-	assert.Equal(t, "a; b; c; and 2 more", bounded([]string{"a", "b", "c", "d", "e"}))
-	long := bounded([]string{strings.Repeat("大", 100_000)})
+	assert.Equal(t, "a; b; c; and 2 more", Bounded([]string{"a", "b", "c", "d", "e"}))
+	long := Bounded([]string{strings.Repeat("大", 100_000)})
 	assert.Less(t, len(long), 2000)
 	assert.True(t, utf8.ValidString(long))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/set/plan"
@@ -53,6 +54,7 @@ func (r *runner) apply(ctx context.Context, do requests, grant plan.Grant) turn 
 		}
 		return turn{Progress: do.settle(m, progress)}
 	}
+	grant.Label = r.label
 	outcome, err := m.call.Commit(ctx, converge.Permit{Ties: grant.Ties, MayRecreate: grant.MayRecreate})
 	return r.turnOf(ctx, do, grant.Member, outcome, err)
 }
@@ -117,9 +119,29 @@ func (r *runner) open(i int, t *turn) (isEnough bool) {
 			live.Managers = append(live.Managers, entry.Manager)
 		}
 	}
+	if !live.Exists && open.Live.Cached() && r.mayLackLabel(i) {
+		return false
+	}
 	// A cache may hide who wrote an object, or what a StatefulSet does with its claims.
 	mayHideTies := isClaimed || (open.Live.MetadataOnly() && kinds.MayOwnData(m.intent.Kind.GroupKind()))
 	return !open.Live.Cached() || !mayHideTies || m.outcome.Paused
+}
+
+// mayLackLabel reports whether a member that the filtered cache lacks may well exist without the label.
+// That of any other is found out by its create, which fails on an object that exists.
+func (r *runner) mayLackLabel(i int) bool {
+	if r.label == "" {
+		return false
+	}
+	// A pass reads its inventory before it lists any new member there.
+	home := r.want.Inventory()
+	first := slices.IndexFunc(r.readings, func(found reading) bool { return inventory.KeyOf(found.id) == home })
+	if first < 0 || r.members[i].outcome.Paused {
+		return true
+	}
+	stored := r.readings[first].Value
+	_, isListed := stored.Inventory.Entries[r.want.Members[i].Key]
+	return isListed || (stored.Exists && stored.Digest == r.want.Digest)
 }
 
 // judge sets the state of a member that was applied without error. It is false if that takes a reading

@@ -1,9 +1,11 @@
 // Package ctrlruntime fits kconverge into a controller-runtime operator. It is the only package of
 // the library that imports controller-runtime.
 //
-// In your operator, make the Applier with [ForManager]. Where you have only a client, as in a unit test
-// on controller-runtime's fake, make it with [ForClient]. End your Reconcile method with [Result], which
-// decides whether and when it runs again.
+// [Controller] is a whole controller, made from one function that says which objects a resource wants.
+//
+// For a reconciler that you write yourself, make the Applier with [Watch], or with [ForManager] to keep
+// your own watches and cache. Where you have only a client, as in a unit test, make it with [ForClient].
+// End your Reconcile method with [Result], which decides whether and when it runs again.
 package ctrlruntime
 
 import (
@@ -21,6 +23,8 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
+var errNoManager = errors.New("kconverge: the manager is nil; pass the one that ctrl.NewManager returned")
+
 // ForManager returns an Applier with the manager's config, scheme and cache.
 //
 // To make no request when nothing has changed, list the kinds that your controller watches:
@@ -36,7 +40,7 @@ import (
 // A manager whose client has DryRun set is an error. Use [reconcile.WithDryRun].
 func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(mgr) {
-		return nil, errors.New("kconverge: the manager is nil; pass the one that ctrl.NewManager returned")
+		return nil, errNoManager
 	}
 	if makesDryRuns(mgr.GetClient()) {
 		return nil, errDryRunClient

@@ -17,6 +17,8 @@ const (
 	parentIsGone = "the parent no longer exists, or another object has taken its name"
 	// OwnerIsGone is the Halt of a set whose owner wants no more dependents.
 	OwnerIsGone = "the owner no longer exists, or is being deleted"
+	// FinalizeIsDue is the Halt of a teardown that may go on once Want.Finalizes is false.
+	FinalizeIsDue = "waiting for Finalize to clean up"
 	// IsPaused is the Halt of a set that has disable-reconciliation.
 	IsPaused = "disable-reconciliation is true, so nothing is written or deleted"
 )
@@ -154,14 +156,14 @@ func (p *pass) hasLostReference(s source) bool {
 // a former member is listed that nothing else would delete with the owner.
 func (p *pass) finalizer() string {
 	w := p.want
-	if w.Finalizer != "" || w.Owner == nil || len(p.finalizers) == 0 {
+	if w.Finalizer != "" || w.Owner == nil || (len(p.finalizers) == 0 && w.SpareFinalizer == "") {
 		return w.Finalizer
 	}
 	needsIt := func(e Entry) bool {
 		return !e.Paused && p.needsFinalizer(e, Object{OwnsData: slices.Contains(w.AllowDelete, e.GroupKind())})
 	}
 	if slices.ContainsFunc(p.former(), needsIt) {
-		return cmp.Or(p.own.header().Finalizer, p.finalizers[0])
+		return cmp.Or(slices.Concat([]string{p.own.header().Finalizer}, p.finalizers, []string{w.SpareFinalizer})...)
 	}
 	return ""
 }

@@ -77,6 +77,7 @@ func (p *pass) tearDown() Step {
 		p.admitTeardown,
 		p.listGivenMembers,
 		p.detectOrphaning,
+		p.awaitFinalize,
 		func() Step { return p.remove(p.former()) },
 		p.amendUnwritten,
 		p.deleteInventories,

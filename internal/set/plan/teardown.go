@@ -116,6 +116,19 @@ func (p *pass) detectOrphaning() Step {
 	return p.forget(nil)
 }
 
+// awaitFinalize comes before any member is removed, for a parent that the set still holds. Members
+// that are orphaned go on running, and may use what is outside the cluster, so that is orphaned too.
+func (p *pass) awaitFinalize() Step {
+	w, parent := p.want, p.liveParent()
+	isOurs := func(name string) bool {
+		return name == w.Finalizer || name == w.SpareFinalizer || slices.Contains(p.finalizers, name)
+	}
+	if !w.Finalizes || !slices.ContainsFunc(parent.Finalizers, isOurs) || p.orphaned || p.orphans(Entry{}) {
+		return nil
+	}
+	return halt(FinalizeIsDue)
+}
+
 // deleteInventories comes once all members are removed. The set's own goes last, because it names the others.
 func (p *pass) deleteInventories() Step {
 	if slices.ContainsFunc(p.removals(), Removal.isPending) {

@@ -37,7 +37,12 @@ type Want struct {
 
 	Labels map[string]string
 	// Finalizer is as it is stored on the parent.
-	Finalizer   string
+	Finalizer string
+	// SpareFinalizer, if it is set, stands in for an empty Finalizer while the set cannot do without one.
+	SpareFinalizer string
+	// Finalizes is true if the caller has yet to clean up outside the cluster. See [FinalizeIsDue].
+	Finalizes bool
+
 	Prune       PrunePolicy
 	AllowEmpty  bool
 	AllowDelete []schema.GroupKind
@@ -135,6 +140,10 @@ func (w *Want) Complete() (faults map[int]error) {
 	for _, manager := range w.Managers[1:] {
 		w.earlierIDs = append(w.earlierIDs, w.IDUnder(manager))
 	}
+	// The spare one may be on the parent though its inventory is lost, so a teardown always removes it.
+	if w.Finalizer == "" && (w.Teardown || w.Finalizes || !w.mayOwn(w.home.Key)) {
+		w.Finalizer = w.SpareFinalizer
+	}
 	faults = map[int]error{}
 	w.index = make(map[Key]int, len(w.Members))
 	positions := make([]int, len(w.Members))
@@ -153,6 +162,7 @@ func (w *Want) Complete() (faults map[int]error) {
 	return faults
 }
 
+// check takes the SpareFinalizer for a member that it would otherwise refuse for the lack of one.
 func (w *Want) check(m *Member) error {
 	_, isRepeated := w.index[m.Key]
 	switch {
@@ -173,12 +183,18 @@ func (w *Want) check(m *Member) error {
 	switch p := (pass{want: w, view: &View{}}); {
 	case !p.needsFinalizer(m.Entry, Object{OwnsData: kinds.MayOwnData(kind) && kinds.OwnsData(kind, m.manifest())}):
 		return nil
+	case w.SpareFinalizer != "":
+		w.Finalizer = w.SpareFinalizer
+		return nil
 	case mayBeOwned || kinds.MayHoldData(kind):
 		return errors.New("it holds data, so it gets no owner reference and would outlive the owner; " + wayOut)
 	default:
 		return errors.New("it cannot have a reference to this owner, and would outlive it; " + wayOut)
 	}
 }
+
+// Inventory names the set's own inventory. It needs only the Name and the Managers.
+func (w *Want) Inventory() Key { return w.inventoryIn(w.Namespace, w.IDUnder(w.Managers[0])).Key }
 
 // Position returns a member's place in Members.
 func (w *Want) Position(key Key) (_ int, isMember bool) {
