@@ -24,7 +24,11 @@ func (a *Applier) control(ctx context.Context, s *Set, call callOptions, desired
 	spec := a.specOf(*s, call)
 	members := func() ([]set.Member, error) {
 		err := desired()
-		return s.members(&call), err
+		if err == nil {
+			spec.Members = s.members(&call)
+		}
+		return spec.Members, err
 	}
-	return a.setResultOf(ctx, spec, a.sets.Control(ctx, spec, set.Control{Desired: members, Finalize: finalize}))
+	result := a.sets.Control(ctx, spec, set.Control{Desired: members, Finalize: finalize})
+	return a.setResultOf(ctx, spec, result)
 }

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	patience = time.Minute
+	patience = 20*time.Second
 	tick     = 20 * time.Millisecond
 )
 

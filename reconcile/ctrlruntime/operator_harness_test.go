@@ -292,7 +292,8 @@ func (o *operator) start() *operator {
 	})
 	o.t.Cleanup(func() {
 		if o.stop(); o.t.Failed() {
-			o.t.Log(strings.Join(o.logged(""), "\n"))
+			errs := o.logged(`"error"=`)
+			o.t.Log(strings.Join(errs[max(0, len(errs)-3):], "\n"))
 		}
 	})
 	return o

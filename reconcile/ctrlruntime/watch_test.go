@@ -108,7 +108,7 @@ func TestAnInventoryWakesItsParent(t *testing.T) {
 func TestAKindMayComeAndGo(t *testing.T) {
 	w := newWorld(t)
 	group := w.namespace + ".example"
-	crds, err := manifest.Read(strings.NewReader(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.` + group + `},
+	crds, err := manifest.Read("late", strings.NewReader(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.` + group + `},
 		spec: {group: ` + group + `, scope: Namespaced, names: {kind: Late, plural: lates},
 		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`))
 	require.NoError(t, err)
