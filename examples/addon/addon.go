@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
@@ -20,6 +21,10 @@ var manifests embed.FS
 
 // releases each have a directory in manifests.
 var releases = []string{"v1", "v2"}
+
+func manifestsOf(release string) ([]*unstructured.Unstructured, error) {
+	return manifest.ReadFS(manifests, "manifests/common", "manifests/"+release)
+}
 
 // greeter names the add-on's set, and has no members yet. Its Namespace holds the inventory, and so
 // outlives an uninstall.
@@ -46,7 +51,7 @@ func newInstaller(cfg *rest.Config, out io.Writer) (*installer, error) {
 
 // install is also the upgrade: what only another release had is pruned.
 func (i *installer) install(ctx context.Context, release string) error {
-	objects, err := manifest.ReadFS(manifests, "manifests/common", "manifests/"+release)
+	objects, err := manifestsOf(release)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Addon installs, upgrades and uninstalls a cluster add-on from manifests that it embeds. Start with
-// addon.go, which does all three with one set.
+// Addon installs, upgrades and uninstalls a cluster add-on from manifests that it embeds. addon.go
+// does all three as a command, with one set. operator.go does them as a controller, which also mends drift.
 //
 // With no argument it plays all three on an in-memory cluster, and touches no other:
 //
@@ -10,6 +10,12 @@
 //	go run ./examples/addon --kubeconfig ~/.kube/config install v1
 //	go run ./examples/addon --kubeconfig ~/.kube/config install v2
 //	go run ./examples/addon --kubeconfig ~/.kube/config uninstall
+//
+// Or leave it to the operator, which runs until it is interrupted. To upgrade, change the ConfigMap, and to
+// uninstall, delete it. The operator refuses objects that the install command has made.
+//
+//	kubectl -n kube-system create configmap greeter --from-literal release=v1
+//	go run ./examples/addon --kubeconfig ~/.kube/config operate
 //
 // busybox stands in for the add-on's own image. The order of the files does not matter, since each
 // readiness group is applied once the one before is ready:
@@ -30,13 +36,16 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/tools/clientcmd"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/kconverge/kconverge/fake"
 )
@@ -52,26 +61,28 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, out io.Writer) error {
-	flags := flag.NewFlagSet("addon [flags] install RELEASE|uninstall", flag.ContinueOnError)
+	flags := flag.NewFlagSet("addon [flags] install RELEASE|uninstall|operate", flag.ContinueOnError)
 	flags.SetOutput(out)
 	kubeconfig := flags.String("kubeconfig", "", "the `file` that names the cluster; without it, a tour runs in memory")
-	timeout := flags.Duration("timeout", 5*time.Minute, "how long to wait in all")
+	timeout := flags.Duration("timeout", 5*time.Minute, "how long to wait in all; operate has no limit")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
+	untilInterrupted := ctx
 	ctx, cancel := context.WithTimeoutCause(ctx, *timeout, fmt.Errorf("--timeout %s has passed", *timeout))
 	defer cancel()
 
 	words := flags.Args()
 	isInstall := len(words) == 2 && words[0] == "install" && slices.Contains(releases, words[1])
 	isUninstall := slices.Equal(words, []string{"uninstall"})
+	isOperate := slices.Equal(words, []string{"operate"})
 	switch {
 	case *timeout <= 0:
 		return fmt.Errorf("--timeout is %s; give a time above zero, such as 5m", *timeout)
 	case *kubeconfig == "" && len(words) == 0:
 		return tour(ctx, out)
-	case !isInstall && !isUninstall:
-		return fmt.Errorf("%q is not a command; after the flags, write install %s, or uninstall", strings.Join(words, " "), strings.Join(releases, "|"))
+	case !isInstall && !isUninstall && !isOperate:
+		return fmt.Errorf("%q is not a command; after the flags, write install %s, uninstall or operate", strings.Join(words, " "), strings.Join(releases, "|"))
 	case *kubeconfig == "":
 		return fmt.Errorf("%s is for a real cluster; pass --kubeconfig before it", words[0])
 	}
@@ -81,6 +92,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return fmt.Errorf("--kubeconfig: %w", err)
 	}
 	cfg.QPS = -1 // a set bounds its own requests
+	if isOperate {
+		ctrl.SetLogger(logr.FromSlogHandler(slog.NewTextHandler(out, nil)))
+		return operate(untilInterrupted, cfg)
+	}
 	addon, err := newInstaller(cfg, out)
 	switch {
 	case err != nil:

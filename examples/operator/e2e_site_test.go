@@ -18,10 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/testenv"
+	kreconcile "github.com/kconverge/kconverge/reconcile"
 )
 
 // controlPlane is a real API server and controller manager, with config/ installed.
@@ -55,6 +55,10 @@ type site struct {
 	traffic  *traffic
 	stop     func()
 	pokes    int
+
+	mu sync.Mutex
+	// outcomes has the kind, action and strategy of each that the operator has observed.
+	outcomes [][]string
 }
 
 // newSite returns once the sample, without autoscaling, is applied.
@@ -79,7 +83,7 @@ func (p *controlPlane) emptySite(t *testing.T, strategy annotations.Strategy) *s
 }
 
 func (s *site) startOperator() {
-	opts := options{namespace: s.app.Namespace, disableSSA: s.strategy == annotations.Merge}
+	opts := options{namespace: s.app.Namespace, disableSSA: s.strategy == annotations.Merge, observe: s.observe}
 	manager, err := newManager(s.traffic.watch(s.operator), opts, newLogger(io.Discard, slog.LevelError))
 	require.NoError(s.t, err)
 	s.stop = background(s.t, manager.Start)
@@ -195,12 +199,12 @@ func (s *site) awaitEvent(reason, part string) {
 func (s *site) forcePasses(n int) {
 	s.t.Helper()
 	// The first to be counted may have begun before.
-	want := outcomeCount(s.t, s.app.Namespace, "Deployment") + n + 1
+	want := s.outcomeCount("Deployment") + n + 1
 	eventually(s.t, func(t *assert.CollectT) {
 		s.pokes++
 		poke := fmt.Appendf(nil, `{"metadata":{"annotations":{"example.com/poke":"%d"}}}`, s.pokes)
 		require.NoError(t, s.person.Patch(context.Background(), s.app.DeepCopy(), client.RawPatch(types.MergePatchType, poke)))
-		assert.GreaterOrEqual(t, outcomeCount(t, s.app.Namespace, "Deployment"), want)
+		assert.GreaterOrEqual(t, s.outcomeCount("Deployment"), want)
 	})
 }
 
@@ -218,23 +222,20 @@ func (s *site) assertQuiet() {
 	assert.Empty(s.t, s.traffic.writes()[len(before):])
 }
 
-// outcomeCount sums the operator's Prometheus series that have all these label values.
-func outcomeCount(t require.TestingT, values ...string) (sum int) {
-	families, err := metrics.Registry.Gather()
-	require.NoError(t, err)
-	for _, family := range families {
-		if family.GetName() != "app_operator_outcomes_total" {
-			continue
-		}
-		for _, series := range family.GetMetric() {
-			lacking := slices.Clone(values)
-			for _, label := range series.GetLabel() {
-				lacking = slices.DeleteFunc(lacking, func(value string) bool { return value == label.GetValue() })
-			}
-			if len(lacking) == 0 {
-				sum += int(series.GetCounter().GetValue())
-			}
+func (s *site) observe(_ context.Context, result kreconcile.Result, _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outcomes = append(s.outcomes, []string{result.Ref.Kind, string(result.Action), string(result.Strategy)})
+}
+
+// outcomeCount counts those that start with these values.
+func (s *site) outcomeCount(values ...string) (count int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, observed := range s.outcomes {
+		if slices.Equal(observed[:len(values)], values) {
+			count++
 		}
 	}
-	return sum
+	return count
 }

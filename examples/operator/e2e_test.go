@@ -108,18 +108,18 @@ func aRolloutStartsNoLoop(t *testing.T, s *site) {
 	s.assertQuiet()
 
 	assert.Equal(t, "2", live(t, s.person, deployment(s.app)).Annotations[revisionKey])
-	assert.Equal(t, 1, outcomeCount(t, s.app.Namespace, "Deployment", "updated", string(s.strategy)))
+	assert.Equal(t, 1, s.outcomeCount("Deployment", "updated", string(s.strategy)))
 }
 
 func aManualEditIsReverted(t *testing.T, s *site) {
 	s.edit(deployment(s.app), types.StrategicMergePatchType, `{"spec":{"template":{"spec":{"containers":[{"name":"web","image":"nginx:debug"}]}}}}`)
-	s.awaitEvent("Reverted", fmt.Sprintf(`Deployment %s/shop updated (%s): spec.template.spec.containers[name="web"].image was set by kubectl-edit`,
-		s.app.Namespace, s.strategy))
+	s.awaitEvent("Reverted", fmt.Sprintf(`Deployment %s/shop: spec.template.spec.containers[name="web"].image was set by kubectl-edit`,
+		s.app.Namespace))
 	assert.Equal(t, s.app.Spec.Image, live(t, s.person, deployment(s.app)).Spec.Template.Spec.Containers[0].Image)
 
 	before := live(t, s.person, service(s.app))
 	s.edit(service(s.app), types.MergePatchType, `{"spec":{"externalIPs":["192.0.2.1"]}}`)
-	s.awaitEvent("Reverted", "/shop updated (replace): spec.externalIPs was set by kubectl-edit")
+	s.awaitEvent("Reverted", "/shop: spec.externalIPs was set by kubectl-edit")
 	assert.Equal(t, before.Spec, live(t, s.person, service(s.app)).Spec)
 
 	s.edit(deployment(s.app), types.JSONPatchType, `[{"op":"replace","path":"/spec/template/spec/containers/0/ports/0/containerPort","value":81}]`)
@@ -130,7 +130,7 @@ func aManualEditIsReverted(t *testing.T, s *site) {
 			corev1.ContainerPort{ContainerPort: 80, Protocol: corev1.ProtocolTCP})
 	})
 
-	// Without its label, the Secret drops out of the operator's cache.
+	// Without its labels, the Secret drops out of the operator's cache.
 	data := live(t, s.person, secret(s.app)).Data
 	s.edit(secret(s.app), types.MergePatchType, `{"metadata":{"labels":null},"stringData":{"URL":"http://elsewhere"}}`)
 	s.awaitEvent("Reverted", "data.URL was set by kubectl-edit")
@@ -157,7 +157,7 @@ func aRecreatedJobLeavesNoOldPods(t *testing.T, s *site) {
 	assert.Equal(t, []string{"nginx", "-T"}, job.Spec.Template.Spec.Containers[0].Command)
 	awaitOnlyPodOf(job)
 	s.assertQuiet()
-	assert.Equal(t, 1, outcomeCount(t, s.app.Namespace, "Job", "recreated", string(s.strategy)))
+	assert.Equal(t, 1, s.outcomeCount("Job", "recreated", string(s.strategy)))
 }
 
 func deletionLeavesNothing(t *testing.T, s *site) {
@@ -166,7 +166,7 @@ func deletionLeavesNothing(t *testing.T, s *site) {
 
 	s.deleteApp()
 
-	assert.Equal(t, 1, outcomeCount(t, s.app.Namespace, "Service", "deleted"))
+	assert.Equal(t, 1, s.outcomeCount("Service", "deleted"))
 }
 
 func runningPodsMakeTheAppConverged(t *testing.T, s *site) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -14,21 +15,21 @@ import (
 	"github.com/kconverge/kconverge/fake/explore"
 	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	kreconcile "github.com/kconverge/kconverge/reconcile"
-	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
 // exploredReconciler is the operator as newManager makes it, on a client that reads from a cache.
 func exploredReconciler(c client.Client, cache client.Reader) (reconcile.Reconciler, error) {
-	applier, err := ctrlruntime.ForClient(c, kreconcile.Options{
-		FieldManager: operatorName,
-		Cache: kreconcile.Cache{
-			Kinds: append(ownedKinds(), &App{}),
-			Get: func(ctx context.Context, key types.NamespacedName, into kreconcile.Object) error {
-				return cache.Get(ctx, key, into)
-			},
+	controller := newController(options{})
+	controller.Options.Cache = kreconcile.Cache{
+		Kinds: []kreconcile.Object{&App{}, &corev1.ConfigMap{}},
+		Get: func(ctx context.Context, key types.NamespacedName, into kreconcile.Object) error {
+			return cache.Get(ctx, key, into)
 		},
-	})
-	return upgrader{&reconciler{client: c, applier: applier}}, err
+	}
+	for _, member := range membersOf(sample()) {
+		controller.Options.Cache.Kinds = append(controller.Options.Cache.Kinds, member)
+	}
+	return controller.Reconciler(c)
 }
 
 func TestTheOperatorSurvivesEachFault(t *testing.T) {

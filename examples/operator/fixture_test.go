@@ -10,13 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	kfake "github.com/kconverge/kconverge/fake"
-	kreconcile "github.com/kconverge/kconverge/reconcile"
-	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
 // fixture is a reconciler on a fake cluster, with only the RBAC that it ships. There is no manager: a
@@ -25,8 +23,7 @@ type fixture struct {
 	t          *testing.T
 	app        *App
 	cluster    *kfake.Cluster
-	reconciler *reconciler
-	events     *record.FakeRecorder
+	reconciler reconcile.Reconciler
 	// person edits and inspects the cluster, unseen by Requests and Intercept.
 	person client.Client
 }
@@ -35,13 +32,11 @@ func newFixture(t *testing.T, app *App, intercept func(kfake.Request) error) *fi
 	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: append(installation(), app), Intercept: intercept})
 	c, err := client.New(cluster.ConfigForServiceAccount(operatorName, operatorName), client.Options{Scheme: scheme})
 	require.NoError(t, err)
-	events := record.NewFakeRecorder(100)
-	applier, err := ctrlruntime.ForClient(c, kreconcile.Options{FieldManager: operatorName, Observe: observer{events}.observe})
+	r, err := newController(options{}).Reconciler(c)
 	require.NoError(t, err)
-	r := &reconciler{client: c, applier: applier}
 	person, err := client.New(cluster.ConfigAs("kubectl-edit"), client.Options{Scheme: scheme})
 	require.NoError(t, err)
-	return &fixture{t: t, app: app, cluster: cluster, reconciler: r, events: events, person: person}
+	return &fixture{t: t, app: app, cluster: cluster, reconciler: r, person: person}
 }
 
 func (f *fixture) reconcile() (ctrl.Result, error) {
@@ -86,14 +81,6 @@ func conditionOf(t require.TestingT, app *App) metav1.Condition {
 	condition := meta.FindStatusCondition(app.Status.Conditions, conditionConverged)
 	require.NotNil(t, condition)
 	return *condition
-}
-
-// newEvents returns the Events since the last call.
-func (f *fixture) newEvents() (events []string) {
-	for len(f.events.Events) > 0 {
-		events = append(events, <-f.events.Events)
-	}
-	return events
 }
 
 // live reads the object that named names, into a new one so that nothing of named shows through.

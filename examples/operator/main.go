@@ -1,5 +1,5 @@
 // Operator is a controller-runtime operator to copy from. For each App it keeps a Secret, a Service,
-// a Job, a Deployment and, if asked, a HorizontalPodAutoscaler, as one set. Start with reconciler.go.
+// a Job, a Deployment and, if asked, a HorizontalPodAutoscaler, as one set. Start with controller.go.
 //
 // With no flag it plays a short tour on an in-memory cluster, and touches no other:
 //
@@ -14,7 +14,7 @@
 //
 // The App's condition Converged is true once the Job is complete and the Deployment has rolled out.
 //
-// To upgrade from a version that used no set, apply config/rbac.yaml first. Existing Apps keep their
+// To upgrade from an earlier version, apply config/rbac.yaml first. Existing Apps keep their
 // objects, and no pod restarts.
 //
 // Members are written by server-side apply, or with --disable-ssa by a three-way merge. The
@@ -36,12 +36,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	kreconcile "github.com/kconverge/kconverge/reconcile"
 )
 
 type options struct {
 	kubeconfig, namespace string
 	metricsPort           uint
 	disableSSA            bool
+	// observe is for the tour and the tests.
+	observe func(context.Context, kreconcile.Result, error)
 }
 
 func main() {

@@ -17,13 +17,9 @@ import (
 // Each member is built anew from the App, with only the fields that the operator cares about.
 // Nothing here reads the cluster.
 
-// managedLabels select what the operator caches.
-func managedLabels() map[string]string {
-	return map[string]string{"app.kubernetes.io/managed-by": operatorName}
-}
-
 func memberMeta(app *App, directives map[string]string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name, Labels: managedLabels(), Annotations: directives}
+	labels := map[string]string{"app.kubernetes.io/managed-by": operatorName}
+	return metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name, Labels: labels, Annotations: directives}
 }
 
 // secret has a new token every time. As it is set only if absent, only the first is ever stored.

@@ -7,17 +7,15 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kfake "github.com/kconverge/kconverge/fake"
+	kreconcile "github.com/kconverge/kconverge/reconcile"
 )
 
-// step is something that a person does, and part of the last Event that it causes.
+// step is something that a person does, and the kind of the last object that the operator writes for it.
 type step struct {
 	title string
 	do    func() error
@@ -39,26 +37,35 @@ func steps(ctx context.Context, person client.Client) []step {
 	}
 }
 
-// tour runs the operator on the fake under its own RBAC, plays a person with kubectl, and prints the Events.
+// tour runs the operator on the fake under its own RBAC, plays a person with kubectl, and prints the writes.
 func tour(ctx context.Context, opts options, out io.Writer) error {
 	cluster, err := kfake.Start(kfake.Options{Objects: installation(), AutoReady: true})
 	if err != nil {
 		return err
 	}
 	defer cluster.Close()
-	person, err := client.NewWithWatch(cluster.ConfigAs("kubectl-edit"), client.Options{Scheme: scheme})
-	if err != nil {
-		return err
-	}
-	// Failures show as Events.
-	manager, err := newManager(cluster.ConfigForServiceAccount(operatorName, operatorName), opts, newLogger(io.Discard, slog.LevelError))
+	person, err := client.New(cluster.ConfigAs("kubectl-edit"), client.Options{Scheme: scheme})
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	writes := make(chan outcome)
+	opts.observe = func(_ context.Context, result kreconcile.Result, err error) {
+		if isWrite := result.Action != kreconcile.Unchanged && result.Action != kreconcile.Skipped; isWrite && result.Ref.Kind != "App" {
+			select {
+			case writes <- outcome{result, err}:
+			case <-ctx.Done():
+			}
+		}
+	}
+	manager, err := newManager(cluster.ConfigForServiceAccount(operatorName, operatorName), opts, newLogger(io.Discard, slog.LevelError))
+	if err != nil {
+		return err
+	}
 	played := make(chan error)
 	go func() {
-		err := play(ctx, person, out)
+		err := play(ctx, person, writes, out)
 		stop()
 		played <- err
 	}()
@@ -67,33 +74,30 @@ func tour(ctx context.Context, opts options, out io.Writer) error {
 	return cmp.Or(err, <-played)
 }
 
-func play(ctx context.Context, person client.WithWatch, out io.Writer) error {
-	events, err := person.Watch(ctx, &corev1.EventList{})
-	if err != nil {
-		return err
-	}
-	defer events.Stop()
+// outcome is what became of one member.
+type outcome struct {
+	kreconcile.Result
+	err error
+}
+
+func play(ctx context.Context, person client.Client, writes <-chan outcome, out io.Writer) error {
 	for _, s := range steps(ctx, person) {
 		fmt.Fprintln(out, s.title)
 		if err := s.do(); err != nil {
 			return err
 		}
-		if err := printEvents(events, s.until, out); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func printEvents(events watch.Interface, until string, out io.Writer) error {
-	for item := range events.ResultChan() {
-		if event, ok := item.Object.(*corev1.Event); ok {
-			// The recorder adds this prefix from the tenth Event with one reason.
-			fmt.Fprintf(out, "  %-8s  %s\n", event.Reason, strings.TrimPrefix(event.Message, "(combined from similar events): "))
-			if strings.Contains(event.Message, until) {
-				return nil
+		for last := ""; last != s.until; {
+			select {
+			case written := <-writes:
+				if written.err != nil {
+					return written.err
+				}
+				fmt.Fprintln(out, " ", written.Result)
+				last = written.Ref.Kind
+			case <-ctx.Done():
+				return errors.New("the tour was interrupted")
 			}
 		}
 	}
-	return errors.New("the tour was interrupted")
+	return nil
 }

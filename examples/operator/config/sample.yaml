@@ -4,7 +4,7 @@ metadata:
   name: shop
   namespace: default
   annotations:
-    # The App lends this to its members, as it would replace or disable-reconciliation.
+    # The App lends this to its members, as it would disable-reconciliation.
     eno.azure.io/reconcile-interval: 10m
 spec:
   image: nginx:1.27

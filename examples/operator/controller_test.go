@@ -16,8 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	kfake "github.com/kconverge/kconverge/fake"
-	kreconcile "github.com/kconverge/kconverge/reconcile"
-	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
 func TestTheFirstPassCreatesEveryMember(t *testing.T) {
@@ -65,14 +63,13 @@ func TestTheSecondPassWritesNothing(t *testing.T) {
 	assert.Empty(t, f.pass())
 }
 
-func TestDriftIsRevertedAndReportedWithItsAuthor(t *testing.T) {
+func TestDriftIsReverted(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 	f.pass()
 	f.edit(service(f.app), `{"spec":{"selector":{"app":"other"}}}`)
 
 	assert.Equal(t, []string{"apply services default/shop"}, f.pass())
 	assert.Equal(t, podLabels(f.app, "web"), live(t, f.person, service(f.app)).Spec.Selector)
-	assert.Contains(t, f.newEvents(), "Warning Reverted Service default/shop updated (ssa): spec.selector was set by kubectl-edit")
 }
 
 func TestAnAPIErrorIsReportedAndRetried(t *testing.T) {
@@ -103,7 +100,6 @@ func TestABadDirectiveIsTerminal(t *testing.T) {
 	require.ErrorIs(t, err, reconcile.TerminalError(nil))
 	assert.Equal(t, "Failed", f.condition().Reason)
 	assert.Contains(t, f.condition().Message, "reconcile-interval")
-	assert.Regexp(t, `Warning Failed Secret default/shop.*reconcile-interval`, f.newEvents())
 	assert.True(t, isGone(f.person, secret(app)))
 }
 
@@ -139,12 +135,12 @@ func TestTheTokenOutlivesAChangeOfTheSecret(t *testing.T) {
 	assert.Equal(t, map[string][]byte{"TOKEN": token, "URL": []byte("http://shop.default.svc:81")}, live(t, f.person, secret(f.app)).Data)
 }
 
-func TestALostTokenComesBack(t *testing.T) {
+func TestALostTokenComesBackAndRestartsThePods(t *testing.T) {
 	f := newFixture(t, sample(), nil)
 	f.pass()
 	f.edit(secret(f.app), `{"data":{"TOKEN":null}}`)
 
-	assert.Equal(t, []string{"apply secrets default/shop"}, f.pass())
+	assert.Equal(t, []string{"apply secrets default/shop", "apply deployments default/shop"}, f.pass())
 	assert.NotEmpty(t, live(t, f.person, secret(f.app)).Data["TOKEN"])
 }
 
@@ -221,9 +217,9 @@ func TestAnOrphaningDeleteLeavesTheMembers(t *testing.T) {
 func TestTheReconcilerRunsOnControllerRuntimesFake(t *testing.T) {
 	app := sample()
 	c := crfake.NewClientBuilder().WithScheme(scheme).WithObjects(app).WithStatusSubresource(app).Build()
-	applier, err := ctrlruntime.ForClient(c, kreconcile.Options{FieldManager: operatorName})
+	r, err := newController(options{}).Reconciler(c)
 	require.NoError(t, err)
-	r, request := &reconciler{client: c, applier: applier}, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(app)}
+	request := reconcile.Request{NamespacedName: client.ObjectKeyFromObject(app)}
 
 	_, err = r.Reconcile(t.Context(), request)
 	require.NoError(t, err)
