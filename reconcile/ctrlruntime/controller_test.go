@@ -85,9 +85,9 @@ func TestEventsAndMetrics(t *testing.T) {
 	before := gathered(t)
 	w.run(shopController{Desired: func(_ context.Context, shop *Shop, members *ctrlruntime.Members) error {
 		members.Add(&corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: "a", Annotations: map[string]string{"eno.azure.io/recreate": "true", "eno.azure.io/unknown": "true"}},
+			ObjectMeta: metav1.ObjectMeta{Name: "a", Annotations: map[string]string{"eno.azure.io/recreate": "true"}},
 			Immutable:  ptr.To(true), StringData: map[string]string{"password": shop.Spec["password"]},
-		})
+		}, kreconcile.WithIgnore("spec.nothing"))
 		if shop.Spec["more"] != "" {
 			members.Add(settings("", "b", nil))
 			members.Add(settings("", "c", nil))

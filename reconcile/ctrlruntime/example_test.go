@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -83,6 +84,7 @@ func publicSite() *Site {
 	return site
 }
 
+// SiteReconciler is written by hand, and works with any Applier.
 type SiteReconciler struct {
 	client  client.Client
 	applier *kreconcile.Applier
@@ -95,7 +97,8 @@ func (r *SiteReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	}
 
 	set := kreconcile.Set{Parent: site}
-	set.Add(deploymentFor(site)) // a plain *appsv1.Deployment, with only the fields that you care about
+	set.Add(settingsFor(site))
+	set.Add(deploymentFor(site))
 	if site.Spec.Public {
 		set.Add(serviceFor(site)) // deleted when Public is switched off
 	}
@@ -106,15 +109,20 @@ func (r *SiteReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	return ctrlruntime.Result(errors.Join(err, client.IgnoreNotFound(statusErr)), result.RequeueAfter, status.RequeueAfter)
 }
 
+func settingsFor(site *Site) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: site.Name}, Data: map[string]string{"PUBLIC": strconv.FormatBool(site.Spec.Public)}}
+}
+
 func deploymentFor(site *Site) *appsv1.Deployment {
 	labels := map[string]string{"site": site.Name}
+	settings := []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: site.Name}}}}
 	return &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: site.Name},
 		Spec: appsv1.DeploymentSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: labels},
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: labels},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: site.Spec.Image}}},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: site.Spec.Image, EnvFrom: settings}}},
 			},
 		},
 	}
@@ -127,25 +135,37 @@ func serviceFor(site *Site) *corev1.Service {
 	}
 }
 
-func setUp(manager ctrl.Manager) error {
-	// The kinds to read from the manager's cache. A set lists its members in a ConfigMap.
-	kinds := []kreconcile.Object{&Site{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.ConfigMap{}}
-	applier, err := ctrlruntime.ForManager(manager, kreconcile.Options{FieldManager: "site-operator", Cache: kreconcile.Cache{Kinds: kinds}})
-	if err != nil {
-		return err
-	}
-	return ctrl.NewControllerManagedBy(manager).For(&Site{}).Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).
-		Complete(&SiteReconciler{client: manager.GetClient(), applier: applier})
+// +kubebuilder:rbac:groups=sites.example,resources=sites,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=sites.example,resources=sites/status,verbs=patch;update
+// +kubebuilder:rbac:groups=sites.example,resources=sites/finalizers,verbs=update
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=get;list;watch;create;patch;update;delete
+// +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;update;delete
+// +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;patch;update;delete
+
+var sites = ctrlruntime.Controller[*Site]{
+	Options: kreconcile.Options{FieldManager: "site-operator"},
+	Desired: func(ctx context.Context, site *Site, members *ctrlruntime.Members) error {
+		settings := settingsFor(site) // a plain *corev1.ConfigMap, with only the fields that you care about
+		members.Add(settings)
+		members.Add(deploymentFor(site), kreconcile.WithRestartOn(settings))
+		if site.Spec.Public {
+			members.Add(serviceFor(site)) // deleted when Public is switched off
+		}
+		return nil
+	},
 }
+
+func setUp(manager ctrl.Manager) error { return sites.SetupWithManager(manager) }
 
 func TestASiteBecomesReady(t *testing.T) {
 	site, scheme := publicSite(), siteScheme()
 	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: []runtime.Object{site}, AutoReady: true})
 	c, err := client.New(cluster.Config(), client.Options{Scheme: scheme})
 	require.NoError(t, err)
-	applier, err := ctrlruntime.ForClient(c, kreconcile.Options{FieldManager: "site-operator"})
+	r, err := sites.Reconciler(c)
 	require.NoError(t, err)
-	r, key := &SiteReconciler{client: c, applier: applier}, client.ObjectKeyFromObject(site)
+	key := client.ObjectKeyFromObject(site)
 
 	for range 2 { // the first pass creates the Deployment, and the second sees it rolled out
 		_, err = r.Reconcile(t.Context(), ctrl.Request{NamespacedName: key})
@@ -155,6 +175,18 @@ func TestASiteBecomesReady(t *testing.T) {
 	require.True(t, meta.IsStatusConditionTrue(site.Status.Conditions, "Ready"))
 }
 
+func TestAPublicSiteHasAService(t *testing.T) {
+	site := publicSite()
+	c := crfake.NewClientBuilder().WithScheme(siteScheme()).WithObjects(site).WithStatusSubresource(site).Build()
+	r, err := sites.Reconciler(c)
+	require.NoError(t, err)
+	key := client.ObjectKeyFromObject(site)
+
+	_, err = r.Reconcile(t.Context(), ctrl.Request{NamespacedName: key})
+	require.NoError(t, err)
+	require.NoError(t, c.Get(t.Context(), key, &corev1.Service{}))
+}
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		log.Fatal(err)
@@ -162,8 +194,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// A whole operator, on an in-memory cluster.
-func ExampleForManager() {
+// runUntilReady runs an operator on an in-memory cluster that has one Site, and then reads an object.
+func runUntilReady(setUp func(ctrl.Manager) error, key client.ObjectKey, into client.Object) {
 	site, scheme := publicSite(), siteScheme()
 	cluster := must(kfake.Start(kfake.Options{Scheme: scheme, Objects: []runtime.Object{site}, AutoReady: true}))
 	defer cluster.Close()
@@ -174,12 +206,40 @@ func ExampleForManager() {
 	options.Controller.SkipNameValidation = ptr.To(true) // so that one process can run this twice
 	manager := must(ctrl.NewManager(cluster.Config(), options))
 	utilruntime.Must(setUp(manager))
-	go func() { _ = manager.Start(ctx) }()
+	stopped := make(chan error)
+	go func() { stopped <- manager.Start(ctx) }()
 
 	for !meta.IsStatusConditionTrue(site.Status.Conditions, "Ready") {
 		time.Sleep(10 * time.Millisecond)
 		utilruntime.Must(manager.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(site), site))
 	}
+	utilruntime.Must(manager.GetAPIReader().Get(ctx, key, into))
+	stop()
+	utilruntime.Must(<-stopped)
+}
+
+// A whole operator, on an in-memory cluster.
+func ExampleController() {
+	var settings corev1.ConfigMap
+	runUntilReady(setUp, client.ObjectKeyFromObject(publicSite()), &settings)
+	fmt.Println(settings.Data)
+	// Output: map[PUBLIC:true]
+}
+
+// A reconciler that keeps its own watches, and the manager's cache.
+func ExampleForManager() {
+	setUp := func(manager ctrl.Manager) error {
+		// A set lists its members in a ConfigMap.
+		kinds := []kreconcile.Object{&Site{}, &appsv1.Deployment{}, &corev1.Service{}, &corev1.ConfigMap{}}
+		applier, err := ctrlruntime.ForManager(manager, kreconcile.Options{FieldManager: "site-operator", Cache: kreconcile.Cache{Kinds: kinds}})
+		if err != nil {
+			return err
+		}
+		return ctrl.NewControllerManagedBy(manager).For(&Site{}).Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).Owns(&corev1.ConfigMap{}).
+			Complete(&SiteReconciler{client: manager.GetClient(), applier: applier})
+	}
+	var site Site
+	runUntilReady(setUp, client.ObjectKeyFromObject(publicSite()), &site)
 	fmt.Println(site.Status.Conditions[0].Reason)
 	// Output: Ready
 }

@@ -226,7 +226,7 @@ func (i *informer) end(cause error) {
 	} else if all.byScope[i.scope] == i {
 		delete(all.byScope, i.scope)
 	}
-	if i.hasSynced || isRefusal(cause) {
+	if isStopping := all.ctx.Err() != nil; !isStopping && (i.hasSynced || isRefusal(cause)) {
 		i.wakeUsers()
 	}
 	if !i.hasSynced {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"regexp"
+	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -13,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,7 +29,6 @@ import (
 	crreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kconverge/kconverge/internal/testenv"
-	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	kreconcile "github.com/kconverge/kconverge/reconcile"
 	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 	"github.com/kconverge/kconverge/reconcile/manifest"
@@ -160,7 +163,7 @@ func TestWhatAControllerCosts(t *testing.T) {
 	drain(4)
 	assert.Empty(t, drain(4), "at rest")
 
-	shop := w.createShop("a", nil)
+	shop := w.createShop("a", map[string]string{"colour": "red"})
 	w.awaitReason(shop, "Ready")
 	assert.ElementsMatch(t, []string{
 		"GET inventory", "GET shops/a", "POST configmaps", "PATCH configmaps/a", "PATCH secrets/a", "PATCH serviceaccounts/a", "PATCH shops/a/status",
@@ -186,7 +189,11 @@ func TestOthersObjectsAreNeverReceived(t *testing.T) {
 	const size = 50 << 10
 	var creates errgroup.Group
 	creates.SetLimit(8)
-	for i := range testsize.Of(10, 1000) {
+	pairs := 1000
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		pairs = 10 // Creating them is all that takes time.
+	}
+	for i := range pairs {
 		name, data := fmt.Sprint("other-", i), map[string]string{"a": strings.Repeat("x", size)}
 		creates.Go(func() error { return w.user.Create(t.Context(), settings(w.namespace, name, data)) })
 		creates.Go(func() error {
@@ -218,6 +225,35 @@ func role(verbs ...string) []rbacv1.PolicyRule {
 		{APIGroups: []string{"shops.example"}, Resources: []string{"shops", "shops/status"}, Verbs: []string{"get", "list", "watch", "patch"}},
 		{APIGroups: []string{""}, Resources: []string{"configmaps", "secrets"}, Verbs: append(verbs, "get", "create", "patch", "update", "delete")},
 	}
+}
+
+func TestTheRulesInTheGuideAreEnough(t *testing.T) {
+	markers := regexp.MustCompile(`kubebuilder:rbac:groups=(.*),resources=(.*),verbs=(.*)`)
+	var rules []rbacv1.PolicyRule
+	for _, marker := range markers.FindAllStringSubmatch(strings.ReplaceAll(string(must(os.ReadFile("example_test.go"))), "sites", "shops"), -1) {
+		rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{strings.Trim(marker[1], `"`)}, Resources: marker[2:3], Verbs: strings.Split(marker[3], ";")})
+	}
+	w := newWorld(t)
+	w.newOperator(testenv.Restricted(t, w.admin, w.namespace, rules...)).add(shopController{
+		Desired: func(ctx context.Context, shop *Shop, members *ctrlruntime.Members) error {
+			site := publicSite()
+			site.Spec.Public = shop.Spec["public"] != ""
+			return sites.Desired(ctx, site, members)
+		},
+		Finalize: func(context.Context, *Shop) (bool, error) { return true, nil },
+	}).start()
+	shop := w.createShop("a", map[string]string{"public": "yes"})
+	w.awaitReason(shop, "Progressing")
+	web, _ := read(w, &appsv1.Deployment{ObjectMeta: named(w.namespace, "shop")})
+
+	w.patch(shop, `{"spec":{"public":null}}`)
+	w.awaitReason(shop, "Progressing")
+	rolled, _ := read(w, web)
+	assert.NotEqual(t, web.Spec.Template.Annotations, rolled.Spec.Template.Annotations, "its settings have changed")
+
+	w.delete(shop)
+	w.awaitGone(shop)
+	w.awaitEvents("Deleted: ")
 }
 
 // This role may not write Events either.
