@@ -3,7 +3,6 @@ package reconcile_test
 import (
 	"crypto/rand"
 	"fmt"
-	"log"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +26,7 @@ func ExampleWithRestartOn() {
 		set.Add(web, reconcile.WithRestartOn(config, keys))
 		result, err := applier.ApplySet(ctx, set)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		member, _ := result.Member(web)
 		fmt.Println(member.Result)
@@ -49,7 +48,7 @@ func ExampleApplier_Get() {
 		if err := applier.Get(ctx, live); err == nil {
 			password = string(live.Data["password"])
 		} else if !apierrors.IsNotFound(err) {
-			log.Fatal(err)
+			panic(err)
 		}
 
 		db := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}}
