@@ -99,6 +99,12 @@ func (in *input) readSet() (err error) {
 			UID: parent.GetUID(), Generation: parent.GetGeneration(), Finalizers: parent.GetFinalizers(),
 		}
 		w.Teardown = w.Teardown || w.Passed.Terminating
+		// Most controllers write their resource's status in its first pass. A dry run creates nothing, so it has to read.
+		isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager }
+		if in.label != "" && !spec.DryRun {
+			entries := parent.GetManagedFields()
+			w.LooksNew = len(entries) > 0 && !slices.ContainsFunc(entries, isOurs)
+		}
 	}
 	if spec.Options.Owner != nil {
 		if w.Owner, err = config.OwnerOf(*spec.Options.Owner); err != nil {

@@ -29,6 +29,8 @@ type runner struct {
 	view *plan.View
 	// readings has each one that the View has, at the position of its Object.Reading.
 	readings []reading
+	// foundInventory is the set's own as it was before the pass wrote it. It is nil until then.
+	foundInventory *plan.Object
 	// gaveUp is set by the first request that shows that further ones are in vain.
 	gaveUp atomic.Pointer[error]
 }
@@ -253,6 +255,10 @@ func (r *runner) learnChange(change plan.Change, result changed) {
 		}
 		r.view.LearnChange(change, r.about(change.Target, result.err))
 		return
+	}
+	if change.Verb == plan.Store && r.foundInventory == nil && change.Key == r.want.Inventory() {
+		found := r.readings[change.To.Reading].Value
+		r.foundInventory = &found
 	}
 	after := r.keep(result.after)
 	r.noteWrite(r.readings[change.To.Reading].live, result.after)

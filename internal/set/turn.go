@@ -10,7 +10,6 @@ import (
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
-	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/set/plan"
@@ -133,13 +132,13 @@ func (r *runner) mayLackLabel(i int) bool {
 	if r.label == "" {
 		return false
 	}
-	// A pass reads its inventory before it lists any new member there.
-	home := r.want.Inventory()
-	first := slices.IndexFunc(r.readings, func(found reading) bool { return inventory.KeyOf(found.id) == home })
-	if first < 0 || r.members[i].outcome.Paused {
+	if r.members[i].outcome.Paused {
 		return true
 	}
-	stored := r.readings[first].Value
+	stored := r.view.Objects[r.want.Inventory()].Value
+	if r.foundInventory != nil {
+		stored = *r.foundInventory
+	}
 	_, isListed := stored.Inventory.Entries[r.want.Members[i].Key]
 	return isListed || (stored.Exists && stored.Digest == r.want.Digest)
 }

@@ -166,7 +166,7 @@ func TestWhatAControllerCosts(t *testing.T) {
 	shop := w.createShop("a", map[string]string{"colour": "red"})
 	w.awaitReason(shop, "Ready")
 	assert.ElementsMatch(t, []string{
-		"GET inventory", "GET shops/a", "POST configmaps", "PATCH configmaps/a", "PATCH secrets/a", "PATCH serviceaccounts/a", "PATCH shops/a/status",
+		"GET shops/a", "POST configmaps", "PATCH configmaps/a", "PATCH secrets/a", "PATCH serviceaccounts/a", "PATCH shops/a/status",
 	}, drain(8), "a new parent")
 	assert.Equal(t, 1, o.passesOf(shop))
 
@@ -368,7 +368,7 @@ func TestMembersOfAnEarlierOperatorGainOnlyTheLabel(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			opts := kreconcile.Options{FieldManager: w.namespace, DisableSSA: name == "merge"}
-			shop, web := w.createShop("a", nil), deployment(w.namespace)
+			shop, web := w.createShop("a", map[string]string{"colour": "red"}), deployment(w.namespace)
 			web.Annotations = map[string]string{"eno.azure.io/readiness": "true"}
 			maps.Copy(web.Annotations, directives)
 			paused := settings(w.namespace, "paused", nil)
@@ -388,7 +388,9 @@ func TestMembersOfAnEarlierOperatorGainOnlyTheLabel(t *testing.T) {
 			assert.Equal(t, before.UID, after.UID)
 			assert.Equal(t, before.Spec, after.Spec)
 			writes := slices.DeleteFunc(o.takeRequests(), func(request string) bool { return strings.HasPrefix(request, "GET") })
-			assert.Len(t, writes, 3, "the inventory, the Deployment and the status: %v", writes)
+			// The earlier one wrote no status, so the parent looks new. The create of its inventory is refused.
+			assert.Equal(t, []string{"POST configmaps", "PUT inventory"}, writes[:2])
+			assert.Len(t, writes[2:], 2, "the Deployment and the status: %v", writes)
 		})
 	}
 }

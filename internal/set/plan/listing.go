@@ -52,6 +52,8 @@ func (p *pass) readListing() Step {
 	how, after := FromCache, 0
 	if p.want.Teardown {
 		how = FromServer
+	} else if p.want.createsUnread() {
+		how = FromAnyCache
 	}
 	if p.want.Teardown && p.has(readsParentFirst) {
 		// The garbage collector takes the parent's orphan finalizer off only after the inventory's owner
@@ -62,7 +64,7 @@ func (p *pass) readListing() Step {
 		after = p.view.Objects[keyOf(p.want.Parent)].Seq
 	}
 	own, step := p.readInventory(p.want.home, how, after)
-	if step == nil && !own.Exists {
+	if step == nil && !own.Exists && how != FromAnyCache {
 		own, step = p.readInventory(p.want.home, FromServer, after)
 	}
 	if step != nil {

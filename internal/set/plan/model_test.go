@@ -54,6 +54,8 @@ type scenario struct {
 	givesNoUIDs bool
 	// moreDisturbances raises the bound of a scenario that is small enough.
 	moreDisturbances int
+	// looksNew is for an owned set, and holds in every pass.
+	looksNew bool
 }
 
 // release is nil for DeleteSet.
@@ -294,6 +296,7 @@ func (m *model) wantOf(key wantKey) *plan.Want {
 	}
 	if m.owned {
 		w.Owner = w.Parent
+		w.LooksNew = m.looksNew
 	}
 	if m.adopts && key.manager == manager {
 		w.Managers = append(w.Managers, earlierManager)

@@ -30,6 +30,16 @@ func TestTheInvariantsHoldInEveryState(t *testing.T) {
 	}
 }
 
+func TestTheInvariantsHoldForAnInventoryThatIsCreatedUnread(t *testing.T) {
+	s := scenario{
+		members: []plan.Key{oldSecret, claim}, owned: true, finalizers: []string{""}, looksNew: true,
+		releases: []release{{{key: oldSecret}, {key: claim}}, {{key: claim}}},
+	}
+	if found := newModel(s, "").search(*bound); found.broken != nil {
+		t.Fatal(found.story)
+	}
+}
+
 // counterExamples has, for each guard, a scenario in which it is needed, the disturbances that it takes
 // to show that, and the invariant that then breaks.
 var counterExamples = map[string]struct {

@@ -62,8 +62,10 @@ func (p *pass) storeInventory(how Freshness, isFinal bool) Step {
 	if isCurrent && how != FromServer {
 		return nil
 	}
-	if _, step := p.read(p.want.home, FromServer, 0); step != nil || isCurrent {
-		return step
+	if own.Exists || !p.want.createsUnread() {
+		if _, step := p.read(p.want.home, FromServer, 0); step != nil || isCurrent {
+			return step
+		}
 	}
 	gains := func(ref metav1.OwnerReference) bool {
 		return !own.hasReference(func(old metav1.OwnerReference) bool { return old.UID == ref.UID })

@@ -208,7 +208,10 @@ func (v *View) LearnProgress(member int, progress Progress) {
 // LearnRace records what a change found in place of its revision.
 func (v *View) LearnRace(key Key, live Object) {
 	expected, found := v.Objects[key].Value.Inventory, live.Inventory
-	v.isOvertaken = v.isOvertaken || !found.Equal(expected.Header) || !maps.Equal(found.Entries, expected.Entries)
+	// An inventory that is created unread is the pass's first write, so nothing rests on its absence yet.
+	if wasRead := v.Objects[key].Source != Cached; wasRead {
+		v.isOvertaken = v.isOvertaken || !found.Equal(expected.Header) || !maps.Equal(found.Entries, expected.Entries)
+	}
 	v.Learn(key, Fact[Object]{Value: live, Source: Server})
 	v.decideAgain(key)
 }

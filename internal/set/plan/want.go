@@ -53,7 +53,9 @@ type Want struct {
 	// Teardown is true if all members are to go. Explicit is true for DeleteSet, which also serves a
 	// parent that lives on or is long gone.
 	Teardown, Explicit bool
-	Now                time.Time
+	// LooksNew is true if the cache would hold the inventory, and nothing shows that the set has had a pass.
+	LooksNew bool
+	Now      time.Time
 
 	// ID and Digest are set by Complete. The Digest covers the entries that the members call for.
 	ID     inventory.ID
@@ -205,6 +207,14 @@ func (w *Want) Position(key Key) (_ int, isMember bool) {
 // mayOwn reports whether there is an owner, and the garbage collector can follow a reference to it.
 func (w *Want) mayOwn(dependent Key) bool {
 	return w.Owner != nil && w.Owner.CheckMayOwn(dependent.In("")) == nil
+}
+
+// createsUnread reports whether an inventory that the cache lacks is created with no read before. That
+// create is the set's first write and fails if there is one, so it stands in for the read.
+func (w *Want) createsUnread() bool {
+	_, hasNamespace := w.index[Key{Kind: kinds.Namespace.Kind, Name: w.Namespace}]
+	isBesideOwner := w.Owner != nil && w.Owner.Namespace == w.Namespace && len(w.Passed.Finalizers) == 0
+	return w.LooksNew && !w.Teardown && isBesideOwner && !hasNamespace && len(w.earlierIDs)+len(w.TakeOver) == 0
 }
 
 // mayMove reports whether WithTakeOver names the set itself.
