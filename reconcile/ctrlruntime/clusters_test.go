@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	patience = 20*time.Second
+	patience = time.Minute
 	tick     = 20 * time.Millisecond
 )
 

@@ -145,7 +145,7 @@ func serviceFor(site *Site) *corev1.Service {
 
 var sites = ctrlruntime.Controller[*Site]{
 	Options: kreconcile.Options{FieldManager: "site-operator"},
-	Desired: func(ctx context.Context, site *Site, members *ctrlruntime.Members) error {
+	Desired: func(_ context.Context, site *Site, members *ctrlruntime.Members) error {
 		settings := settingsFor(site) // a plain *corev1.ConfigMap, with only the fields that you care about
 		members.Add(settings)
 		members.Add(deploymentFor(site), kreconcile.WithRestartOn(settings))

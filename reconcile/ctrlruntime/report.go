@@ -124,7 +124,7 @@ func (r *report) newAmong(warnings []string) (unsaid []string) {
 		}
 	}
 	earlier := slices.DeleteFunc(r.warnings, func(warning string) bool { return slices.Contains(warnings, warning) })
-	r.warnings = append(earlier[max(0, len(earlier)-mostEarlier):], warnings...)
+	r.warnings = slices.Concat(earlier[max(0, len(earlier)-mostEarlier):], warnings)
 	return unsaid
 }
 

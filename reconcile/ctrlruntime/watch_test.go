@@ -111,8 +111,8 @@ func TestAnInventoryWakesItsParent(t *testing.T) {
 func TestAKindMayComeAndGo(t *testing.T) {
 	w := newWorld(t)
 	group := w.namespace + ".example"
-	crds, err := manifest.Read("late", strings.NewReader(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.` + group + `},
-		spec: {group: ` + group + `, scope: Namespaced, names: {kind: Late, plural: lates},
+	crds, err := manifest.Read("late", strings.NewReader(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.`+group+`},
+		spec: {group: `+group+`, scope: Namespaced, names: {kind: Late, plural: lates},
 		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`))
 	require.NoError(t, err)
 	late := &unstructured.Unstructured{Object: map[string]any{"apiVersion": group + "/v1", "kind": "Late"}}
@@ -401,7 +401,7 @@ func TestAParentOfABuiltInKind(t *testing.T) {
 	o := w.newOperator(w.admin)
 	require.NoError(t, ctrlruntime.Controller[*corev1.ConfigMap]{
 		Options: kreconcile.Options{FieldManager: w.namespace},
-		Desired: func(_ context.Context, parent *corev1.ConfigMap, members *ctrlruntime.Members) error {
+		Desired: func(_ context.Context, _ *corev1.ConfigMap, members *ctrlruntime.Members) error {
 			members.Add(member)
 			return nil
 		},
@@ -411,4 +411,27 @@ func TestAParentOfABuiltInKind(t *testing.T) {
 	require.NoError(t, w.user.Create(t.Context(), settings(w.namespace, "parent", nil)))
 
 	w.requireMended(member)
+}
+
+func TestAClusterScopedParent(t *testing.T) {
+	w := newWorld(t)
+	parent := &rbacv1.ClusterRole{ObjectMeta: named("", w.namespace+"-parent")}
+	members := []client.Object{&rbacv1.ClusterRole{ObjectMeta: named("", w.namespace)}, &corev1.Secret{ObjectMeta: named(w.namespace, "a")}}
+	o := w.newOperator(w.admin)
+	require.NoError(t, ctrlruntime.Controller[*rbacv1.ClusterRole]{
+		Options: kreconcile.Options{FieldManager: w.namespace},
+		Set:     kreconcile.Set{Namespace: w.namespace},
+		Desired: func(ctx context.Context, _ *rbacv1.ClusterRole, added *ctrlruntime.Members) error {
+			return wanting(members...)(ctx, nil, added)
+		},
+	}.Complete(o.manager, ctrl.NewControllerManagedBy(o.manager).WithEventFilter(
+		predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetName() == parent.Name }))))
+	o.start()
+	require.NoError(t, w.user.Create(t.Context(), parent.DeepCopy()))
+
+	for _, member := range members {
+		w.requireMended(member)
+		assert.True(t, metav1.IsControlledBy(w.live(member), w.live(parent)))
+	}
+	assert.Empty(t, w.live(parent).GetFinalizers())
 }
