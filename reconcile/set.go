@@ -105,7 +105,7 @@ func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetRes
 
 // DeleteSet deletes the members that the set's inventory lists, in reverse order. Last it deletes the
 // inventory, and removes the parent's finalizer. The members that were added to set count only if the
-// inventory is lost.
+// inventory is lost, and the parent is gone, is terminating or has the finalizer.
 //
 // Like ApplySet it never waits, so call it until the result is Done. It accepts the options that you pass
 // to ApplySet, and deletes nothing if one of them is invalid.

@@ -202,3 +202,21 @@ func TestSetFailsOnSomeoneElsesWebhookThatIsDown(t *testing.T) {
 	a.refusesSet(s.set(ours, secret, web), words(secret.GetName(), "webhook"))
 	s.requireAbsent(web)
 }
+
+// A webhook that answers with a denial works, so its backend needs no mending.
+func TestSetHoldsBackLaterGroupsWhenItsWebhookDenies(t *testing.T) {
+	s := newSetSite(onRealWithWebhooks(t))
+	a, backend := s.applier(reconcile.Options{}), s.serveWebhook(t)
+	backend.isUp.Store(true)
+	s.create(backend.Unstructured, "admin")
+	hook := s.webhook("ValidatingWebhookConfiguration", "jobs", backend.clientConfig)
+	app := alwaysReady(annotated(s.manifest("Deployment", ""), "readiness-group", "2"))
+	a.finishSet(s.set(hook, app))
+	backend.denies.Store(true)
+	s.awaitAdmission(true)
+
+	migration := annotated(s.manifest("Job", ""), "readiness-group", "1")
+	next := alwaysReady(annotated(s.edit(app, "container: {image: 'web:2'}"), "readiness-group", "2"))
+	a.refusesSet(s.set(hook, migration, next), words("not wanted"))
+	s.wants(app, "spec: {template: {spec: {containers: [{image: 'web:1'}]}}}")
+}

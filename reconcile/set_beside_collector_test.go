@@ -162,3 +162,28 @@ func setReleasesImmortalNamespace(t *testing.T, site *setSite, _ *applier) {
 		})
 	}
 }
+
+// The collector takes a reference off an object that has another, living owner.
+func TestSetWithAnOwnerBesideItsParentIsNotTakenForOrphaned(t *testing.T) {
+	server := testenv.Start(t)
+	connect(t, server.Config())
+	server.RunControllers(t, "garbagecollector")
+	for _, how := range words("parent in the foreground", "owner in the background") {
+		t.Run(how, func(t *testing.T) {
+			s := newSetSite(connect(t, server.Config()))
+			a, owner, role := s.applier(reconcile.Options{}), s.create(s.configMap(), "user"), s.manifest("ClusterRole", "")
+			a.finishSet(s.heldSet(role), reconcile.WithOwner(owner))
+			s.awaitCollector(s.configMap())
+			s.awaitCollector(s.manifest("Scaler", ""))
+			if how == "owner in the background" {
+				s.delete(owner)
+				s.deleteParent(metav1.DeletePropagationBackground)
+			} else {
+				s.deleteParent(metav1.DeletePropagationForeground)
+			}
+			s.awaitCollector(s.configMap())
+			result := untilSetIsDone(t, func() reconcile.SetResult { return a.applySet(s.heldSet(role), reconcile.WithOwner(owner)) })
+			require.Nil(t, s.get(role), "%+v", result.Removed)
+		})
+	}
+}

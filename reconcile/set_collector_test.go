@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -96,4 +97,43 @@ func TestSetKeepsFinalizerForFormerMemberWithoutOwner(t *testing.T) {
 			s.requireAbsent(role)
 		})
 	}
+}
+
+func TestSetOwnsAStatefulSetOnceItRetainsItsClaims(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		deleting := s.statefulSetWithClaims()
+		retaining := with(deleting, "Retain", "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+		a.finishSet(s.set(deleting), s.owned())
+		for range 3 {
+			a.finishSet(s.set(retaining), s.owned())
+		}
+		require.Len(t, s.get(retaining).GetOwnerReferences(), 1)
+	})
+}
+
+func TestSetTakesOneMissingReferenceForNoSignOfOrphaning(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		other, former, role := s.create(s.namespace(), "admin"), s.configMap(), s.manifest("ClusterRole", "")
+		set := func(members ...*unstructured.Unstructured) reconcile.Set {
+			set := s.heldSet(members...)
+			set.Namespace = other.GetName()
+			return set
+		}
+		a.finishSet(set(former, role))
+		unready := s.manifest("Deployment", "")
+		a.applySet(set(unready, role), s.owned())
+		s.deleteParent(metav1.DeletePropagationBackground)
+		result := untilSetIsDone(t, func() reconcile.SetResult { return a.applySet(set(unready, role), s.owned()) })
+		require.Nil(t, s.get(role), "%+v", result.Removed)
+	})
+}
+
+func TestSetKeepsReferencesAmongReleasedMembers(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		holder, secret := s.configMap(), s.secret()
+		a.finishSet(s.set(holder, secret))
+		s.patch(secret, "their-controller", controllerPatch(s.get(holder)))
+		a.retryDeleteSet(s.set(), reconcile.WithDirectives(map[string]string{"deletion-strategy": "orphan"}))
+		require.True(t, slices.ContainsFunc(s.survivor(secret).GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.Name == holder.GetName() }))
+	})
 }

@@ -66,3 +66,13 @@ func TestSetDryRunOfTakingOver(t *testing.T) {
 		require.Empty(t, a.writes())
 	})
 }
+
+func TestSetDryRunOfAChangeOfOwner(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		member, owner := s.secret(), reconcile.WithOwner(s.create(s.configMap(), "user"))
+		a.finishSet(s.set(member), s.owned())
+		_, err := a.ApplySet(t.Context(), s.set(member), owner, reconcile.WithDryRun())
+		a.finishSet(s.set(member), owner)
+		require.NoError(t, err)
+	})
+}

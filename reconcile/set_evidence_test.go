@@ -189,3 +189,49 @@ func TestSetWithDirectivesStillBorrowsPauseOrphanAndInterval(t *testing.T) {
 		s.wants(kept, "data: {key: value}")
 	})
 }
+
+func TestSetTakesBackAReleasedMemberThatHasNoFields(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, how strategy) {
+		s, a := newSetSite(c), c.applier(how.options(reconcile.Options{}))
+		account := how.mark(s.manifest("ServiceAccount", ""))
+		a.finishSet(s.heldSet(account), s.owned())
+		a.retryDeleteSet(s.heldSet(), s.owned(), reconcile.WithDirectives(map[string]string{"deletion-strategy": "orphan"}))
+		s.requireReleased(account)
+		s.parent = s.get(s.parent)
+		a.finishSet(s.heldSet(account), s.owned())
+		require.Len(t, s.get(account).GetOwnerReferences(), 1)
+	})
+}
+
+func TestSetDoesNotRecreateABorrowedMember(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		theirs := s.create(s.manifest("Secret", "{immutable: true, data: {theirs: dmFsdWU=}}"), "user")
+		ours := annotated(annotated(s.edit(theirs, "data: {key: dmFsdWU=}"), "deletion-strategy", "orphan"), "recreate", "true")
+		a.refusesSet(s.set(ours), words("existed before it became a member"), s.owned())
+		require.Equal(t, theirs.GetUID(), s.survivor(theirs).GetUID(), "%v", s.get(theirs).Object)
+	})
+}
+
+func TestSetReleasesABorrowedMemberThatHasLostOrphan(t *testing.T) {
+	underEach(t, func(t *testing.T, c *cluster, how strategy) {
+		s, a := newSetSite(c), c.applier(how.options(reconcile.Options{}))
+		theirs, other := s.create(s.secret(), "user"), s.configMap()
+		ours := how.mark(s.edit(theirs, "data: {ours: dmFsdWU=}"))
+		a.finishSet(s.set(other, annotated(ours, "deletion-strategy", "orphan")), s.owned())
+		a.finishSet(s.set(other, ours), s.owned())
+		a.finishSet(s.set(other), s.owned())
+		s.requireReleased(theirs)
+	})
+}
+
+func TestSetLeavesNoEvidenceOnABorrowedMember(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		theirs := s.create(s.secret(), "user")
+		ours := s.edit(theirs, "data: {ours: dmFsdWU=}")
+		a.finishSet(s.set(annotated(ours, "deletion-strategy", "orphan")), s.owned())
+		a.retryDeleteSet(s.set(), s.owned())
+		_, err := a.Apply(t.Context(), ours, s.owned())
+		require.ErrorContains(t, err, "nothing shows that it is ours")
+		require.Empty(t, s.survivor(theirs).GetOwnerReferences())
+	})
+}

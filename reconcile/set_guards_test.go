@@ -377,3 +377,15 @@ func TestSetDoesNotOwnAgainWhatIsBeingOrphaned(t *testing.T) {
 	require.False(t, a.applySet(unaware, owner).Done)
 	require.Empty(t, s.get(config).GetOwnerReferences())
 }
+
+func TestSetReleasesItsOwnOwner(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		anchor, secret := s.configMap(), s.secret()
+		a.finishSet(s.set(anchor))
+		owner := reconcile.WithOwner(s.get(anchor))
+		a.finishSet(s.heldSet(anchor, secret), owner)
+		s.editParent()
+		a.applySet(s.heldSet(secret), owner)
+		s.survivor(anchor)
+	})
+}

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"github.com/stretchr/testify/assert"
 	"net/http"
 	"strings"
 	"testing"
@@ -204,4 +205,19 @@ func TestSetKeepsWhatACronJobsActiveJobUses(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSetHoldsWhatAHeldServiceAccountNeeds(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		pull, role := s.secret(), s.role("Role", "configmaps")
+		account := s.manifest("ServiceAccount", "imagePullSecrets: [{name: "+pull.GetName()+"}]")
+		binding := s.binding("RoleBinding", role, "subjects: [{kind: ServiceAccount, namespace: "+s.ns+", name: "+account.GetName()+"}]")
+		frozen := alwaysReady(annotated(s.manifest("Deployment", "pod: {serviceAccountName: "+account.GetName()+"}"), "disable-updates", "true"))
+		a.finishSet(s.set(pull, role, account, binding, frozen))
+		a.applySet(s.set(frozen))
+		s.survivor(account)
+		for _, u := range []*unstructured.Unstructured{pull, role, binding} {
+			assert.NotNil(t, s.get(u), u.GetKind())
+		}
+	})
 }

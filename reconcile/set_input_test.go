@@ -175,3 +175,12 @@ func TestSetRecoversFromMemberThatCannotExist(t *testing.T) {
 		}
 	})
 }
+
+func TestSetHoldsAParentThatIsPassedWithoutItsUID(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		s.parent = s.edit(s.parent, "")
+		require.Empty(t, s.parent.GetUID())
+		a.finishSet(s.heldSet(s.configMap()))
+		require.Len(t, s.get(s.parent).GetFinalizers(), 1)
+	})
+}

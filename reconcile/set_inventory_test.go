@@ -21,8 +21,7 @@ func TestSetRebuildsMissingInventory(t *testing.T) {
 
 		s.delete(s.inventory())
 		require.True(t, a.deleteSet(s.set(kept)).Done)
-		s.requireAbsent(kept)
-		s.requireMarked(unlisted)
+		s.requireMarked(kept, unlisted)
 		require.Empty(t, s.inventories())
 	})
 }

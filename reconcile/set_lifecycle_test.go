@@ -73,3 +73,17 @@ func TestSetWithoutParent(t *testing.T) {
 		require.Empty(t, a.writes())
 	})
 }
+
+func TestDeleteSetAgainKeepsWhatTheFirstKept(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		secret := s.secret()
+		a.finishSet(s.set(secret))
+		paused := s.set()
+		paused.Add(secret, reconcile.WithDirectives(map[string]string{"disable-reconciliation": "true"}))
+		a.applySet(paused)
+		a.retryDeleteSet(s.set(secret))
+		s.survivor(secret)
+		a.retryDeleteSet(s.set(secret))
+		s.survivor(secret)
+	})
+}

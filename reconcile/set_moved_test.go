@@ -164,3 +164,29 @@ func TestSetThatWasRefusedDeletesNoDataOfItsNamesakeInAnotherNamespace(t *testin
 	a.applySet(allowingDelete(west.setHere(scratch), scratch))
 	s.survivor(database)
 }
+
+func TestDeleteSetInTheFormerNamespaceSparesAMovedSet(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		secret, other := s.secret(), s.create(s.namespace(), "admin")
+		old, moved := s.set(secret), s.set(secret)
+		moved.Namespace = other.GetName()
+		a.finishSet(old)
+		a.retryDeleteSet(old)
+		a.finishSet(moved)
+		uid := s.survivor(secret).GetUID()
+		a.retryDeleteSet(old)
+		require.Equal(t, uid, s.survivor(secret).GetUID())
+	})
+}
+
+func TestSetRefusesToChangeItsManagerAndItsNamespaceAtOnce(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		former, other := s.secret(), s.create(s.namespace(), "admin")
+		s.applier(reconcile.Options{FieldManager: "earlier"}).finishSet(s.heldSet(former))
+		s.parent = s.get(s.parent)
+		moved := s.heldSet(s.configMap())
+		moved.Namespace = other.GetName()
+		a.refusesSet(moved, words("under an earlier field manager"), reconcile.WithAdopt("earlier"), reconcile.WithTakeOver(moved))
+		s.survivor(former)
+	})
+}

@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"net/http"
 	"testing"
 
@@ -74,5 +75,19 @@ func TestSetRestsWhileOverridesClearDirectives(t *testing.T) {
 		require.NotContains(t, a.writes(), "PUT")
 		a.deleteSet(s.set(), s.owned())
 		s.requireAbsent(deleted, resumed)
+	})
+}
+
+// In a foreground deletion, the collector may well delete the inventory before the members.
+func TestSetDeletesAMemberWithOverridesWithoutItsInventory(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, _ *applier) {
+		a := s.applier(reconcile.Options{AllowOverrides: true})
+		member := annotated(s.configMap(), "overrides", `[{"path": "self.data.extra", "value": "x"}]`)
+		a.finishSet(s.set(member), s.owned())
+		s.hold(s.parent)
+		s.deleteParent(metav1.DeletePropagationBackground)
+		s.delete(s.inventory())
+		a.finishSet(s.set(member), s.owned())
+		s.requireAbsent(member)
 	})
 }

@@ -1,6 +1,8 @@
 package reconcile_test
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -62,4 +64,16 @@ func TestSetReleasesABindingWhoseRoleIsDeleted(t *testing.T) {
 			require.Empty(t, s.get(s.parent).GetFinalizers())
 		})
 	}
+}
+
+func TestSetForgetsAClusterScopedMemberThroughANamespacedClient(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, _ *applier) {
+		a := s.applierThrough(func(base client.WithWatch) client.Client { return client.NewNamespacedClient(base, s.ns) })
+		role := s.manifest("ClusterRole", "")
+		a.finishSet(s.heldSet(role), s.owned())
+		s.delete(role)
+		s.deleteParent(metav1.DeletePropagationBackground)
+		a.finishSet(s.heldSet(role), s.owned())
+		s.requireAbsent(s.parent)
+	})
 }

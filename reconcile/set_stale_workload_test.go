@@ -86,3 +86,21 @@ func (s *setSite) requireRest(a *applier, cache *setCache, set reconcile.Set, op
 	require.Empty(s.t, a.requests())
 	return result
 }
+
+func TestSetReadsAnActiveJobFromTheServer(t *testing.T) {
+	s := newSetSite(onFake(t))
+	old, next := s.configMap(), s.configMap()
+	pod := func(u *unstructured.Unstructured) string {
+		return "{template: {spec: {volumes: [{name: v, configMap: {name: " + u.GetName() + "}}]}}}"
+	}
+	cron := s.manifest("CronJob", "spec: {jobTemplate: {spec: "+pod(old)+"}}")
+	s.applier(reconcile.Options{}).finishSet(s.set(old, cron))
+	job := s.create(s.manifest("Job", "spec: "+pod(old)), "controller")
+	s.reportStatus(cron, "active: [{kind: Job, name: "+job.GetName()+"}]")
+	cache := s.cacheOf(job)
+	for _, held := range cache.objects[job.GroupVersionKind()] {
+		unstructured.RemoveNestedField(held.Object, "spec", "template")
+	}
+	s.applier(cache.options()).applySet(s.set(next, s.edit(cron, "spec: {jobTemplate: {spec: "+pod(next)+"}}")))
+	s.survivor(old)
+}

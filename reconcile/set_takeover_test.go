@@ -274,3 +274,23 @@ func TestSetChangesItsOwnerFromItsParent(t *testing.T) {
 		s.wants(config, "metadata: {ownerReferences: [{name: "+next.parent.GetName()+"}]}")
 	})
 }
+
+func TestSetLeavesTheKeptValuesOfAMemberThatAnotherSetRecreates(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		keep, other := reconcile.WithSetIfAbsent("data.password"), s.configMap()
+		secret := annotated(s.manifest("Secret", "{type: example.com/one, data: {password: Zmlyc3Q=}}"), "recreate", "true")
+		from, to := s.set(other), s.set()
+		to.Name = "next"
+		first := s.set(other)
+		first.Add(secret, keep)
+		a.finishSet(first)
+		s.hold(secret)
+		to.Add(with(with(secret, "example.com/two", "type"), "c2Vjb25k", "data", "password"), keep, reconcile.WithTakeOver(from))
+		a.applySet(to)
+		s.requireDeleted(secret)
+		s.letGo(secret)
+		a.finishSet(from)
+		a.finishSet(to)
+		s.wants(secret, "data: {password: Zmlyc3Q=}")
+	})
+}

@@ -114,3 +114,16 @@ func TestSetThatTakesAMemberRemovesTheFormerOwnersReference(t *testing.T) {
 		})
 	}
 }
+
+func TestSetOffersNoMemberThatIsInUse(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		rival, taken, secret := newSetSite(s.cluster), s.configMap(), s.secret()
+		a.finishSet(rival.set(taken), rival.owned())
+		frozen := alwaysReady(annotated(s.manifest("Deployment", "pod: {volumes: [{name: v, secret: {secretName: "+secret.GetName()+"}}]}"), "disable-updates", "true"))
+		a.finishSet(s.set(secret, frozen), s.owned())
+		a.refusesSet(s.set(taken, frozen), words("another set"), s.owned())
+		a.finishSet(s.set(frozen), s.owned())
+		a.refusesSet(rival.set(taken, s.edit(secret, "data: {other: dmFsdWU=}")), words("another set"), rival.owned())
+		s.wants(secret, "data: {key: dmFsdWU=}")
+	})
+}

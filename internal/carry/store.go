@@ -115,14 +115,19 @@ func (s Store) Refresh(ctx context.Context, values Values) error {
 	return s.overwrite(ctx, stored, values, false)
 }
 
-// Remove deletes what is stored, unless an owner is given and the values are another owner's.
-func (s Store) Remove(ctx context.Context, owner types.UID) error {
+// Remove deletes what is stored.
+func (s Store) Remove(ctx context.Context) error {
+	return s.RemoveUnless(ctx, func(Values) bool { return false })
+}
+
+// RemoveUnless deletes what is stored, unless another caller's recreate needs it.
+func (s Store) RemoveUnless(ctx context.Context, areAnothers func(Values) bool) error {
 	stored, err := s.find(ctx)
 	if stored == nil {
 		return err
 	}
-	// Values that cannot be read have no owner, and go too.
-	if values, _ := s.valuesIn(stored); owner != "" && values.Owner != "" && values.Owner != owner {
+	// Values that cannot be read are of use to nobody.
+	if values, err := s.valuesIn(stored); err == nil && areAnothers(values) {
 		return nil
 	}
 	read := cluster.Revision{UID: types.UID(jsonval.String(stored, "metadata", "uid"))}

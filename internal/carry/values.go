@@ -24,6 +24,8 @@ type Values struct {
 	// its set's parent, and may be empty.
 	Manager string    `json:"manager"`
 	Owner   types.UID `json:"owner,omitempty"`
+	// Set is the id of the object's set, if it has one.
+	Set string `json:"set,omitempty"`
 	// Object is the old object, cut down to the fields to carry over and to who owns them.
 	Object map[string]any `json:"object"`
 
@@ -39,6 +41,9 @@ var ErrTooLarge = errors.New("the values are too large")
 // Of returns the Values that an intent stores of the input's live object.
 func Of(in *intent.Intent, input engine.Input) Values {
 	values := Values{Manager: in.Manager, Owner: OwnerOf(in), Object: engine.Carried(input)}
+	if in.Member != nil {
+		values.Set = in.Member.SetID
+	}
 	refs, _ := jsonval.Get(input.Desired, "metadata", "ownerReferences").([]any)
 	for _, item := range refs {
 		// These name no controller, so the store wakes no reconciler and holds up no deletion.
@@ -69,7 +74,7 @@ func (v Values) AreFor(in *intent.Intent) bool {
 // equal leaves out managedFields, which change for reasons that are not worth a write.
 func (v Values) equal(other Values) bool {
 	content := func(v Values) map[string]any { return jsonval.With(v.Object, nil, "metadata", "managedFields") }
-	return v.Manager == other.Manager && v.Owner == other.Owner && jsonval.Equal(content(v), content(other))
+	return v.Manager == other.Manager && v.Owner == other.Owner && v.Set == other.Set && jsonval.Equal(content(v), content(other))
 }
 
 func (v Values) encode() (string, error) {

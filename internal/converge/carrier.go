@@ -96,7 +96,7 @@ func (c carrier) pickUp(ctx context.Context, r *recreation, successor *creation)
 // the object, each would wake its controller for the next.
 func (c carrier) afterRefusedDelete(ctx context.Context, successor creation, refusal *cluster.Refusal) step {
 	if successor.mark != "" && !mayBeDeleted(refusal) {
-		if err := c.store().Remove(ctx, ""); err != nil {
+		if err := c.store().Remove(ctx); err != nil {
 			return failf("%w; and the values that were stored for it remain: %w", refusal, err)
 		}
 	}

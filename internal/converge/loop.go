@@ -12,6 +12,7 @@ import (
 
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
@@ -154,7 +155,10 @@ func (c *Call) report(s settled) {
 
 // remember notes that an object is as the intent wants it.
 func (c *Call) remember(live *observe.Snapshot, awaitsOthers bool) {
-	if !c.opts.DryRun {
+	// A member's ties were those of an object that owned data, so the next call has to look at them again.
+	kind := c.intent.Kind.GroupKind()
+	hasOutdatedTies := kinds.MayOwnData(kind) && kinds.OwnsData(kind, c.live.Object()) && !kinds.OwnsData(kind, live.Object())
+	if !c.opts.DryRun && !hasOutdatedTies {
 		c.subject.Remember(observe.Finding{Intent: c.intent, Decision: &c.decision, Live: live, Written: live != c.live, AwaitsOthers: awaitsOthers})
 	}
 }

@@ -23,7 +23,7 @@ func (c carrier) tidyUp(ctx context.Context) step {
 		err = c.afterDelete(ctx)
 	case c.intent.Purpose != intent.Apply, live == nil:
 	case !isMarked(live) && c.tookOverObject():
-		err = c.store().Remove(ctx, "")
+		err = c.store().Remove(ctx)
 	case !isMarked(live), live.Terminating():
 	case live.Cached():
 		// The cache may still show the old object, whose values are needed.
@@ -53,7 +53,7 @@ func (c carrier) tookOverObject() bool {
 // afterCreate removes the values, and then the mark. That patch carries no resourceVersion, because a new
 // object's controller writes to it at once.
 func (c carrier) afterCreate(ctx context.Context, marked *observe.Snapshot) error {
-	if err := c.store().Remove(ctx, ""); err != nil {
+	if err := c.store().Remove(ctx); err != nil {
 		return err
 	}
 	c.note(false)
@@ -87,7 +87,8 @@ func (c carrier) afterDelete(ctx context.Context) error {
 	if hasValues, isKnown := c.recall(); isKnown && !hasValues && !c.live.Exists() {
 		return nil
 	}
-	err := c.store().Remove(ctx, carry.OwnerOf(c.intent))
+	owner := carry.OwnerOf(c.intent)
+	err := c.store().RemoveUnless(ctx, func(values carry.Values) bool { return owner != "" && values.Owner != "" && values.Owner != owner })
 	if err == nil {
 		c.note(false)
 	}

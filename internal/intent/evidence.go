@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/printable"
 )
 
@@ -19,7 +20,7 @@ import (
 //
 //  1. WithAdopt with no managers.
 //  2. A reference to the intent's owner, or to one of otherOwners, which may be nil.
-//  3. The record of our field manager, or of one in WithAdopt.
+//  3. The record of our field manager, or of one in WithAdopt, or its note that a set released the object.
 //  4. An entry of such a manager in managedFields, unless it wrote only a status or a subresource.
 //
 // A cache may hide the evidence, so only an error for the server's object is final. It is not terminal.
@@ -32,11 +33,16 @@ func (in *Intent) CheckEvidence(live metav1.Object, otherOwners ...*Owner) error
 		return slices.ContainsFunc(owners, func(owner *Owner) bool { return owner.HasNameOf(ref, in.Namespace) })
 	}
 	hasWritten := func(manager string) bool {
-		return slices.Contains(writers, manager) || live.GetAnnotations()[fields.RecordKey(manager)] != ""
+		notes := live.GetAnnotations()
+		return slices.Contains(writers, manager) || notes[fields.RecordKey(manager)] != "" || notes[kinds.ReleasedByKey] == manager
 	}
 	// Every API server gives a uid. An object without one is in a test's fake client, which by default
 	// also hides who wrote it, and has no garbage collector.
 	isInFakeThatHidesWriters := live.GetUID() == "" && len(live.GetManagedFields()) == 0
+	if live.GetAnnotations()[kinds.BorrowedKey] != "" && !in.AdoptsAnyObject {
+		// A set has written it, and knew that it was not ours.
+		return errNoEvidence(nil)
+	}
 	if in.AdoptsAnyObject || slices.ContainsFunc(live.GetOwnerReferences(), isToOurOwner) ||
 		slices.ContainsFunc(managers, hasWritten) || isInFakeThatHidesWriters {
 		return nil

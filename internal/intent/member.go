@@ -14,6 +14,8 @@ import (
 
 // Member is set for a member of a set.
 type Member struct {
+	// SetID is the id in its marker.
+	SetID string
 	// Set differs for two sets that would give one manifest different Ties.
 	Set string
 	// Parent is nil for a set without one.

@@ -59,6 +59,8 @@ type Notes struct {
 	RetiredFinalizers []string `json:"retiredFinalizers,omitempty"`
 	// RefersToParent is true if the ConfigMap got a plain reference to a parent that is not its owner.
 	RefersToParent bool `json:"refersToParent,omitempty"`
+	// DeletionBegan is true once a teardown has deleted a member.
+	DeletionBegan bool `json:"deletionBegan,omitempty"`
 }
 
 // AllFinalizers lists the finalizers that the set may have put on the parent.
@@ -72,7 +74,8 @@ func (h Header) AllFinalizers() []string {
 // Equal reports whether two headers are stored alike.
 func (h Header) Equal(other Header) bool {
 	return h.ID == other.ID && h.ParentUID == other.ParentUID && h.Generation == other.Generation && h.Owner == other.Owner &&
-		h.Owned == other.Owned && h.Orphaned == other.Orphaned && h.Finalizer == other.Finalizer && h.RefersToParent == other.RefersToParent &&
+		h.Owned == other.Owned && h.Orphaned == other.Orphaned && h.Finalizer == other.Finalizer &&
+		h.RefersToParent == other.RefersToParent && h.DeletionBegan == other.DeletionBegan &&
 		maps.Equal(h.Adopted, other.Adopted) && slices.Equal(h.Labels, other.Labels) && slices.Equal(h.MovedFrom, other.MovedFrom) &&
 		slices.Equal(h.KeptNamespaces, other.KeptNamespaces) && slices.Equal(h.RetiredFinalizers, other.RetiredFinalizers)
 }

@@ -17,8 +17,7 @@ func IsAdmission(kind schema.GroupKind) bool {
 	return kind.Group == admissionv1.GroupName || kind == resourceQuota
 }
 
-// IsWebhookConfiguration is true for the mutating and the validating kind.
-func IsWebhookConfiguration(kind schema.GroupKind) bool {
+func isWebhookConfiguration(kind schema.GroupKind) bool {
 	return kind.Group == admissionv1.GroupName && strings.HasSuffix(kind.Kind, "WebhookConfiguration")
 }
 
@@ -30,7 +29,7 @@ func HasRefused(kind schema.GroupKind, obj map[string]any, err error) bool {
 	case obj == nil || !IsAdmission(kind):
 	case kind == resourceQuota:
 		phrases = []string{" quota: " + name + ",", " quota: " + name + ":"}
-	case IsWebhookConfiguration(kind):
+	case isWebhookConfiguration(kind):
 		for _, webhook := range webhooksOf(obj) {
 			phrases = append(phrases, `webhook "`+jsonval.String(webhook, "name")+`"`)
 		}

@@ -16,7 +16,7 @@ var generatedPullSecret = regexp.MustCompile(`.-dockercfg-[a-z0-9]{5}$`)
 // Such a list has one owner, so managedFields cannot show them. OpenShift gives each ServiceAccount
 // a pull secret named after it, with the name cut short if it is long.
 func InjectedItems(gk schema.GroupKind, live map[string]any) (injected []objpath.Path) {
-	if gk != serviceAccount {
+	if gk != ServiceAccount {
 		return nil
 	}
 	items, _ := live["imagePullSecrets"].([]any)

@@ -103,7 +103,7 @@ var keeps = map[schema.GroupKind][]Keep{
 			"volume.kubernetes.io/provisioner-deletion-secret-name", "volume.kubernetes.io/provisioner-deletion-secret-namespace",
 			"volume.alpha.kubernetes.io/pre-resize-capacity"),
 	},
-	serviceAccount: {
+	ServiceAccount: {
 		{Paths: paths("secrets"), IsPlaceholder: jsonval.IsZero},
 		annotations("openshift.io/internal-registry-pull-secret-ref"),
 	},

@@ -24,7 +24,7 @@ var (
 	persistentVolume      = schema.GroupKind{Kind: "PersistentVolume"}
 	node                  = schema.GroupKind{Kind: "Node"}
 	service               = schema.GroupKind{Kind: "Service"}
-	serviceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
+	ServiceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
 	deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
 	statefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )

@@ -19,6 +19,8 @@ const (
 	BorrowedKey = "kconverge/borrowed"
 	// OfferKey is on a former member that any other set may take. Its value is the id of its set.
 	OfferKey = "kconverge/offered"
+	// ReleasedByKey names our field manager on a released member that would show no other trace of it.
+	ReleasedByKey = "kconverge/released-by"
 )
 
 // These are the annotations of WithRestartOn. They mean something only together, so no manager's claim to one counts.

@@ -78,3 +78,6 @@ func MayBeWorkload(kind schema.GroupKind) bool { return StageOf(kind) == stageWo
 
 // GrantsAccess is true for roles and their bindings.
 func GrantsAccess(kind schema.GroupKind) bool { return kind.Group == rbacv1.GroupName }
+
+// IsBinding is true for RoleBinding and ClusterRoleBinding.
+func IsBinding(kind schema.GroupKind) bool { return StageOf(kind) == stageBindings }

@@ -26,12 +26,12 @@ type Reference struct{ Kind, Namespace, Name string }
 
 // MayUseOthers reports whether an object of the kind may name others that it needs.
 func MayUseOthers(kind schema.GroupKind) bool {
-	return !IsDependency(kind) || kind == serviceAccount || StageOf(kind) == stageBindings
+	return !IsDependency(kind) || kind == ServiceAccount || IsBinding(kind)
 }
 
 // PodsMayNeed reports whether a kind is namespaced, and a pod that names one cannot start without it.
 func PodsMayNeed(kind schema.GroupKind) bool {
-	return kind == Secret || kind == serviceAccount || kind == PersistentVolumeClaim || kind == schema.GroupKind{Kind: "ConfigMap"}
+	return kind == Secret || kind == ServiceAccount || kind == PersistentVolumeClaim || kind == schema.GroupKind{Kind: "ConfigMap"}
 }
 
 // namedKinds are told by the end of a field's name, as in secretName, configMapKeyRef or imagePullSecrets.

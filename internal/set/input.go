@@ -58,14 +58,7 @@ func (in *input) read(ctx context.Context) *plan.Finish {
 	in.placeMembers(ctx)
 	if w.Teardown {
 		// A fault in a member or a label may come from a user's resource, and must not hold up its teardown.
-		for _, m := range w.Members {
-			if m.HasOverrides {
-				m.Strategy = annotations.Orphan
-			}
-			if !m.Unscoped {
-				w.Given = append(w.Given, m.Entry)
-			}
-		}
+		w.Given = slices.DeleteFunc(w.Members, func(m plan.Member) bool { return m.Unscoped })
 		w.Members = nil
 		w.Complete()
 		return nil

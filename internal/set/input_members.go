@@ -49,7 +49,8 @@ func (m *member) refuse(err error) { m.fault = cmp.Or(m.fault, terminal.Mark(err
 func (in *input) parseMembers() {
 	w, spec := &in.want, in.spec
 	// These are all that the ties of two equal manifests can differ by, beside the owner.
-	shared := &intent.Member{Set: fmt.Sprint(w.IDUnder(w.Managers[0]), w.Orphans, w.ParentOrphans, in.label), Parent: w.Parent}
+	id := string(w.IDUnder(w.Managers[0]))
+	shared := &intent.Member{SetID: id, Set: fmt.Sprint(id, w.Orphans, w.ParentOrphans, in.label), Parent: w.Parent}
 	if w.Parent != nil {
 		shared.Set += w.Parent.Kind.Version
 	}

@@ -59,7 +59,7 @@ func (r *runner) complete(found *reading, target plan.Target) (isEnough bool) {
 			o.Fault = r.about(target, r.compareParent(o))
 		}
 		return true
-	case (isMember && r.want.Members[i].MayUseOthers) || (!isMember && target.GroupKind() == kinds.Job):
+	case (isMember && r.want.Members[i].MayUseOthers) || (!isMember && kinds.MayUseOthers(target.GroupKind())):
 		return r.findUsage(found)
 	default:
 		return true

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/internal/carry"
 	"github.com/kconverge/kconverge/internal/cluster"
@@ -17,6 +18,7 @@ import (
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/set/plan"
@@ -208,6 +210,9 @@ func (r *runner) change(ctx context.Context, change plan.Change, from reading) (
 	if err == nil {
 		live, err = r.converger.Revise(ctx, r.converger.Config.Named(from.id, manager), from.live, revision)
 	}
+	if isReleased := from.Value.Marker != change.To.Marker; err == nil && isReleased && !change.To.Borrowed {
+		live, err = r.leaveEvidence(ctx, from.id, live)
+	}
 	r.note(ctx, err)
 	// Our right to read a binding may have gone with it.
 	isSurelyGone := kinds.GrantsAccess(change.GroupKind()) && len(change.To.Finalizers) == 0
@@ -222,8 +227,27 @@ func (r *runner) change(ctx context.Context, change plan.Change, from reading) (
 	return after, err
 }
 
+// leaveEvidence is for a released member of which we stated only the name, as is usual for a ServiceAccount.
+// Its marker and its reference were all that showed it to be ours, so no set could take it back. The
+// annotation itself is the evidence, because the server tracks no update of an object without managedFields.
+func (r *runner) leaveEvidence(ctx context.Context, id intent.Identity, live *observe.Snapshot) (*observe.Snapshot, error) {
+	manager := r.want.Managers[0]
+	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager }
+	if live.UID() == "" || live.Annotation(fields.RecordKey(manager)) != "" || slices.ContainsFunc(live.Metadata().GetManagedFields(), isOurs) {
+		return live, nil
+	}
+	return r.converger.Revise(ctx, r.converger.Config.Named(id, manager), live, converge.Revision{EditMetadata: func(metadata map[string]any) {
+		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), manager, kinds.ReleasedByKey)
+	}})
+}
+
 // removeCarriedValues removes what an interrupted recreate has stored for members that are about to be forgotten.
 func (r *runner) removeCarriedValues(ctx context.Context, removals []plan.Removal) error {
+	// Another set may have taken the member over, and be in the middle of its recreate.
+	areOfAnotherSet := func(values carry.Values) bool {
+		isOurs := func(manager string) bool { return string(r.want.IDUnder(manager)) == values.Set }
+		return values.Set != "" && !slices.ContainsFunc(r.want.Managers, isOurs)
+	}
 	errs := make([]error, len(removals))
 	inParallel(len(removals), func(i int) {
 		removal := removals[i]
@@ -232,7 +256,10 @@ func (r *runner) removeCarriedValues(ctx context.Context, removals []plan.Remova
 			last = attempt.To
 		}
 		if !last.Exists || r.readings[last.Reading].live.Annotation(fields.RecreateKey) != "" {
-			errs[i] = carry.StoreFor(r.converger.Cluster, removal.In(removal.Version)).Remove(ctx, "")
+			// A cluster-scoped member's values are no secret, and in a namespace that a client may be unable to reach.
+			if err := carry.StoreFor(r.converger.Cluster, removal.In(removal.Version)).RemoveUnless(ctx, areOfAnotherSet); removal.Namespace != "" {
+				errs[i] = err
+			}
 		}
 	})
 	return cmp.Or(errs...)

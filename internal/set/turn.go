@@ -100,6 +100,10 @@ func (r *runner) open(i int, t *turn) (isEnough bool) {
 	open := m.outcome.Open
 	found := readingOf(m.intent.Identity, open.Live)
 	live, metadata := &found.Value, open.Live.Metadata()
+	if edit, wasEdited := r.view.Attempts[r.want.Members[i].Key]; wasEdited && r.spec.DryRun {
+		// The server has not seen that edit.
+		live.Owners = edit.To.Owners
+	}
 	if kind := m.intent.Kind.GroupKind(); kinds.MayOwnData(kind) {
 		// A manifest that cannot be built fails the call later.
 		desired, _ := open.Decision.Desired()

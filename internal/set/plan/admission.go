@@ -10,7 +10,7 @@ import (
 // ruled, one that is broken or no longer wanted would keep the set from ever mending or removing it.
 
 // getPastAdmission comes when the pass can do no more. If the set's own admission has refused a write, it
-// lets that admission go out of turn: a former one is removed, and a wanted one is applied with its backend.
+// lets that admission go out of turn: a former one is removed, and a wanted one is applied, with its backend if that is down.
 func (p *pass) getPastAdmission() Step {
 	refusals := p.refusals()
 	if len(refusals) == 0 {
@@ -43,7 +43,12 @@ func (p *pass) getPastAdmission() Step {
 		})
 	}
 	for _, e := range filter(wanted, hasRefused) {
-		for _, i := range append(p.backendOf(e), p.want.index[e.Key]) {
+		// A webhook that answers has not been mended by a new backend, and its denial holds back later groups.
+		var backend []int
+		if slices.ContainsFunc(refusals, func(err error) bool { return kinds.IsUnreachableWebhook(err) && p.hasRefused(e, err) }) {
+			backend = p.backendOf(e)
+		}
+		for _, i := range append(backend, p.want.index[e.Key]) {
 			ways = append(ways, func() Step { return p.applyStage([]int{i}) })
 		}
 	}
@@ -84,9 +89,6 @@ func (p *pass) isRefusedByOwnWebhook(err error) bool {
 // backendOf lists the members that serve a webhook: its Services, and the workloads that those select.
 // If none of its Services is a member, any server among the members may be its backend.
 func (p *pass) backendOf(webhook Entry) (members []int) {
-	if !kinds.IsWebhookConfiguration(webhook.GroupKind()) {
-		return nil
-	}
 	var services []int
 	for _, ref := range kinds.ServicesCalledBy(p.want.Members[p.want.index[webhook.Key]].manifest()) {
 		if i, isMember := p.want.index[keyOfReference(ref)]; isMember {

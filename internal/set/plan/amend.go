@@ -17,8 +17,14 @@ import (
 func (p *pass) amendUnwritten() Step {
 	isRefusedByAnotherSet := func(progress Progress) bool { return progress.Err != nil && errors.Is(progress.Err, errAnotherSet) }
 	// Two sets that trade members would each wait for the other to prune. So a set that waits for another's
-	// member lets any set take its former ones. It deletes none, since their successors may never come.
+	// member lets any set take its unused former ones. It deletes none, since their successors may never come.
 	offers := p.want.Prune != PruneNever && slices.ContainsFunc(p.view.Members, isRefusedByAnotherSet)
+
+	if offers && p.want.Prune == PruneWhenReady {
+		if step := p.findUses(); step != nil {
+			return step
+		}
+	}
 
 	entries := filter(p.former(), func(e Entry) bool { return offers || p.orphans(e) })
 	entries = append(entries, p.memberEntries(func(i int) bool {
@@ -27,9 +33,8 @@ func (p *pass) amendUnwritten() Step {
 		return progress.IsOffered || (!isWritten && !p.want.Members[i].Unscoped && !p.isOutOfReach(i) && p.orphans(p.entryOf(i, true)))
 	})...)
 	return p.amend(entries, FromCache, func(e Entry, live Object) Object {
-		if _, isWanted := p.want.index[e.Key]; isWanted {
-			live.OfferedBy = ""
-		} else if offers && !e.Paused {
+		live.OfferedBy = ""
+		if _, isWanted := p.want.index[e.Key]; offers && !isWanted && !e.Paused && p.held[e.Key] == (use{}) {
 			live.OfferedBy = live.Marker.Set
 		}
 		// The owner may be deleted before this object's turn comes.

@@ -185,22 +185,16 @@ func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 	if step != nil || !p.isParent(parent) || isBesideOwner || isAboutThisNamespaceOnly {
 		return nil, step
 	}
-	search := List{Kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Resource: "configmaps", Name: w.home.Name}
-	found := p.view.Lists[search]
-	switch found.Source {
-	case Unread:
-		return nil, search
-	case Unanswered:
-		return nil, Finish{Err: fmt.Errorf("on its inventory: the search for it in other namespaces failed: %w", found.Err)}
-	default:
-		// The search deletes nothing, so a role need not allow it.
+	var places []Target
+	for _, id := range append([]inventory.ID{w.ID}, w.earlierIDs...) {
+		found, step := p.searchOtherNamespaces(id)
+		if step != nil {
+			return nil, step
+		}
+		places = append(places, found...)
 	}
-	candidates := []string{cmp.Or(w.Parent.Namespace, w.Namespace)}
-	for _, configMap := range found.Value {
-		candidates = append(candidates, configMap.Namespace)
-	}
-	for _, namespace := range filter(union(candidates), func(namespace string) bool { return namespace != w.Namespace }) {
-		at := w.inventoryIn(namespace, w.ID)
+	for _, at := range places {
+		namespace := at.Namespace
 		live, step := p.read(at, FromServer, 0)
 		header := live.Inventory.Header
 		holdsParent := slices.Contains(parent.Finalizers, header.Finalizer)
@@ -209,6 +203,9 @@ func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 			return nil, step
 		case !live.Exists, live.Fault != nil, header.ParentUID != parent.UID && !holdsParent:
 			// It is a stranger's, or an earlier parent's.
+		case at.Set != w.ID:
+			return nil, Finish{Err: fmt.Errorf("the set has its inventory in %q under an earlier field manager, so both Set.Namespace "+
+				"and the manager have changed; change one of them in one call, and the other in the next", namespace)}
 		case holdsParent && header.Finalizer != w.Finalizer:
 			return nil, Finish{Err: fmt.Errorf("the set has its inventory in %q and the finalizer %s, so both Set.Namespace and "+
 				"Set.Finalizer have changed; change one of them in one call, and the other in the next", namespace, header.Finalizer)}
@@ -220,6 +217,31 @@ func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 		}
 	}
 	return namespaces, nil
+}
+
+// searchOtherNamespaces lists where else an inventory may be.
+func (p *pass) searchOtherNamespaces(id inventory.ID) (places []Target, _ Step) {
+	w := p.want
+	search := List{Kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Resource: "configmaps", Name: w.inventoryIn(w.Namespace, id).Name}
+	found := p.view.Lists[search]
+	switch found.Source {
+	case Unread:
+		return nil, search
+	case Unanswered:
+		return nil, Finish{Err: fmt.Errorf("on its inventory: the search for it in other namespaces failed: %w", found.Err)}
+	default:
+		// The search deletes nothing, so a role need not allow it.
+	}
+	namespaces := []string{cmp.Or(w.Parent.Namespace, w.Namespace)}
+	for _, configMap := range found.Value {
+		namespaces = append(namespaces, configMap.Namespace)
+	}
+	for _, namespace := range union(namespaces) {
+		if namespace != w.Namespace {
+			places = append(places, w.inventoryIn(namespace, id))
+		}
+	}
+	return places, nil
 }
 
 // isLost reports whether the set's own inventory is missing, and this pass has not deleted it.

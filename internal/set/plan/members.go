@@ -174,6 +174,10 @@ func (p *pass) admit(member int) (Grant, Step) {
 			return Grant{}, Changes{{Target: targetOf(e), Verb: EditMetadata, To: live}}
 		}
 	}
+	if live.Borrowed && progress.NeedsRecreate {
+		return refuse(Failure(errors.New("it is not recreated, because it existed before it became a member; " +
+			"use another name, or remove its annotation " + kinds.BorrowedKey + " if it is yours to delete")))
+	}
 	return Grant{Member: member, Ties: ties, MayRecreate: progress.NeedsRecreate}, nil
 }
 

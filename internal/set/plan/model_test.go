@@ -313,7 +313,7 @@ func (m *model) wantOf(key wantKey) *plan.Want {
 			}
 		}
 		if w.Teardown {
-			w.Given = append(w.Given, member.Entry)
+			w.Given = append(w.Given, member)
 		} else {
 			w.Members = append(w.Members, member)
 		}

@@ -75,14 +75,14 @@ func (p *pass) requireAlive(after int) Step {
 	live, step := p.read(targetOfOwner(owner), FromServer, after)
 	isNewToSet := p.own.header().Owner != keyOf(owner)
 	switch fact := p.view.Objects[keyOf(owner)]; {
-	case fact.Source == Forbidden && (isNewToSet || !p.want.mayOwn(p.own.Key)):
-		// The set has no dependents of this owner yet, or no other way to ask.
+	case fact.Source == Forbidden && isNewToSet:
+		// Only the inventory is about to be written, and the set has no dependents of this owner yet.
 		return nil
 	case fact.Source == Forbidden:
-		// WithOwner does not call for the right to read the owner. The inventory then answers for it.
+		// WithOwner does not call for the right to read the owner. The inventory then answers for it, if it can.
 		own, step := p.readInventory(p.want.home, FromServer, after-1)
-		if step == nil && p.hasLostReference(own) {
-			return Finish{Err: fmt.Errorf("%w; the inventory has lost its reference to the owner, so allow get on the owner", fact.Err)}
+		if step == nil && !own.hasReference(owner.Is) {
+			return Finish{Err: fmt.Errorf("%w; the inventory has no reference to show that it is alive, so allow get on the owner", fact.Err)}
 		}
 		return step
 	case step != nil:

@@ -188,7 +188,8 @@ func (p *pass) leavePaused(e Entry, live Object) (Verdict, Step) {
 
 func (p *pass) release(e Entry, live Object, why string) (Verdict, Step) {
 	to := live.withoutReferences(func(ref metav1.OwnerReference) bool {
-		return p.isToOurOwner(e.Key)(ref) || p.isToFormerMember(ref, e.Key)
+		owner := p.formerMemberNamedBy(ref, e.Key)
+		return p.isToOurOwner(e.Key)(ref) || (owner != nil && p.whyKept(*owner, Object{}) == "")
 	})
 	// Without the verb bind, no write to a binding whose role is gone passes, but one of its owner
 	// references alone. The refusal is a 404. Its marker is left, and means nothing without an entry.

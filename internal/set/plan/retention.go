@@ -158,6 +158,9 @@ func (p *pass) whyOthersNeedIt(e Entry, live Object, around *neighbours) (string
 	if dependent, isOwner := around.dependents[live.UID]; isOwner {
 		return "it owns the member " + dependent.String() + ", which the garbage collector would delete with it", nil
 	}
+	if e.Key == keyOf(p.want.Owner) && !p.want.Teardown {
+		return "it is the owner of the set, whose members the garbage collector would delete with it", nil
+	}
 	switch e.GroupKind() {
 	case kinds.Namespace:
 		if why, step := p.whyNamespaceIsOccupied(e.Name); (why != "" || step != nil) && p.has(sparesOccupiedNamespace) {
@@ -271,7 +274,7 @@ func (p *pass) readNeighbours() (*neighbours, Step) {
 			return nil, Finish{Err: fmt.Errorf("it may own the member %s: %w", e.Key, fact.Err)}
 		}
 		around.isMember[fact.Value.UID] = true
-		if !fact.Value.hasReference(func(ref metav1.OwnerReference) bool { return !p.isToFormerMember(ref, e.Key) }) {
+		if !fact.Value.hasReference(func(ref metav1.OwnerReference) bool { return p.formerMemberNamedBy(ref, e.Key) == nil }) {
 			for _, ref := range fact.Value.Owners {
 				around.dependents[ref.UID] = e.Key
 			}
@@ -284,13 +287,15 @@ func (p *pass) readNeighbours() (*neighbours, Step) {
 	return around, nil
 }
 
-// isToFormerMember reports whether a reference on an object names a member that is no longer wanted.
-func (p *pass) isToFormerMember(ref metav1.OwnerReference, on Key) bool {
+// formerMemberNamedBy returns the entry that a reference on an object names, if that is no longer wanted.
+func (p *pass) formerMemberNamedBy(ref metav1.OwnerReference, on Key) *Entry {
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-	return slices.ContainsFunc([]string{on.Namespace, ""}, func(namespace string) bool {
+	for _, namespace := range []string{on.Namespace, ""} {
 		key := Key{Group: kind.Group, Kind: kind.Kind, Namespace: namespace, Name: ref.Name}
-		_, isListed := p.entries[key]
 		_, isWanted := p.want.index[key]
-		return isListed && !isWanted && !p.want.Owner.Is(ref)
-	})
+		if e, isListed := p.entries[key]; isListed && !isWanted && !p.want.Owner.Is(ref) {
+			return &e
+		}
+	}
+	return nil
 }

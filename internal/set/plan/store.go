@@ -91,8 +91,11 @@ func (p *pass) wantedInventory() Object {
 	}
 	if w.Parent != nil {
 		header.ParentUID, header.Generation = w.Parent.UID, w.Passed.Generation
-		// A teardown by finalizer has to know of a deletion with orphan propagation.
-		header.RefersToParent = finalizer != "" && header.Owner != keyOf(w.Parent) && w.Parent.CheckMayOwn(w.home.In("")) == nil
+		// A teardown by finalizer has to know of a deletion with orphan propagation. That shows only if the
+		// reference is the sole one, because the garbage collector also takes off one that is not needed.
+		if finalizer != "" && header.Owner != keyOf(w.Parent) && w.Parent.UID != "" && w.Parent.CheckMayOwn(w.home.In("")) == nil {
+			header.RefersToParent, header.Owned = true, false
+		}
 	}
 	header.RetiredFinalizers = filter(p.retired(finalizer), func(name string) bool {
 		parent := p.view.Objects[keyOf(w.Parent)]
@@ -238,6 +241,7 @@ func (p *pass) forget(finished []Removal) Step {
 		}
 		inv.Orphaned = inv.Orphaned || p.orphaned
 		to.Digest, inv.Entries = 0, maps.Collect(maps.All(inv.Entries))
+		inv.DeletionBegan = inv.DeletionBegan || (p.want.Teardown && slices.ContainsFunc(p.former(), p.wasDeleted))
 		var kept []string
 		for _, r := range forgets {
 			delete(inv.Entries, r.Key)

@@ -4,14 +4,15 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kconverge/kconverge/annotations"
 )
 
 // finishIfNothingIsStored spares the requests of a DeleteSet that is called in every pass, as for a
 // feature that is switched off. It goes by the cache alone.
 func (p *pass) finishIfNothingIsStored() Step {
 	w := p.want
-	mayHoldParent := w.Parent != nil && (slices.Contains(w.Passed.Finalizers, w.Finalizer) ||
-		(w.Passed.Terminating && len(w.Passed.Finalizers) > 0) || (w.Finalizer != "" && w.Parent.UID == ""))
+	mayHoldParent := w.Passed.Terminating || slices.Contains(w.Passed.Finalizers, w.Finalizer) || (w.Finalizer != "" && w.Parent.UID == "")
 	if mayHoldParent || len(w.earlierIDs) > 0 {
 		return nil
 	}
@@ -19,17 +20,10 @@ func (p *pass) finishIfNothingIsStored() Step {
 	if step != nil || own.Exists || p.view.Objects[w.home.Key].Source != Cached {
 		return step
 	}
-	traces := w.Given
 	if w.Finalizer != "" {
 		// The parent may have been passed as it was before an ApplySet.
-		traces = append(slices.Clip(traces), Entry{Key: keyOf(w.Parent), Version: w.Parent.Kind.Version})
-	}
-	if step := p.readAll(traces, FromCache); step != nil {
-		return step
-	}
-	for _, e := range traces {
-		if fact := p.view.Objects[e.Key]; fact.Err != nil || p.isMarked(fact.Value) || slices.Contains(fact.Value.Finalizers, w.Finalizer) {
-			return nil
+		if parent, step := p.read(targetOfOwner(w.Parent), FromCache, 0); step != nil || slices.Contains(parent.Finalizers, w.Finalizer) {
+			return step
 		}
 	}
 	return Finish{Done: true}
@@ -59,17 +53,25 @@ func (p *pass) admitTeardown() Step {
 	}
 }
 
+// goesByGivenMembers reports whether the inventory is lost. If the parent lives and lacks the finalizer,
+// it may as well be in another namespace by now, or an earlier teardown may have deleted it.
+func (p *pass) goesByGivenMembers() bool {
+	parent := p.liveParent()
+	shouldHaveOne := p.want.Parent != nil && (!parent.Exists || parent.Terminating || slices.Contains(parent.Finalizers, p.want.Finalizer))
+	return p.isLost() && len(p.sources) == 0 && shouldHaveOne
+}
+
 // listGivenMembers stands in for a lost inventory with the marked members that the caller still passes.
 // It writes none, since that Namespace may be terminating, and each call passes them again.
 func (p *pass) listGivenMembers() Step {
-	if !p.isLost() || len(p.sources) > 0 || !p.has(listsGivenMembers) {
+	if !p.goesByGivenMembers() || !p.has(listsGivenMembers) {
 		return nil
 	}
-	if step := p.readAll(p.want.Given, FromServer); step != nil {
+	if step := p.readAll(p.givenEntries(), FromServer); step != nil {
 		return step
 	}
 	p.entries = map[Key]Entry{}
-	for _, e := range p.want.Given {
+	for _, e := range p.givenEntries() {
 		fact := p.view.Objects[e.Key]
 		_, wasChanged := p.view.Attempts[e.Key]
 		// A member that we may not read was never listed.
@@ -82,6 +84,18 @@ func (p *pass) listGivenMembers() Step {
 	return nil
 }
 
+// givenEntries cannot evaluate overrides, which may have set deletion-strategy. Only the reference to the
+// owner shows that they have not.
+func (p *pass) givenEntries() (entries []Entry) {
+	for _, m := range p.want.Given {
+		if m.HasOverrides && !p.view.Objects[m.Key].Value.hasReference(p.isToOurOwner(m.Key)) && !p.wasDeleted(m.Entry) {
+			m.Strategy = annotations.Orphan
+		}
+		entries = append(entries, m.Entry)
+	}
+	return entries
+}
+
 // detectOrphaning sets orphaned, and writes it down before anything is removed. The garbage collector
 // shows such a deletion by the parent's finalizer, and then by the references that it has taken off.
 func (p *pass) detectOrphaning() Step {
@@ -91,26 +105,11 @@ func (p *pass) detectOrphaning() Step {
 	isOrphaned := hasOrphanFinalizer(p.want.Passed) || hasOrphanFinalizer(p.liveParent()) ||
 		slices.ContainsFunc(p.sources, func(s source) bool { return s.header().Orphaned || (p.hasLostReference(s) && p.has(seesLostReference)) })
 
-	// If no inventory has a reference to lose, a few of the members that should have one answer instead.
-	hasReference := func(s source) bool { return s.header().Owned || s.header().RefersToParent }
-	if !isOrphaned && !slices.ContainsFunc(p.sources, hasReference) {
-		candidates := p.former()
-		if p.isLost() && len(p.sources) == 0 {
-			candidates = p.want.Given
-		}
-		witnesses := nextBatch(filter(candidates, func(e Entry) bool {
-			return p.want.mayOwn(e.Key) && !e.Paused && !p.outlivesOwner(e, Object{})
-		}), 0, firstBatch)
-		if step := p.readAll(witnesses, FromServer); step != nil {
+	if !isOrphaned {
+		var step Step
+		if isOrphaned, step = p.haveMembersLostReferences(); step != nil {
 			return step
 		}
-		isOrphaned = slices.ContainsFunc(witnesses, func(e Entry) bool {
-			live := p.view.Objects[e.Key].Value
-			// With no inventory to write it in, a member that this pass has released still has to count.
-			done, isDone := p.view.hasDone(e.Key)
-			wasOurs := p.isMarked(live) || (isDone && done.Why != "" && len(p.sources) == 0)
-			return wasOurs && !p.outlivesOwner(e, live) && !live.hasReference(p.isToOurOwner(e.Key))
-		})
 	}
 	p.orphaned = isOrphaned
 	return p.forget(nil)
@@ -128,6 +127,41 @@ func (p *pass) awaitFinalize() Step {
 	}
 	return halt(FinalizeIsDue)
 }
+
+// haveMembersLostReferences is for an owner to which no inventory has a reference. A few of the members
+// that should have one then answer instead. One may never have got it, so it takes all of them, and only
+// before the teardown has deleted any. Without an inventory, any may have been created after the
+// orphaning, so one is enough.
+func (p *pass) haveMembersLostReferences() (bool, Step) {
+	isMoot := func(s source) bool {
+		return s.header().Owned || s.header().DeletionBegan || s.header().Owner != keyOf(p.want.Owner)
+	}
+	candidates := p.former()
+	if p.goesByGivenMembers() {
+		candidates = p.givenEntries()
+	}
+	if slices.ContainsFunc(p.sources, isMoot) || slices.ContainsFunc(candidates, p.wasDeleted) {
+		return false, nil
+	}
+	witnesses := nextBatch(filter(candidates, func(e Entry) bool {
+		return p.want.mayOwn(e.Key) && !e.Paused && !p.outlivesOwner(e, Object{})
+	}), 0, firstBatch)
+	if step := p.readAll(witnesses, FromServer); step != nil {
+		return false, step
+	}
+	witnesses = filter(witnesses, func(e Entry) bool {
+		live := p.view.Objects[e.Key].Value
+		// With no inventory to write it in, a member that this pass has released still has to count.
+		done, isDone := p.view.hasDone(e.Key)
+		wasOurs := p.isMarked(live) || (isDone && done.Why != "" && len(p.sources) == 0)
+		return wasOurs && !p.outlivesOwner(e, live)
+	})
+	hasReference := func(e Entry) bool { return p.view.Objects[e.Key].Value.hasReference(p.isToOurOwner(e.Key)) }
+	intact := len(filter(witnesses, hasReference))
+	return intact < len(witnesses) && (intact == 0 || len(p.sources) == 0), nil
+}
+
+func (p *pass) wasDeleted(e Entry) bool { return p.view.Attempts[e.Key].Verb == Delete }
 
 // deleteInventories comes once all members are removed. The set's own goes last, because it names the others.
 func (p *pass) deleteInventories() Step {

@@ -97,7 +97,7 @@ type Object struct {
 	Content map[string]any
 	// OwnsData is true for a StatefulSet whose claims would be deleted with it.
 	OwnsData bool
-	// Usage is set for a member that may use others, and for a Job.
+	// Usage is set for an object that may use others.
 	Usage kinds.Usage
 
 	// Inventory is set for an inventory. Its Entries may be nil if its Digest is the Want's.

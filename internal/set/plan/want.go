@@ -33,7 +33,7 @@ type Want struct {
 
 	// Members is empty in a teardown. The members that the caller passed are then in Given.
 	Members []Member
-	Given   []Entry
+	Given   []Member
 
 	Labels map[string]string
 	// Finalizer is as it is stored on the parent.
