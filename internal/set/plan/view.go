@@ -209,7 +209,10 @@ func (v *View) LearnProgress(member int, progress Progress) {
 func (v *View) LearnRace(key Key, live Object) {
 	expected, found := v.Objects[key].Value.Inventory, live.Inventory
 	// An inventory that is created unread is the pass's first write, so nothing rests on its absence yet.
-	if wasRead := v.Objects[key].Source != Cached; wasRead {
+	wasRead := v.Objects[key].Source != Cached
+	// The garbage collector may come first to one that a teardown has emptied.
+	wasCollected := v.want.Teardown && len(expected.Entries) == 0 && !live.Exists
+	if wasRead && !wasCollected {
 		v.isOvertaken = v.isOvertaken || !found.Equal(expected.Header) || !maps.Equal(found.Entries, expected.Entries)
 	}
 	v.Learn(key, Fact[Object]{Value: live, Source: Server})
