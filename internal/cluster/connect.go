@@ -25,9 +25,7 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	objectsCfg := dynamic.ConfigFor(cfg)
-	objectsCfg.GroupVersion = nil
-	client, err := rest.UnversionedRESTClientForConfigAndClient(objectsCfg, httpClient)
+	client, err := dynamic.NewForConfigAndClient(cfg, httpClient)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +35,7 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := New(newRESTClient(client), ResourcesFromDiscovery(root.RESTClient()), ofAPIServer)
+	c := New(dynamicClient{client}, ResourcesFromDiscovery(root.RESTClient()), ofAPIServer)
 	c.Schemas = SchemasFromREST(root.RESTClient())
 	return c, nil
 }

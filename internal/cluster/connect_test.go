@@ -79,3 +79,17 @@ func TestHowEachWriteIsSent(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyThatIsNoObjectIsRefusedAndNotQuoted(t *testing.T) {
+	for _, body := range []string{
+		``, `null`, `hunter2`, `["hunter2"]`, `{"data": "hunter2"}`, `{"apiVersion": "v1", "data": "hunter2"}`, `{"kind": "Secret", "data": "hunter2`,
+		`{"apiVersion": "v1", "kind": "Status", "status": "Success"}`,
+	} {
+		c, err := ForConfig((&stub{code: http.StatusOK, body: body}).config())
+		require.NoError(t, err)
+		_, refusal := c.Get(t.Context(), service)
+		require.NotNil(t, refusal, body)
+		assert.Equal(t, Other, refusal.Reason, body)
+		assert.NotContains(t, refusal.Error(), "hunter2", body)
+	}
+}

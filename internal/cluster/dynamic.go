@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 )
@@ -56,11 +58,18 @@ func (d dynamicClient) Delete(ctx context.Context, at Address, opts metav1.Delet
 
 func subresources(at Address) []string { return strings.Fields(at.Subresource) }
 
+// errNoObject does not quote the reply, as client-go's error does, because that may hold a Secret's values.
+var errNoObject = errors.New("the reply is not a Kubernetes object; check for a proxy in front of the API server")
+
 func content(obj *unstructured.Unstructured, err error) (map[string]any, error) {
-	if err != nil {
+	switch {
+	case runtime.IsMissingKind(err), err == nil && obj.GetKind() == "Status" && obj.GetAPIVersion() == "v1":
+		return nil, errNoObject
+	case err != nil:
 		return nil, err
+	default:
+		return obj.Object, nil
 	}
-	return obj.Object, nil
 }
 
 // Items returns the objects of a list as a Client does.

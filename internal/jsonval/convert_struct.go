@@ -119,7 +119,7 @@ func (c *converter) marshalled(v reflect.Value) any {
 		}
 		return int64(p.IntVal)
 	case *metav1.FieldsV1:
-		if tree, ok := readFieldsV1(p, readValue); ok {
+		if tree, ok := readFieldsV1(p, readFieldsTree); ok {
 			return tree
 		}
 	}

@@ -1,7 +1,9 @@
 package jsonval
 
 import (
+	"errors"
 	"hash/maphash"
+	"io"
 
 	jsoniter "github.com/json-iterator/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,10 +85,31 @@ func readFieldsV1[T any](fields *metav1.FieldsV1, read func(*jsoniter.Iterator) 
 	if err != nil {
 		return result, false
 	}
-	return readWhole(text, read)
+	in := jsoniter.ConfigDefault.BorrowIterator(text)
+	defer jsoniter.ConfigDefault.ReturnIterator(in)
+	result = read(in)
+	if in.Error != nil {
+		return result, false
+	}
+	// Looking ahead gives io.EOF if only white space is left.
+	in.WhatIsNext()
+	return result, errors.Is(in.Error, io.EOF)
 }
 
-// hashFieldsTree gives the [Hash] of what readValue would return.
+// readFieldsTree fails on anything but a map or a null.
+func readFieldsTree(in *jsoniter.Iterator) any {
+	if in.ReadNil() {
+		return nil
+	}
+	tree := map[string]any{}
+	in.ReadMapCB(func(in *jsoniter.Iterator, key string) bool {
+		tree[key] = readFieldsTree(in)
+		return in.Error == nil
+	})
+	return tree
+}
+
+// hashFieldsTree gives the [Hash] of what readFieldsTree would return.
 func hashFieldsTree(in *jsoniter.Iterator, omit omissions) uint64 {
 	if in.ReadNil() {
 		return tagNull
