@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -110,5 +111,24 @@ func TestSetLetsParentsStatusFollowItsFinalizer(t *testing.T) {
 		result, err := a.ApplyStatus(t.Context(), with(s.parent, "ready", "status", "id"))
 		require.NoError(t, err)
 		require.Equal(t, reconcile.Updated, result.Action)
+	})
+}
+
+func TestSetRepeatsNoRequestOfARecreateThatWaitsForItsGuards(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+		const immutable = "{immutable: true, data: {key: old}}"
+		single := annotated(s.manifest("ConfigMap", immutable), "recreate", "true")
+		member := annotated(s.manifest("ConfigMap", immutable), "recreate", "true")
+		a.must(reconcile.Created, single)
+		a.finishSet(s.set(member))
+		withoutReads := func() []string {
+			return slices.DeleteFunc(a.requests(), func(verb string) bool { return verb == "GET" })
+		}
+
+		a.requests()
+		a.must(reconcile.Recreated, with(single, "new", "data", "key"))
+		ofSingle := withoutReads()
+		a.applySet(s.set(with(member, "new", "data", "key")))
+		require.Equal(t, ofSingle, withoutReads())
 	})
 }
