@@ -25,14 +25,14 @@ func (c *Cluster) FindScale(ctx context.Context, at Address, resource Resource) 
 	}
 
 	// Without discovery, only the subresource itself can tell.
-	switch scale, refusal := c.Get(ctx, at.Sub("scale")); {
-	case refusal != nil && mayPassNextTime(refusal):
+	scale, refusal := c.Get(ctx, at.Sub("scale"))
+	if refusal != nil && mayPassNextTime(refusal) {
 		return resource, false, refusal
-	case refusal != nil:
-		// Without the permission to know, keeping the replicas is the safe mistake.
-		return resource, refusal.Reason == Denied, nil
-	case scale["kind"] != "Scale":
-		return resource, false, nil
+	}
+	// Without the permission to know, keeping the replicas is the safe mistake.
+	isDenied := refusal != nil && refusal.Reason == Denied
+	if scale["kind"] != "Scale" {
+		return resource, isDenied, nil
 	}
 	resource.Scale = Present
 	c.Resources.Amend(at.Kind, resource)
