@@ -213,7 +213,7 @@ func TestSetDoesNotRecreateABorrowedMember(t *testing.T) {
 }
 
 func TestSetReleasesABorrowedMemberThatHasLostOrphan(t *testing.T) {
-	underEach(t, func(t *testing.T, c *cluster, how strategy) {
+	underEach(t, func(_ *testing.T, c *cluster, how strategy) {
 		s, a := newSetSite(c), c.applier(how.options(reconcile.Options{}))
 		theirs, other := s.create(s.secret(), "user"), s.configMap()
 		ours := how.mark(s.edit(theirs, "data: {ours: dmFsdWU=}"))

@@ -379,7 +379,7 @@ func TestSetDoesNotOwnAgainWhatIsBeingOrphaned(t *testing.T) {
 }
 
 func TestSetReleasesItsOwnOwner(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		anchor, secret := s.configMap(), s.secret()
 		a.finishSet(s.set(anchor))
 		owner := reconcile.WithOwner(s.get(anchor))

@@ -75,7 +75,7 @@ func TestSetWithoutParent(t *testing.T) {
 }
 
 func TestDeleteSetAgainKeepsWhatTheFirstKept(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		secret := s.secret()
 		a.finishSet(s.set(secret))
 		paused := s.set()

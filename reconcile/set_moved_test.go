@@ -180,7 +180,7 @@ func TestDeleteSetInTheFormerNamespaceSparesAMovedSet(t *testing.T) {
 }
 
 func TestSetRefusesToChangeItsManagerAndItsNamespaceAtOnce(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		former, other := s.secret(), s.create(s.namespace(), "admin")
 		s.applier(reconcile.Options{FieldManager: "earlier"}).finishSet(s.heldSet(former))
 		s.parent = s.get(s.parent)

@@ -80,7 +80,7 @@ func TestSetRestsWhileOverridesClearDirectives(t *testing.T) {
 
 // In a foreground deletion, the collector may well delete the inventory before the members.
 func TestSetDeletesAMemberWithOverridesWithoutItsInventory(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, _ *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, _ *applier) {
 		a := s.applier(reconcile.Options{AllowOverrides: true})
 		member := annotated(s.configMap(), "overrides", `[{"path": "self.data.extra", "value": "x"}]`)
 		a.finishSet(s.set(member), s.owned())

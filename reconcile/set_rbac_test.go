@@ -67,7 +67,7 @@ func TestSetReleasesABindingWhoseRoleIsDeleted(t *testing.T) {
 }
 
 func TestSetForgetsAClusterScopedMemberThroughANamespacedClient(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, _ *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, _ *applier) {
 		a := s.applierThrough(func(base client.WithWatch) client.Client { return client.NewNamespacedClient(base, s.ns) })
 		role := s.manifest("ClusterRole", "")
 		a.finishSet(s.heldSet(role), s.owned())

@@ -276,7 +276,7 @@ func TestSetChangesItsOwnerFromItsParent(t *testing.T) {
 }
 
 func TestSetLeavesTheKeptValuesOfAMemberThatAnotherSetRecreates(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		keep, other := reconcile.WithSetIfAbsent("data.password"), s.configMap()
 		secret := annotated(s.manifest("Secret", "{type: example.com/one, data: {password: Zmlyc3Q=}}"), "recreate", "true")
 		from, to := s.set(other), s.set()

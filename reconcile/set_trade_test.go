@@ -116,7 +116,7 @@ func TestSetThatTakesAMemberRemovesTheFormerOwnersReference(t *testing.T) {
 }
 
 func TestSetOffersNoMemberThatIsInUse(t *testing.T) {
-	onSetSites(t, func(t *testing.T, s *setSite, a *applier) {
+	onSetSites(t, func(_ *testing.T, s *setSite, a *applier) {
 		rival, taken, secret := newSetSite(s.cluster), s.configMap(), s.secret()
 		a.finishSet(rival.set(taken), rival.owned())
 		frozen := alwaysReady(annotated(s.manifest("Deployment", "pod: {volumes: [{name: v, secret: {secretName: "+secret.GetName()+"}}]}"), "disable-updates", "true"))

@@ -13,7 +13,7 @@ var (
 	webhook = plan.Key{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration", Name: "check"}
 	policy  = plan.Key{Group: webhook.Group, Kind: "ValidatingAdmissionPolicy", Name: "strict"}
 
-	errWebhookIsDown = errors.New(`Internal error occurred: failed calling webhook "check.example.com": connection refused`)
+	errWebhookIsDown = errors.New(`failed calling webhook "check.example.com": connection refused`)
 	errPolicyDenies  = errors.New(`ValidatingAdmissionPolicy 'strict' with binding 'strict' denied request`)
 )
 

@@ -32,7 +32,7 @@ func (r *stepRun) checkDelete(t *thing, fact plan.Fact[plan.Object]) {
 	// No request can be guarded by another object, so a pass may act on a parent that has just changed.
 	parentHasJustChanged := parentAsRead.Generation != r.parent().Generation || parentAsRead.UID != r.parent().UID ||
 		parentAsRead.Terminating != r.parent().Terminating
-	isUsed := slices.ContainsFunc(r.cluster.things[:len(r.keys)], func(user *thing) bool {
+	isUsed := slices.ContainsFunc(r.things[:len(r.keys)], func(user *thing) bool {
 		return r.wanted.has(r.slotOf(user.key)) && t.key.Kind == "Secret" && (user.uses == t.key.Name || user.runs == t.key.Name)
 	})
 	switch {
@@ -227,10 +227,11 @@ func (m *model) checkMemberAtRest(c *cluster, t *thing) *violation {
 		return !slices.ContainsFunc(r, func(w wish) bool { return w.key == t.key })
 	})
 	mayBeUnknown := (c.past.lostInventory && !isInEveryRelease) || c.past.wasOvertaken
+	isMember, isHeld := t.isAlive() && m.isMarked(t), isUsed && parent.Exists
 	switch {
-	case isWanted && !(t.isAlive() && m.isMarked(t)):
+	case isWanted && !isMember:
 		return violates(10, "the set is done, but %s is not its member", t.key)
-	case !isWanted && m.isMarked(t) && !(isUsed && parent.Exists) && !mayBeLeft && !mayBeUnknown:
+	case !isWanted && m.isMarked(t) && !isHeld && !mayBeLeft && !mayBeUnknown:
 		return violates(10, "the set is done, but %s is left over", t.key)
 	default:
 		return nil

@@ -176,7 +176,7 @@ func (l *listing) add(s source, want *Want) {
 func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 	w := p.want
 	// A move that failed and was taken back leaves an inventory that the present one does not name.
-	if w.Parent == nil || !(p.isLost() || (w.Teardown && w.mayMove())) {
+	if mayBeElsewhere := p.isLost() || (w.Teardown && w.mayMove()); w.Parent == nil || !mayBeElsewhere {
 		return nil, nil
 	}
 	parent, step := p.readParent(0)

@@ -120,11 +120,11 @@ func (s slotSet) with(slot int) slotSet { return s | 1<<slot }
 type model struct {
 	scenario
 	// without is the guard that is switched off, or "".
-	without string
-	keys    []plan.Key
-	things  []*thing
-	byText  map[string]*thing
-	wants   map[wantKey]*plan.Want
+	without  string
+	keys     []plan.Key
+	readings []*thing
+	byText   map[string]*thing
+	wants    map[wantKey]*plan.Want
 	// rests has the clusters that are known to come to rest.
 	rests map[cluster]bool
 }
@@ -148,7 +148,10 @@ func (m *model) nameOf(uid types.UID) plan.Name {
 func (m *model) slotOf(key plan.Key) int { return slices.Index(m.keys, key) }
 
 func (m *model) memberSlots(yield func(int) bool) {
-	for slot := firstMemberSlot; slot < len(m.keys) && yield(slot); slot++ {
+	for slot := firstMemberSlot; slot < len(m.keys); slot++ {
+		if !yield(slot) {
+			return
+		}
 	}
 }
 
@@ -170,9 +173,9 @@ func (m *model) intern(t thing) *thing {
 	if known := m.byText[text.String()]; known != nil {
 		return known
 	}
-	t.Reading, t.Namespace, t.Digest, t.Content = len(m.things), t.key.Namespace, t.Inventory.Digest(), t.content()
+	t.Reading, t.Namespace, t.Digest, t.Content = len(m.readings), t.key.Namespace, t.Inventory.Digest(), t.content()
 	t.Usage = kinds.UsageOf(t.key.GroupKind(), t.Content)
-	m.things = append(m.things, &t)
+	m.readings = append(m.readings, &t)
 	m.byText[text.String()] = &t
 	return &t
 }

@@ -168,6 +168,11 @@ func (m *model) make(s *state, mv move, step plan.Step) (requests []request, bro
 		s.stale = [slots]*thing{}
 		_, _, _, broken = m.wholePass(&s.cluster, manager)
 		s.stale = before.stale
+		for slot := range m.keys {
+			if s.want != nil && s.things[slot] != before.things[slot] {
+				s.rewritten = s.rewritten.with(slot)
+			}
+		}
 		s.past.wasOvertaken = s.past.wasOvertaken || (s.want != nil && m.isOvertaken(s, before.parent()))
 	case userChangesFinalizer:
 		s.finalizer = m.finalizers[mv.arg]

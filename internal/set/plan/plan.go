@@ -104,7 +104,7 @@ func (p *pass) report(finish Finish) Finish {
 	finish.Done = finish.Done && len(finish.Verdicts) == 0 &&
 		!slices.ContainsFunc(p.view.Members, isUnready) && !slices.ContainsFunc(finish.Removed, Removal.isPending)
 	if !finish.Done && !p.want.Teardown && p.own.Terminating && slices.Contains(p.own.Finalizers, onConfigMap(p.want.Finalizer)) {
-		finish.Remark = "its inventory, " + p.own.Key.String() + ", is terminating, and the set's finalizer keeps it and its Namespace " +
+		finish.Remark = "its inventory, " + p.own.String() + ", is terminating, and the set's finalizer keeps it and its Namespace " +
 			"while the parent exists; to let them go, call DeleteSet or delete the parent"
 	}
 	return finish

@@ -29,6 +29,9 @@ type state struct {
 	seen   [slots]*thing
 	// wanted has the members that the parent has wanted ever since the pass began.
 	wanted slotSet
+	// rewritten has the objects that a new leader has written since the pass read them. One may be put
+	// back as it was, but a server would give it another resourceVersion.
+	rewritten slotSet
 }
 
 // request is one that reaches for the server. A list has the slot -1.
@@ -123,12 +126,16 @@ func (r *stepRun) read(slot int, how plan.Freshness) plan.Fact[plan.Object] {
 		return plan.Fact[plan.Object]{Value: r.seen[slot].Object, Source: r.view.Members[i].Source}
 	}
 	if cached := r.cached(slot); how == plan.FromAnyCache || (how == plan.FromCache && cached.Exists) {
+		if r.stale[slot] == nil {
+			r.rewritten &^= slotSet(0).with(slot)
+		}
 		return plan.Fact[plan.Object]{Value: cached.Object, Source: plan.Cached}
 	}
 	if _, err := r.send(false, slot); err != nil {
 		return factOfFailure[plan.Object](err)
 	}
-	return plan.Fact[plan.Object]{Value: r.cluster.things[slot].Object, Source: plan.Server}
+	r.rewritten &^= slotSet(0).with(slot)
+	return plan.Fact[plan.Object]{Value: r.things[slot].Object, Source: plan.Server}
 }
 
 func (r *stepRun) list(query plan.List) plan.Fact[[]plan.Object] {
@@ -137,7 +144,7 @@ func (r *stepRun) list(query plan.List) plan.Fact[[]plan.Object] {
 	}
 	fact := plan.Fact[[]plan.Object]{Source: plan.Server}
 	for slot, key := range r.keys {
-		if t := r.cluster.things[slot]; t.Exists && isAskedFor(query, key) {
+		if t := r.things[slot]; t.Exists && isAskedFor(query, key) {
 			fact.Value = append(fact.Value, t.Object)
 		}
 	}
@@ -163,7 +170,7 @@ func (r *stepRun) decide(i int, how plan.Freshness) plan.Progress {
 	if fact.Err != nil {
 		return plan.Progress{Phase: plan.Settled, Source: fact.Source, Verdict: plan.Failure(fact.Err)}
 	}
-	live := r.model.things[fact.Value.Reading]
+	live := r.readings[fact.Value.Reading]
 	progress := plan.Progress{Phase: plan.Open, Source: fact.Source, Live: &live.Object, Deletion: member.Deletion, IsDecided: true}
 	if live.showsNoEvidence {
 		progress.NoEvidence = errNoEvidence
@@ -173,7 +180,7 @@ func (r *stepRun) decide(i int, how plan.Freshness) plan.Progress {
 
 func (r *stepRun) apply(grant plan.Grant) plan.Progress {
 	progress, key := r.view.Members[grant.Member], r.want.Members[grant.Member].Key
-	slot, live := r.slotOf(key), r.model.things[progress.Live.Reading]
+	slot, live := r.slotOf(key), r.readings[progress.Live.Reading]
 	wish, _ := r.wishFor(r.passed, key)
 	progress.Phase, progress.Live, progress.Verdict = plan.Settled, nil, grant.Refusal
 	if grant.Refusal.State != "" {
@@ -184,13 +191,13 @@ func (r *stepRun) apply(grant plan.Grant) plan.Progress {
 			return r.decide(grant.Member, plan.FromServer)
 		}
 		hasEffect, err := r.send(true, slot)
-		isOutdated := r.cluster.things[slot] != live
+		isOutdated := r.isOutdated(slot, live)
 		if hasEffect && !isOutdated && !r.hasRoomFor(desired, live) {
 			hasEffect, err = false, errors.New("its Namespace or its CRD is missing or terminating")
 		}
 		if hasEffect && !isOutdated {
 			r.checkWrite(live, desired, progress.Seq)
-			r.cluster.things[slot] = desired
+			r.things[slot] = desired
 		}
 		switch {
 		case err != nil:
@@ -208,6 +215,10 @@ func (r *stepRun) apply(grant plan.Grant) plan.Progress {
 	}
 	progress.LetsOthersGo, progress.IsOffered = progress.State == plan.Ready, live.OfferedBy != ""
 	return progress
+}
+
+func (r *stepRun) isOutdated(slot int, read *thing) bool {
+	return r.things[slot] != read || (read.Exists && r.rewritten.has(slot))
 }
 
 // desired returns a member after its write.
@@ -238,7 +249,7 @@ func ownersAfter(grant plan.Grant, before []metav1.OwnerReference) []metav1.Owne
 
 func (r *stepRun) hasRoomFor(t, before *thing) bool {
 	for slot := range r.memberSlots {
-		if isIn(t.key, r.keys[slot]) && !r.cluster.things[slot].isAlive() && !before.Exists {
+		if isIn(t.key, r.keys[slot]) && !r.things[slot].isAlive() && !before.Exists {
 			return false
 		}
 	}
@@ -247,9 +258,9 @@ func (r *stepRun) hasRoomFor(t, before *thing) bool {
 
 func (r *stepRun) change(change plan.Change) {
 	slot, fact := r.slotOf(change.Key), r.view.Objects[change.Key]
-	from := r.model.things[change.To.Reading]
+	from := r.readings[change.To.Reading]
 	hasEffect, err := r.send(true, slot)
-	isOutdated := r.cluster.things[slot] != from
+	isOutdated := r.isOutdated(slot, from)
 	switch {
 	case !hasEffect || isOutdated:
 	case change.Verb == plan.Delete:
@@ -262,7 +273,7 @@ func (r *stepRun) change(change plan.Change) {
 				t.UID = r.uid("inventory")
 			}
 		})
-		r.checkWrite(from, r.cluster.things[slot], fact.Seq)
+		r.checkWrite(from, r.things[slot], fact.Seq)
 	}
 	switch {
 	case err != nil:
@@ -281,7 +292,7 @@ func (r *stepRun) change(change plan.Change) {
 			r.view.Learn(change.Key, r.read(slot, plan.FromServer))
 		}
 	default:
-		change.To.Reading = r.cluster.things[slot].Reading
+		change.To.Reading = r.things[slot].Reading
 		r.view.LearnChange(change, nil)
 	}
 }

@@ -131,11 +131,11 @@ func (m *model) search(bound int) finding {
 		for len(queue) > 0 {
 			v := queue[0]
 			queue[0], queue = visit{}, queue[1:]
-			if hash := m.hash(v.state); seen[hash] {
+			hash := m.hash(v.state)
+			if seen[hash] {
 				continue
-			} else {
-				seen[hash] = true
 			}
+			seen[hash] = true
 			var step plan.Step
 			if v.want != nil {
 				step = plan.Next(v.want, v.view)
@@ -224,8 +224,9 @@ func (m *model) hash(s *state) uint64 {
 		isOvertaken bool
 		seen        [slots]*thing
 		wanted      slotSet
+		rewritten   slotSet
 		lists       uint64
-	}{s.want, s.view.IsOvertaken(), s.seen, s.wanted, lists})
+	}{s.want, s.view.IsOvertaken(), s.seen, s.wanted, s.rewritten, lists})
 	return h.Sum64()
 }
 

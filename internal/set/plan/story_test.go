@@ -178,9 +178,9 @@ func (s *story) apply(m plan.Member, grant plan.Grant, progress plan.Progress) p
 		return progress
 	}
 	if !m.Paused {
-		s.writes = append(s.writes, "apply "+m.Key.String())
+		s.writes = append(s.writes, "apply "+m.String())
 		s.edit(m.Key, func(o *plan.Object) {
-			o.Exists, o.UID, o.Owners = true, types.UID(m.Key.String()), ownersAfter(grant, o.Owners)
+			o.Exists, o.UID, o.Owners = true, types.UID(m.String()), ownersAfter(grant, o.Owners)
 			o.Marker, _ = inventory.ReadMarker(grant.Marker, m.Key)
 			o.Content, _ = m.Desired.Manifest()
 		})
@@ -208,7 +208,7 @@ func (s *story) change(view *plan.View, change plan.Change) {
 		}
 		view.Learn(change.Key, s.read(change.Key))
 	}
-	s.writes = append(s.writes, verb+" "+change.Key.String())
+	s.writes = append(s.writes, verb+" "+change.String())
 }
 
 // wrote lists the last pass's writes to other objects than the parent and the inventories.

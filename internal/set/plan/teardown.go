@@ -185,7 +185,7 @@ func (p *pass) deleteInventories() Step {
 		if s.Terminating {
 			why = TerminatingMessage(s.Finalizers)
 		}
-		return halt("waiting for its inventory, " + s.Key.String() + ": " + why)
+		return halt("waiting for its inventory, " + s.String() + ": " + why)
 	}
 	return nil
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/kconverge/kconverge/internal/terminal"
 )
 
-// Key names an object, and an Entry is what an inventory says of it.
-type (
-	Key   = inventory.Key
-	Entry = inventory.Entry
-)
+// Key names an object.
+type Key = inventory.Key
+
+// Entry is what an inventory says of an object.
+type Entry = inventory.Entry
 
 // Want is what the caller asks of one set. Call [Want.Complete] once it is filled in.
 type Want struct {
