@@ -3,6 +3,7 @@ package reconcile_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -122,6 +123,8 @@ func TestSetTakesOneMissingReferenceForNoSignOfOrphaning(t *testing.T) {
 		a.finishSet(set(former, role))
 		unready := s.manifest("Deployment", "")
 		a.applySet(set(unready, role), s.owned())
+		// Timestamps are in seconds, and only a member that is older than the deletion counts.
+		time.Sleep(time.Second)
 		s.deleteParent(metav1.DeletePropagationBackground)
 		result := untilSetIsDone(t, func() reconcile.SetResult { return a.applySet(set(unready, role), s.owned()) })
 		require.Nil(t, s.get(role), "%+v", result.Removed)

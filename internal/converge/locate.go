@@ -54,7 +54,8 @@ func (c *Call) locate(ctx context.Context) (err error) {
 	}
 	c.intent = c.sources.intent()
 	// An intent that once matched has a sound manifest, which a call with nothing to do never needs.
-	if in.Purpose != intent.Revise && !c.subject.Knows(c.intent) {
+	// A set has checked those of its members.
+	if in.Purpose != intent.Revise && in.Member == nil && !c.subject.Knows(c.intent) {
 		_, err = in.Manifest()
 	}
 	return err

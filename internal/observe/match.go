@@ -62,6 +62,9 @@ func (s Subject) IntentChanged(in *intent.Intent, d *intent.Decision) bool {
 // RecallDecided returns what the intent's expressions came to on this very revision, if the object
 // then matched. They need not be evaluated again, so it does not matter what the cache hides.
 func (s Subject) RecallDecided(in *intent.Intent, live *Snapshot) *Decided {
+	if in.ExpressionDigest == 0 {
+		return nil
+	}
 	known, _ := s.match(in)
 	sameCase := known.intent == in.Digest && known.revision == live.Revision()
 	if !sameCase || known.decided == nil || known.decided.expressions != in.ExpressionDigest {

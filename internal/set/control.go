@@ -27,22 +27,20 @@ func (s *Sets) Control(ctx context.Context, spec Spec, control Control) Result {
 	return s.watched(ctx, &spec, func(ctx context.Context) Result {
 		in := s.inputOf(&spec)
 		if refusal := in.read(ctx); refusal != nil {
-			return in.result(&plan.View{}, *refusal)
+			return s.refuse(ctx, in, *refusal)
 		}
 		if in.want.Teardown {
 			return s.converge(ctx, &spec, false)
 		}
 		// Desired may make what Finalize cleans up, so the finalizer comes first.
 		if control.Finalize != nil && !slices.Contains(spec.Parent.GetFinalizers(), in.want.Finalizer) {
-			held := s.hold(ctx, spec)
-			if !held.Done {
-				return held
+			if held := s.runTask(ctx, in, plan.OnlyHolds); !held.Done {
+				return s.refuse(ctx, in, held)
 			}
-			in.written = held.written
 		}
 		members, err := control.Desired()
 		if err != nil {
-			return in.result(&plan.View{}, plan.Finish{Err: err})
+			return s.refuse(ctx, in, plan.Finish{Err: err})
 		}
 		spec.Members = members
 		result := s.converge(ctx, &spec, false)
@@ -51,17 +49,11 @@ func (s *Sets) Control(ctx context.Context, spec Spec, control Control) Result {
 	})
 }
 
-// hold is a pass that applies and prunes nothing. It gives the parent the finalizer, once an inventory names that.
-func (s *Sets) hold(ctx context.Context, spec Spec) Result {
-	spec.AllowEmpty = true
-	spec.Prune = plan.PruneNever
-	return s.converge(ctx, &spec, false)
-}
-
 // finalize goes on with a teardown that has halted for Control.Finalize.
 //
 // Finalize may need members, such as a Secret with credentials, so it cannot be called again once they
-// start to go. An annotation on the parent says that it is done, and lasts as long as the finalizer.
+// start to go. Nor does any sign of orphan propagation outlast the inventory. So an annotation on the
+// parent says that it is done or moot, and lasts as long as the finalizer.
 func (r *runner) finalize(ctx context.Context, halted plan.Finish) plan.Finish {
 	parent := plan.Target{Key: inventory.KeyOf(r.want.Parent.Identity), Version: r.want.Parent.Kind.Version}
 	key := fields.RecordPrefix + "/finalized-" + string(r.want.ID)
@@ -69,7 +61,11 @@ func (r *runner) finalize(ctx context.Context, halted plan.Finish) plan.Finish {
 	value := "uid=" + string(r.want.Parent.UID)
 
 	if r.readings[r.view.Objects[parent.Key].Value.Reading].live.Annotation(key) != value {
-		isDone, err := r.spec.control.Finalize()
+		var err error
+		isDone := halted.Halt == plan.FinalizeIsMoot
+		if !isDone {
+			isDone, err = r.spec.control.Finalize()
+		}
 		if isDone && err == nil {
 			err = r.annotate(ctx, parent, key, value)
 		}

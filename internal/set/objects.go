@@ -30,6 +30,7 @@ func readingOf(id intent.Identity, live *observe.Snapshot) reading {
 		Borrowed: live.Annotation(kinds.BorrowedKey) != "", OfferedBy: inventory.ID(live.Annotation(kinds.OfferKey)),
 	}
 	o.Marker, o.Fault = inventory.ReadMarker(live.Annotation(fields.MarkerKey), inventory.KeyOf(id))
+	o.CreatedAt = metadata.GetCreationTimestamp().Time
 	if o.Terminating {
 		o.DeletedAt = metadata.GetDeletionTimestamp().Time
 	}

@@ -5,6 +5,7 @@ package set
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -89,7 +90,7 @@ func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
 	in := s.inputOf(spec)
 	in.want.Explicit = isDelete
 	if refusal := in.read(ctx); refusal != nil {
-		return in.result(&plan.View{}, *refusal)
+		return s.refuse(ctx, in, *refusal)
 	}
 	r := &runner{sets: s, input: in, view: plan.NewView(&in.want)}
 	if spec.DryRun {
@@ -97,8 +98,34 @@ func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
 	}
 	defer r.rememberUnseenWrites()
 	finish := r.run(ctx, r)
-	if finish.Halt == plan.FinalizeIsDue {
+	if finish.Halt == plan.FinalizeIsDue || finish.Halt == plan.FinalizeIsMoot {
 		finish = r.finalize(ctx, finish)
 	}
 	return in.result(r.view, finish)
+}
+
+// refuse ends a call that cannot come to its members. A set that is to be orphaned still loses its owner
+// references, since the owner's deletion may be next, and the garbage collector waits for no repair.
+func (s *Sets) refuse(ctx context.Context, in *input, finish plan.Finish) Result {
+	if in.want.Orphans || in.want.ParentOrphans {
+		if err := s.runTask(ctx, in, plan.OnlyDisowns).Err; err != nil {
+			finish.Err = errors.Join(finish.Err, err)
+		}
+	}
+	return in.result(&plan.View{}, finish)
+}
+
+// runTask makes a pass without the members of an input that has been read.
+func (s *Sets) runTask(ctx context.Context, of *input, task plan.Task) plan.Finish {
+	in := &input{converger: of.converger, spec: of.spec, label: of.label, want: of.want}
+	w := &in.want
+	w.Task, w.Members, w.Digest, w.Teardown, w.AllowEmpty, w.Prune = task, nil, 0, false, true, plan.PruneNever
+	w.Complete()
+	r := &runner{sets: s, input: in, view: plan.NewView(w)}
+	if in.spec.DryRun {
+		return r.run(ctx, dryRunner{r})
+	}
+	finish := r.run(ctx, r)
+	of.written = append(of.written, in.written...)
+	return finish
 }

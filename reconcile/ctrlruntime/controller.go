@@ -112,6 +112,9 @@ func (c Controller[P]) Complete(mgr manager.Manager, b *builder.Builder) error {
 	if r.watcher, err = newWatcher(mgr, r.newParent(), c.Options); err != nil {
 		return err
 	}
+	if err := claimSet(mgr, setClaim{parent: reflect.TypeFor[P](), fieldManager: c.Options.FieldManager, name: c.Set.Name}); err != nil {
+		return err
+	}
 	r.applier = r.watcher.applier
 	// Our own write of the status or a finalizer is no reason for another pass, and must not cut a back-off short.
 	isForQueue := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

@@ -17,7 +17,7 @@ import (
 func (p *pass) amendUnwritten() Step {
 	isRefusedByAnotherSet := func(progress Progress) bool { return progress.Err != nil && errors.Is(progress.Err, errAnotherSet) }
 	// Two sets that trade members would each wait for the other to prune. So a set that waits for another's
-	// member lets any set take its unused former ones. It deletes none, since their successors may never come.
+	// member lets any set take those that it would delete. It deletes none, since their successors may never come.
 	offers := p.want.Prune != PruneNever && slices.ContainsFunc(p.view.Members, isRefusedByAnotherSet)
 
 	if offers && p.want.Prune == PruneWhenReady {
@@ -34,7 +34,8 @@ func (p *pass) amendUnwritten() Step {
 	})...)
 	return p.amend(entries, FromCache, func(e Entry, live Object) Object {
 		live.OfferedBy = ""
-		if _, isWanted := p.want.index[e.Key]; offers && !isWanted && !e.Paused && p.held[e.Key] == (use{}) {
+		_, isWanted := p.want.index[e.Key]
+		if wouldBeDeleted := !isWanted && !e.Paused && p.whyKept(e, live) == "" && p.held[e.Key] == (use{}); offers && wouldBeDeleted {
 			live.OfferedBy = live.Marker.Set
 		}
 		// The owner may be deleted before this object's turn comes.

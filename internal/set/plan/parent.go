@@ -19,6 +19,8 @@ const (
 	OwnerIsGone = "the owner no longer exists, or is being deleted"
 	// FinalizeIsDue is the Halt of a teardown that may go on once Want.Finalizes is false.
 	FinalizeIsDue = "waiting for Finalize to clean up"
+	// FinalizeIsMoot is the same for one that must never call it, and has to write that down.
+	FinalizeIsMoot = "the members are orphaned, so Finalize is not called"
 	// IsPaused is the Halt of a set that has disable-reconciliation.
 	IsPaused = "disable-reconciliation is true, so nothing is written or deleted"
 )
@@ -153,7 +155,7 @@ func (p *pass) hasLostReference(s source) bool {
 }
 
 // finalizer returns the one that the parent should have. The removal of Set.Finalizer is put off while
-// a former member is listed that nothing else would delete with the owner.
+// a former member is listed that nothing else would delete with the owner, or a member's scope is unknown.
 func (p *pass) finalizer() string {
 	w := p.want
 	if w.Finalizer != "" || w.Owner == nil || (len(p.finalizers) == 0 && w.SpareFinalizer == "") {
@@ -162,7 +164,8 @@ func (p *pass) finalizer() string {
 	needsIt := func(e Entry) bool {
 		return !e.Paused && p.needsFinalizer(e, Object{OwnsData: slices.Contains(w.AllowDelete, e.GroupKind())})
 	}
-	if slices.ContainsFunc(p.former(), needsIt) {
+	mayNeedIt := len(p.finalizers) > 0 && slices.ContainsFunc(w.Members, func(m Member) bool { return m.Unscoped })
+	if mayNeedIt || slices.ContainsFunc(p.former(), needsIt) {
 		return cmp.Or(slices.Concat([]string{p.own.header().Finalizer}, p.finalizers, []string{w.SpareFinalizer})...)
 	}
 	return ""

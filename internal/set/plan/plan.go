@@ -18,9 +18,14 @@ import (
 func Next(want *Want, view *View) Step {
 	p := &pass{want: want, view: view}
 	var step Step
-	if want.Teardown {
+	switch {
+	case want.Task == OnlyHolds:
+		step = first(p.readListing, p.admitListing, p.holdBeforeMembers, finishDone)
+	case want.Task == OnlyDisowns:
+		step = first(p.readListing, p.admitSources, p.amendUnwritten, finishDone)
+	case want.Teardown:
 		step = p.tearDown()
-	} else {
+	default:
 		step = p.apply()
 	}
 	finish, isOver := step.(Finish)
@@ -32,7 +37,7 @@ func Next(want *Want, view *View) Step {
 	case !isOver:
 		return step
 	}
-	if step := p.getPastAdmission(); step != nil {
+	if step := p.getPastAdmission(); step != nil && want.Task == 0 {
 		return step
 	}
 	return p.report(finish)
@@ -65,7 +70,7 @@ func (p *pass) apply() Step {
 		p.listUndecidedMembers,
 		p.pruneLast,
 		p.amendUnwritten,
-		func() Step { return Finish{Done: true} },
+		finishDone,
 	)
 }
 
@@ -77,14 +82,17 @@ func (p *pass) tearDown() Step {
 		p.admitTeardown,
 		p.listGivenMembers,
 		p.detectOrphaning,
+		p.leaveToCollector,
 		p.awaitFinalize,
 		func() Step { return p.remove(p.former()) },
 		p.amendUnwritten,
 		p.deleteInventories,
 		func() Step { return p.changeParentFinalizers("", p.want.Finalizer) },
-		func() Step { return Finish{Done: true} },
+		finishDone,
 	)
 }
+
+func finishDone() Step { return Finish{Done: true} }
 
 // first returns the step of the first phase that has one.
 func first(phases ...func() Step) Step {

@@ -252,7 +252,8 @@ func (p *pass) list(query List, toShow string) ([]Object, Step) {
 	}
 }
 
-// neighbours is what the live members say about the former ones. Both maps go by the uid of a former one.
+// neighbours is what the members, and those that are held for them, say about the former ones.
+// Both maps go by the uid of a former one.
 type neighbours struct {
 	isMember map[types.UID]bool
 	// dependents has the members that only former members own.
@@ -264,6 +265,7 @@ func (p *pass) readNeighbours() (*neighbours, Step) {
 		return p.neighbours, nil
 	}
 	members := p.memberEntries(func(i int) bool { return !p.want.Members[i].Unscoped })
+	members = append(members, filter(p.former(), func(e Entry) bool { return p.held[e.Key] != use{} })...)
 	if step := p.readAll(members, FromCache); step != nil {
 		return nil, step
 	}

@@ -19,6 +19,14 @@ import (
 // updateInventory makes no request if the cached inventory says what it should.
 func (p *pass) updateInventory() Step { return p.settleInventory(FromCache) }
 
+// holdBeforeMembers writes no first inventory in another namespace than the parent's, since that may be a member.
+func (p *pass) holdBeforeMembers() Step {
+	if len(p.sources) == 0 && p.want.Namespace != p.want.Parent.Namespace {
+		return p.holdParent()
+	}
+	return p.updateInventory()
+}
+
 // confirmInventory comes before a member is created, claimed or deleted. It also writes the parent's
 // generation, which halts the passes of earlier ones.
 func (p *pass) confirmInventory() Step { return p.settleInventory(FromServer) }

@@ -122,16 +122,34 @@ func (p *pass) awaitFinalize() Step {
 	isOurs := func(name string) bool {
 		return name == w.Finalizer || name == w.SpareFinalizer || slices.Contains(p.finalizers, name)
 	}
-	if !w.Finalizes || !slices.ContainsFunc(parent.Finalizers, isOurs) || p.orphaned || p.orphans(Entry{}) {
+	switch {
+	case !w.Finalizes || !slices.ContainsFunc(parent.Finalizers, isOurs):
+		return nil
+	case p.orphaned || p.orphans(Entry{}):
+		return halt(FinalizeIsMoot)
+	default:
+		return halt(FinalizeIsDue)
+	}
+}
+
+// leaveToCollector is for a controller whose set has no finalizer. The garbage collector deletes its members
+// once the parent is gone. Until then, whoever holds the parent may need them, as for a last backup.
+func (p *pass) leaveToCollector() Step {
+	w := p.want
+	holdsParent := len(p.finalizers) > 0 || slices.Contains(p.liveParent().Finalizers, w.Finalizer)
+	if w.SpareFinalizer == "" || holdsParent || p.orphaned || p.orphans(Entry{}) {
 		return nil
 	}
-	return halt(FinalizeIsDue)
+	if step := p.amendUnwritten(); step != nil {
+		return step
+	}
+	p.formerMembers = []Entry{}
+	return Finish{Done: true}
 }
 
 // haveMembersLostReferences is for an owner to which no inventory has a reference. A few of the members
 // that should have one then answer instead. One may never have got it, so it takes all of them, and only
-// before the teardown has deleted any. Without an inventory, any may have been created after the
-// orphaning, so one is enough.
+// before the teardown has deleted any. Without an inventory to say that all should have it, one is enough.
 func (p *pass) haveMembersLostReferences() (bool, Step) {
 	isMoot := func(s source) bool {
 		return s.header().Owned || s.header().DeletionBegan || s.header().Owner != keyOf(p.want.Owner)
@@ -156,9 +174,15 @@ func (p *pass) haveMembersLostReferences() (bool, Step) {
 		wasOurs := p.isMarked(live) || (isDone && done.Why != "" && len(p.sources) == 0)
 		return wasOurs && !p.outlivesOwner(e, live)
 	})
-	hasReference := func(e Entry) bool { return p.view.Objects[e.Key].Value.hasReference(p.isToOurOwner(e.Key)) }
-	intact := len(filter(witnesses, hasReference))
-	return intact < len(witnesses) && (intact == 0 || len(p.sources) == 0), nil
+	var isAnyLost, isAnyIntact bool
+	for _, e := range witnesses {
+		live, deletedAt := p.view.Objects[e.Key].Value, p.liveParent().DeletedAt
+		hasReference := live.hasReference(p.isToOurOwner(e.Key))
+		// A pass that was under way may have created it after the garbage collector had been there.
+		isOlder := deletedAt.IsZero() || live.CreatedAt.Before(deletedAt)
+		isAnyLost, isAnyIntact = isAnyLost || !hasReference, isAnyIntact || (hasReference && isOlder)
+	}
+	return isAnyLost && (!isAnyIntact || len(p.sources) == 0), nil
 }
 
 func (p *pass) wasDeleted(e Entry) bool { return p.view.Attempts[e.Key].Verb == Delete }

@@ -73,14 +73,14 @@ type Object struct {
 	// Reading is the runner's name for this reading, by which it guards a change.
 	Reading int
 
-	Exists, Terminating bool
-	DeletedAt           time.Time
-	Namespace           string
-	UID                 types.UID
-	Generation          int64
-	Labels              map[string]string
-	Finalizers          []string
-	Owners              []metav1.OwnerReference
+	Exists, Terminating  bool
+	CreatedAt, DeletedAt time.Time
+	Namespace            string
+	UID                  types.UID
+	Generation           int64
+	Labels               map[string]string
+	Finalizers           []string
+	Owners               []metav1.OwnerReference
 
 	// Marker is zero if the object has none that was written for it.
 	Marker inventory.Marker

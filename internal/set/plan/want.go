@@ -19,6 +19,16 @@ type Key = inventory.Key
 // Entry is what an inventory says of an object.
 type Entry = inventory.Entry
 
+// Task limits a pass whose members are not known. Such a pass removes nothing.
+type Task int
+
+const (
+	// OnlyHolds gives the parent the set's finalizer.
+	OnlyHolds Task = iota + 1
+	// OnlyDisowns takes the owner's reference off the listed objects that have deletion-strategy orphan.
+	OnlyDisowns
+)
+
 // Want is what the caller asks of one set. Call [Want.Complete] once it is filled in.
 type Want struct {
 	Name
@@ -53,6 +63,8 @@ type Want struct {
 	// Teardown is true if all members are to go. Explicit is true for DeleteSet, which also serves a
 	// parent that lives on or is long gone.
 	Teardown, Explicit bool
+	// Task is the zero value for a whole pass.
+	Task Task
 	// LooksNew is true if the cache would hold the inventory, and nothing shows that the set has had a pass.
 	LooksNew bool
 	Now      time.Time
