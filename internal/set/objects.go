@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/converge"
@@ -146,7 +147,7 @@ func (r *runner) findUsage(found *reading) (isEnough bool) {
 }
 
 // revisionOf turns a Change into its request.
-func revisionOf(change plan.Change, from reading) (converge.Revision, error) {
+func revisionOf(change plan.Change, from reading, manager string) (converge.Revision, error) {
 	to := change.To
 	switch change.Verb {
 	case plan.Delete:
@@ -177,9 +178,26 @@ func revisionOf(change plan.Change, from reading) (converge.Revision, error) {
 			annotate(fields.MarkerKey, to.Marker != from.Value.Marker, "")
 			if to.Marker != from.Value.Marker {
 				delete(jsonval.Map(metadata, "labels"), fields.LabelKey)
+				annotate(kinds.ReleasedByKey, !to.Borrowed && hasOnlyTies(from.live, manager), manager)
 			}
 			annotate(kinds.BorrowedKey, to.Borrowed != from.Value.Borrowed, "true")
 			annotate(kinds.OfferKey, to.OfferedBy != from.Value.OfferedBy, string(to.OfferedBy))
 		}}, nil
 	}
+}
+
+// hasOnlyTies is true for a member of which we stated only the name, as is usual for a ServiceAccount. Its
+// marker and its reference are all that shows it to be ours, so no set could take it back after a release.
+func hasOnlyTies(live *observe.Snapshot, manager string) bool {
+	entries, err := fields.Entries(live.Object())
+	if err != nil || len(entries) == 0 || live.Annotation(fields.RecordKey(manager)) != "" {
+		return false
+	}
+	ties := fieldpath.NewSet(
+		fieldpath.MakePathOrDie("metadata", "ownerReferences"),
+		fieldpath.MakePathOrDie("metadata", "annotations", fields.MarkerKey),
+		fieldpath.MakePathOrDie("metadata", "labels", fields.LabelKey),
+	)
+	ours := fields.Union(entries, func(e fields.Entry) bool { return e.Manager == manager })
+	return fields.Outside(ours, ties).Empty()
 }

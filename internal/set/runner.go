@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kconverge/kconverge/internal/carry"
 	"github.com/kconverge/kconverge/internal/cluster"
@@ -18,7 +17,6 @@ import (
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/set/plan"
@@ -197,7 +195,7 @@ func (r *runner) listed(items []map[string]any, err error) plan.Fact[[]plan.Obje
 }
 
 func (r *runner) change(ctx context.Context, change plan.Change, from reading) (after reading, err error) {
-	revision, err := revisionOf(change, from)
+	revision, err := revisionOf(change, from, r.want.Managers[0])
 	// Our edits of metadata must not pass for the controller's own fields, which are evidence and can be pruned.
 	manager := fields.SetFinalizerManager
 	if change.Verb == plan.Store {
@@ -209,9 +207,6 @@ func (r *runner) change(ctx context.Context, change plan.Change, from reading) (
 	}
 	if err == nil {
 		live, err = r.converger.Revise(ctx, r.converger.Config.Named(from.id, manager), from.live, revision)
-	}
-	if isReleased := from.Value.Marker != change.To.Marker; err == nil && isReleased && !change.To.Borrowed {
-		live, err = r.leaveEvidence(ctx, from.id, live)
 	}
 	r.note(ctx, err)
 	// Our right to read a binding may have gone with it.
@@ -225,20 +220,6 @@ func (r *runner) change(ctx context.Context, change plan.Change, from reading) (
 		r.complete(&after, change.Target)
 	}
 	return after, err
-}
-
-// leaveEvidence is for a released member of which we stated only the name, as is usual for a ServiceAccount.
-// Its marker and its reference were all that showed it to be ours, so no set could take it back. The
-// annotation itself is the evidence, because the server tracks no update of an object without managedFields.
-func (r *runner) leaveEvidence(ctx context.Context, id intent.Identity, live *observe.Snapshot) (*observe.Snapshot, error) {
-	manager := r.want.Managers[0]
-	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == manager }
-	if live.UID() == "" || live.Annotation(fields.RecordKey(manager)) != "" || slices.ContainsFunc(live.Metadata().GetManagedFields(), isOurs) {
-		return live, nil
-	}
-	return r.converger.Revise(ctx, r.converger.Config.Named(id, manager), live, converge.Revision{EditMetadata: func(metadata map[string]any) {
-		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), manager, kinds.ReleasedByKey)
-	}})
 }
 
 // removeCarriedValues removes what an interrupted recreate has stored for members that are about to be forgotten.

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -29,6 +28,7 @@ import (
 	crreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kconverge/kconverge/internal/testenv"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	kreconcile "github.com/kconverge/kconverge/reconcile"
 	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 	"github.com/kconverge/kconverge/reconcile/manifest"
@@ -190,7 +190,7 @@ func TestOthersObjectsAreNeverReceived(t *testing.T) {
 	var creates errgroup.Group
 	creates.SetLimit(8)
 	pairs := 1000
-	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if testsize.UnderRace() {
 		pairs = 10 // Creating them is all that takes time.
 	}
 	for i := range pairs {

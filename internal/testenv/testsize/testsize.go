@@ -3,7 +3,11 @@
 // no server does not link controller-runtime.
 package testsize
 
-import "os"
+import (
+	"os"
+	"runtime/debug"
+	"slices"
+)
 
 // Full reports whether slow tests run in full. They do wherever a real API server is installed.
 func Full() bool { return os.Getenv("KUBEBUILDER_ASSETS") != "" }
@@ -14,4 +18,10 @@ func Of(sample, full int) int {
 		return full
 	}
 	return sample
+}
+
+// UnderRace reports whether the race detector is on.
+func UnderRace() bool {
+	build, isKnown := debug.ReadBuildInfo()
+	return isKnown && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
