@@ -188,11 +188,12 @@ func (m *model) make(s *state, mv move, step plan.Step) (requests []request, bro
 	return requests, broken
 }
 
-// isOvertaken reports whether a new leader has undone what a pass has checked before it creates something.
+// isOvertaken reports whether a new leader has undone what a pass has checked before it creates or deletes something.
 func (m *model) isOvertaken(s *state, parentBefore *thing) bool {
 	hasTornDown := parentBefore.Terminating && !slices.Equal(parentBefore.Finalizers, s.parent().Finalizers)
 	confirmed := s.view.Objects[m.keys[inventorySlot]]
-	return (hasTornDown && !s.want.Teardown) || slices.ContainsFunc(s.want.Members, func(member plan.Member) bool {
+	hasServedSuccessor := s.want.Teardown && s.parent().Exists && s.parent().UID != s.passed.UID
+	return (hasTornDown && !s.want.Teardown) || hasServedSuccessor || slices.ContainsFunc(s.want.Members, func(member plan.Member) bool {
 		return confirmed.Source == plan.Server && confirmed.Value.Inventory.Entries[member.Key].Key == member.Key && !s.lists(member.Key)
 	})
 }

@@ -187,6 +187,7 @@ func (p *pass) leavePaused(e Entry, live Object) (Verdict, Step) {
 }
 
 func (p *pass) release(e Entry, live Object, why string) (Verdict, Step) {
+	holdsReleased := why == holdsFormerMember
 	to := live.withoutReferences(func(ref metav1.OwnerReference) bool {
 		owner := p.formerMemberNamedBy(ref, e.Key)
 		return p.isToOurOwner(e.Key)(ref) || (owner != nil && p.whyKept(*owner, Object{}) == "")
@@ -207,6 +208,8 @@ func (p *pass) release(e Entry, live Object, why string) (Verdict, Step) {
 		}
 	}
 	to.Marker, to.OfferedBy = inventory.Marker{}, ""
+	// The inventory may go, and a later set would not know what was released in this Namespace.
+	to.Borrowed = to.Borrowed || holdsReleased
 	return Verdict{}, p.change(Change{Target: targetOf(e), Verb: EditMetadata, To: to, Why: why})
 }
 

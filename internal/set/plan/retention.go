@@ -174,10 +174,14 @@ func (p *pass) whyOthersNeedIt(e Entry, live Object, around *neighbours) (string
 	}
 }
 
+const holdsFormerMember = "it holds a member that remains, or a member was once released in it"
+
 func (p *pass) whyNamespaceIsOccupied(name string) (string, Step) {
-	const isOccupied = "it holds a member that remains, or a member was once released in it"
-	if slices.Contains(p.keptNamespaces, name) || slices.ContainsFunc(p.want.Members, func(m Member) bool { return m.Namespace == name }) {
-		return isOccupied, nil
+	switch {
+	case slices.Contains(p.keptNamespaces, name):
+		return holdsFormerMember, nil
+	case slices.ContainsFunc(p.want.Members, func(m Member) bool { return m.Namespace == name }):
+		return "it holds a member that remains", nil
 	}
 	inside := filter(p.former(), func(e Entry) bool { return e.Namespace == name })
 	if step := p.readAll(inside, FromServer); step != nil {
@@ -191,7 +195,7 @@ func (p *pass) whyNamespaceIsOccupied(name string) (string, Step) {
 		// Roles and bindings come after the Namespace, so they go with it if they would go at all.
 		goesWithIt := kinds.GrantsAccess(e.GroupKind()) && !e.Paused && p.whyNotOurs(e, live) == "" && p.whyKept(e, live) == ""
 		if live.Exists && !goesWithIt {
-			return isOccupied, nil
+			return holdsFormerMember, nil
 		}
 	}
 	return "", nil

@@ -29,7 +29,7 @@ type state struct {
 	seen   [slots]*thing
 	// wanted has the members that the parent has wanted ever since the pass began.
 	wanted slotSet
-	// rewritten has the objects that a new leader has written since the pass read them. One may be put
+	// rewritten has the objects that have been written since the revision that the pass read. One may be put
 	// back as it was, but a server would give it another resourceVersion.
 	rewritten slotSet
 }
@@ -126,8 +126,9 @@ func (r *stepRun) read(slot int, how plan.Freshness) plan.Fact[plan.Object] {
 		return plan.Fact[plan.Object]{Value: r.seen[slot].Object, Source: r.view.Members[i].Source}
 	}
 	if cached := r.cached(slot); how == plan.FromAnyCache || (how == plan.FromCache && cached.Exists) {
-		if r.stale[slot] == nil {
-			r.rewritten &^= slotSet(0).with(slot)
+		r.rewritten &^= slotSet(0).with(slot)
+		if cached != r.things[slot] {
+			r.rewritten = r.rewritten.with(slot)
 		}
 		return plan.Fact[plan.Object]{Value: cached.Object, Source: plan.Cached}
 	}
