@@ -102,7 +102,8 @@ func (m *model) checkMove(before, after *cluster, mv move) *violation {
 	for slot := range m.memberSlots {
 		was, is := before.things[slot], after.things[slot]
 		// A Namespace in AllowDelete takes all with it but data and the set's own. Only the inventory knows those.
-		mayGoWithNamespace := was.key.Namespace == namespace.Name && was.key.Kind == "Secret" && (was.isStrangers || after.past.lostInventory || after.past.wasOvertaken)
+		isUnknown := was.isStrangers || after.past.lostInventory || after.past.wasOvertaken || after.past.successorOverlapped
+		mayGoWithNamespace := was.key.Namespace == namespace.Name && was.key.Kind == "Secret" && isUnknown
 		// Once the inventory is lost, only a member's own lost reference shows orphan propagation.
 		showsItself := m.owned && was.key.Namespace == home && !before.things[inventorySlot].Exists
 		isSpared := before.past.spared.has(slot) && (!after.past.lostInventory || showsItself)

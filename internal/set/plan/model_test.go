@@ -96,6 +96,8 @@ type cluster struct {
 
 // past is what the invariants need to know of a history.
 type past struct {
+	// successorOverlapped is true once a new leader has served a new parent during a teardown of the old one.
+	successorOverlapped bool
 	// lostInventory is true once someone other than the set has removed an inventory.
 	lostInventory bool
 	// wasOvertaken is true once a new leader has ended a teardown, or dropped an entry, while the old one

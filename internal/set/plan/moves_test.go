@@ -174,6 +174,9 @@ func (m *model) make(s *state, mv move, step plan.Step) (requests []request, bro
 			}
 		}
 		s.past.wasOvertaken = s.past.wasOvertaken || (s.want != nil && m.isOvertaken(s, before.parent()))
+		if s.want != nil && s.want.Teardown && s.parent().Exists && s.parent().UID != s.passed.UID {
+			s.past.successorOverlapped = true
+		}
 	case userChangesFinalizer:
 		s.finalizer = m.finalizers[mv.arg]
 		s.past.changedFinalizerLate = s.past.changedFinalizerLate || (s.parent().Terminating && !s.things[inventorySlot].Exists)
@@ -188,12 +191,11 @@ func (m *model) make(s *state, mv move, step plan.Step) (requests []request, bro
 	return requests, broken
 }
 
-// isOvertaken reports whether a new leader has undone what a pass has checked before it creates or deletes something.
+// isOvertaken reports whether a new leader has undone what a pass has checked before it creates something.
 func (m *model) isOvertaken(s *state, parentBefore *thing) bool {
 	hasTornDown := parentBefore.Terminating && !slices.Equal(parentBefore.Finalizers, s.parent().Finalizers)
 	confirmed := s.view.Objects[m.keys[inventorySlot]]
-	hasServedSuccessor := s.want.Teardown && s.parent().Exists && s.parent().UID != s.passed.UID
-	return (hasTornDown && !s.want.Teardown) || hasServedSuccessor || slices.ContainsFunc(s.want.Members, func(member plan.Member) bool {
+	return (hasTornDown && !s.want.Teardown) || slices.ContainsFunc(s.want.Members, func(member plan.Member) bool {
 		return confirmed.Source == plan.Server && confirmed.Value.Inventory.Entries[member.Key].Key == member.Key && !s.lists(member.Key)
 	})
 }
