@@ -38,12 +38,15 @@ import (
 //
 // The parent's annotations are its user's. So it lends only the directives disable-reconciliation,
 // deletion-strategy and reconcile-interval, unless a member has [reconcile.WithParent].
+//
+// Two Controllers for one kind each need their own Set.Name or FieldManager. Otherwise the second is refused.
 type Controller[P client.Object] struct {
 	// Options needs only a FieldManager.
 	Options reconcile.Options
 	// Set is optional, and has no Parent and no members. A cluster-scoped parent needs Set.Namespace.
 	// With no Set.Finalizer, the parent has a finalizer only if there is a Finalize, or while the garbage
-	// collector could not delete some member.
+	// collector could not delete some member. Without a finalizer, the members go only once the parent is
+	// gone, so they outlast any other finalizer that it has.
 	Set reconcile.Set
 	// ApplyOptions hold for every member, such as [reconcile.WithAdopt].
 	ApplyOptions []reconcile.Option
@@ -54,16 +57,23 @@ type Controller[P client.Object] struct {
 
 	// Desired adds the members that the parent wants now. After an error or a panic, no member is written
 	// or pruned, and the pass is retried unless the error is terminal. The error's text goes into the
-	// condition and an Event. Desired is not called while the parent is paused or terminating.
+	// condition and an Event, so keep secrets out of it. An error is terminal by [reconcile.IsTerminal], or
+	// as controller-runtime's TerminalError.
+	//
+	// Desired is not called while the parent is paused or terminating, so a missing input cannot block a
+	// deletion. A teardown then goes by the inventory alone: if someone has removed that by force, the
+	// members that have no owner reference stay behind.
 	Desired func(ctx context.Context, parent P, members *Members) error
 	// Status is optional. It edits the parent's status, after the condition has been set. It is called in
 	// every pass, also in one that has no members. After an error, its edits are dropped.
 	Status func(ctx context.Context, parent P, result reconcile.SetResult) error
 	// Finalize is optional. It cleans up outside the cluster, and is repeated until it is done, before any
-	// member is removed. The parent has the finalizer before Desired is first called.
+	// member is removed. The parent has the finalizer before Desired is first called. Once Finalize is done,
+	// an annotation on the parent says so, and it is not called again.
 	//
 	// It waits while the parent is paused. It is not called if the members are orphaned, by the deletion's
 	// propagation or the parent's deletion-strategy, since they may still use what it would remove.
+	// If the parent is deleted in the foreground or with its namespace, Kubernetes may delete members first.
 	Finalize func(ctx context.Context, parent P) (done bool, err error)
 }
 

@@ -6,6 +6,36 @@
 // For a reconciler that you write yourself, make the Applier with [Watch], or with [ForManager] to keep
 // your own watches and cache. Where you have only a client, as in a unit test, make it with [ForClient].
 // End your Reconcile method with [Result], which decides whether and when it runs again.
+//
+// # Watches and memory
+//
+// Under Controller and Watch, members and inventories get the label kconverge/manager, a hash of the
+// field manager. It is never put in a pod template or a selector, so it restarts nothing. A member that
+// loses the label gets it back, and a released one loses it.
+//
+// The first time that a set uses a kind, an informer starts that holds only the objects with that label.
+// So any kind works, also one whose CRD is installed later. If the role may list and watch a kind only in
+// some namespaces, each namespace that is in use gets an informer. If it may do so nowhere, members are
+// read from the server every 30 seconds, and the log says so once.
+//
+// A change of a member or an inventory wakes its parent, unless the parent's own pass made it.
+//
+// # Events
+//
+// A pass records at most one Event of each reason on the parent. A failure or a warning that lasts gives
+// one Event. An ordinary write gives none, because client-go drops Events after a burst.
+//
+//   - Deleted and Recreated name the members.
+//   - Reverted names the fields that were taken back, and the manager that had set each.
+//   - Warning has a result's warnings, such as a misspelt path or a write loop.
+//   - Failed says why the set has failed, or why its status was not written.
+//
+// # Metrics
+//
+// These are in controller-runtime's registry. For others, use the option Observe of [reconcile.Options].
+//
+//   - kconverge_writes_total has the labels kind, action and strategy.
+//   - kconverge_sets has the parent's kind, and a state: ready, progressing, failed, paused or deleting.
 package ctrlruntime
 
 import (
@@ -36,6 +66,12 @@ var errNoManager = errors.New("kconverge: the manager is nil; pass the one that 
 //
 // The Applier reads those kinds from the manager's cache, even unstructured ones, and all other kinds
 // from the server. If you learn the kinds only at run time, set Cache.Lookup instead. Leave Cache.Get nil.
+// It starts no informer of its own, and adds no label.
+//
+//   - Name each kind in the form in which you watch it. Another form starts a second informer.
+//   - For a set, also name its parent's kind, and ConfigMap for its inventory.
+//   - The manager's cache holds every object of each kind. To hold only yours, filter it by a label, and
+//     put that label on your objects and in Set.Labels.
 //
 // A manager whose client has DryRun set is an error. Use [reconcile.WithDryRun].
 func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier, error) {
@@ -59,7 +95,8 @@ func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier
 // A controller-runtime client has no discovery client, so this Applier has limits that one from
 // [ForManager] does not have:
 //
-//   - It knows the schemas of custom resources only from opts.OpenAPI.
+//   - It knows the schemas of custom resources only from opts.OpenAPI. Without them, a merge takes a list
+//     as atomic unless managedFields show its keys, and warns.
 //   - The server's warnings go to c's handler, and not into the Result.
 //   - Deleting an object whose kind is not installed is an error.
 //
@@ -67,8 +104,22 @@ func ForManager(mgr manager.Manager, opts reconcile.Options) (*reconcile.Applier
 // when it needs the server's own answer. A client from client.NewDryRunClient is an error: use
 // [reconcile.WithDryRun].
 //
-// On controller-runtime's fake, every patch is a three-way merge, nothing is validated, and no workload
-// becomes ready by itself.
+// # On controller-runtime's fake
+//
+// Actions, changes, pruning, owners, sets and dry runs work there. An interceptor gets unstructured
+// objects, and sees an update as a Patch unless it is a replace. The fake holds one more ConfigMap for
+// each set. It is no API server, so a test on it differs from a cluster:
+//
+//   - By default it has no managedFields. So every patch is a three-way merge, all other writers count as
+//     the manager "unknown", and ApplyStatus replaces the whole status.
+//   - It has no defaults and no validation. So no field is immutable, and nothing is recreated.
+//   - It gives no uids. An object without one counts as yours, unless another owner controls it, and an
+//     owner needs none. An owner that has a uid must be stored in the fake.
+//   - A dry run is worked out locally, and sends no write.
+//   - By default it has no RESTMapper. So every kind exists, and a custom kind is namespaced if the object
+//     names a namespace.
+//   - It has no controllers. A set does not apply later groups, or by default prune, until the test writes
+//     the status of each workload. Children outlive their owner, unless the set has a finalizer.
 func ForClient(c client.Client, opts reconcile.Options) (*reconcile.Applier, error) {
 	if intent.IsNil(c) {
 		return nil, errors.New("kconverge: the client is nil; pass a client.Client, such as mgr.GetClient()")
