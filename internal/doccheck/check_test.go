@@ -1,6 +1,7 @@
 package doccheck
 
 import (
+	"errors"
 	"fmt"
 	"go/build"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 )
 
 const ellipsis = "// ..."
@@ -26,6 +28,11 @@ func faults(t *testing.T, repo fs.FS) (found []string) {
 			if (b.language == "go" || b.language == "golang") && !slices.ContainsFunc(sources, isSource) {
 				found = append(found, fmt.Sprintf("%s:%d: no compiled Go file holds this block; copy it from an example", name, b.line))
 			}
+			if b.language == "yaml" || b.language == "yml" {
+				if err := parseYAML(b.text); err != nil {
+					found = append(found, fmt.Sprintf("%s:%d: this block is no YAML map: %v", name, b.line, err))
+				}
+			}
 		}
 		for _, l := range p.links {
 			if !resolves(t, repo, name, l.target) {
@@ -34,6 +41,18 @@ func faults(t *testing.T, repo fs.FS) (found []string) {
 		}
 	}
 	return found
+}
+
+// parseYAML wants a map in each document, since almost any text is a YAML string.
+func parseYAML(text string) error {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		if err := decoder.Decode(new(map[string]any)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 func pages(t *testing.T, repo fs.FS) (names []string) {

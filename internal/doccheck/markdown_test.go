@@ -3,6 +3,7 @@ package doccheck
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -25,7 +26,9 @@ type page struct {
 type block struct {
 	line            int
 	fence, language string
-	lines           []string
+	// lines are trimmed, and text is as it was written.
+	lines []string
+	text  string
 }
 
 type link struct {
@@ -36,7 +39,8 @@ type link struct {
 func parse(text string) page {
 	p := page{anchors: map[string]bool{}}
 	var open *block
-	for i, line := range trimmedLines(text) {
+	for i, written := range slices.Collect(strings.Lines(text)) {
+		line := strings.TrimSpace(written)
 		marker := fence.FindStringSubmatch(line)
 		switch {
 		case open == nil && marker == nil:
@@ -48,6 +52,7 @@ func parse(text string) page {
 			open = nil
 		default:
 			open.lines = append(open.lines, line)
+			open.text += written
 		}
 	}
 	return p
