@@ -9,10 +9,11 @@
 //
 //   - [github.com/kconverge/kconverge/reconcile] has the Applier, which writes one object, a set
 //     of objects, a status, or a few fields of someone else's object.
-//   - [github.com/kconverge/kconverge/reconcile/ctrlruntime] makes an Applier from
-//     controller-runtime's manager or client.
+//   - [github.com/kconverge/kconverge/reconcile/ctrlruntime] has Controller, a whole controller made
+//     from one function. It also makes an Applier from controller-runtime's manager or client.
 //   - [github.com/kconverge/kconverge/reconcile/manifest] reads objects from YAML and JSON files.
 //   - [github.com/kconverge/kconverge/fake] is an in-memory API server for the controller's tests.
+//   - [github.com/kconverge/kconverge/fake/explore] tests a controller against each crash and stale read.
 //
 // Three more packages do no I/O, and can each be used alone:
 //

@@ -35,6 +35,10 @@ const (
 	// KeyDisableReconciliation is a boolean: never write or delete.
 	KeyDisableReconciliation = "disable-reconciliation"
 	// KeyRecreate is a boolean or "keep-dependents": delete and create when an immutable field must change.
+	//
+	// Ignored fields get the manifest's values again. With keep-dependents, the garbage collector must first release
+	// the dependents, so that usually takes two calls, and in envtest it never ends. Pods that the new selector does
+	// not match keep running, with a warning. A StatefulSet's existing claims keep their size.
 	KeyRecreate = "recreate"
 	// KeyIgnoreFields is a list of paths, separated by commas or line breaks. Those fields are set when
 	// the object is created, and then left alone.

@@ -18,6 +18,16 @@ import (
 // since an override may set one, and the edited copy without any directive annotation. Every expression
 // sees the same variables, so none sees the effect of an earlier override.
 //
+// An override has these fields:
+//
+//   - path says what to set. A missing map on the way is created, but a missing list item is not. It may name
+//     a directive that a parent lends, as metadata.annotations['eno.azure.io/replace'] does. It must not be able
+//     to reach apiVersion, kind, the name, the namespace, owner references, the server's metadata or the status.
+//   - value is a literal, and null removes the field or list item.
+//   - valueExpression is CEL that gives the value, and value must then be absent or null. The override is left
+//     out if there is no live object, or if the expression gives null.
+//   - condition is CEL. Without one, the override always applies.
+//
 // If an override fails, the first rule that matches decides:
 //
 //  1. An expression reads a missing key or list item, or the path matches no list item: that override is

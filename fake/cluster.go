@@ -54,6 +54,12 @@ type Options struct {
 	//   - Discovery is aggregated, and a reply takes a few milliseconds, in which caches and controllers catch up.
 	//   - Webhooks with a loopback URL are called. A call to any other URL fails, and so does a call
 	//     to a Service unless Webhooks is set.
+	//
+	// The delays are there because suites count on them: a test that does not wait for its controller passes on
+	// envtest only because each request takes time. Such a test can still lose the race here, so make it wait.
+	//
+	// envtest still installs CRDs and webhook configurations. Its AddUser and ControlPlane need its own server. In
+	// their place use impersonation, [Cluster.ConfigForServiceAccount] or [Cluster.Kubeconfig].
 	Envtest bool
 
 	// Webhooks answers, in process, every admission and conversion webhook that names a Service.

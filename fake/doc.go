@@ -24,6 +24,10 @@
 // orphans the dependents of a deleted owner, empties a deleted namespace, and lets a deleted
 // PersistentVolumeClaim or PersistentVolume go once it is not in use.
 //
+// The checks and messages for CRDs and custom resources are those of the release of
+// k8s.io/apiextensions-apiserver in your go.mod. To seed CRDs or roles from files, read them with
+// package reconcile/manifest.
+//
 // # What it leaves out
 //
 // These get a 501 that says that they are not modelled:

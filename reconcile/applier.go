@@ -22,6 +22,9 @@ import (
 //
 // It is safe for concurrent use, never changes its arguments, and starts no goroutine that outlives
 // a call. The one exception is a request of Options.OpenAPI, which no context can cancel.
+//
+// It remembers one cluster's answers to one identity, so make one for each cluster and each tenant. Never
+// give one that impersonates a tenant the operator's cache: RBAC is not asked for what the cache answers.
 type Applier struct {
 	opts      Options
 	converger *converge.Converger
@@ -32,6 +35,8 @@ type Applier struct {
 // are fetched when a call needs them. The server's warnings are passed on in the [Result].
 //
 // A config that sets neither QPS nor a RateLimiter gets no client-side limit, as in controller-runtime.
+//
+// A request for discovery or OpenAPI ends after the config's Timeout, or else after 32 seconds.
 func NewForConfig(cfg *rest.Config, opts Options) (*Applier, error) {
 	if cfg == nil {
 		return nil, errors.New("kconverge: the config is nil; pass the cluster's *rest.Config")
@@ -45,6 +50,11 @@ func NewForConfig(cfg *rest.Config, opts Options) (*Applier, error) {
 
 // New returns an Applier that uses your client and mapper. A mapper that can be reset is reset when
 // it lacks a kind. Set Options.OpenAPI to merge the lists of custom resources by key.
+//
+// It also runs on client-go's dynamic fake, with Options.DisableSSA. That fake has no uids, defaults,
+// validation or managedFields, and it would store a dry run. So nothing is remembered, [Applier.Plan] answers
+// from the merge alone, and no field is immutable. To tell a wrapped fake from a server, the Applier may
+// read one absent object, once.
 func New(client dynamic.Interface, mapper meta.RESTMapper, opts Options) (*Applier, error) {
 	if intent.IsNil(client) || intent.IsNil(mapper) {
 		return nil, errors.New("kconverge: the client or the mapper is nil; pass both, or use NewForConfig")

@@ -7,6 +7,13 @@ import (
 )
 
 // OnConflict says what to do when a write would change or remove a field that another manager owns.
+//
+// Two spellings of one value, such as 0.5 and 500m, do not conflict. Neither does a default that the server
+// filled in. A field of yours that someone has removed has no owner, so it comes back under every policy.
+//
+// Without managedFields, a change to a field that you applied cannot be seen as a conflict, and Fail and Yield
+// warn of that. A manager that wrote in another API version may own a field under another path. A dry run finds
+// that conflict but cannot say which field to leave out, so it is a [*ConflictError] under Yield too.
 type OnConflict int
 
 const (
@@ -15,7 +22,8 @@ const (
 	Force OnConflict = iota
 	// Fail writes nothing, and returns a [*ConflictError].
 	Fail
-	// Yield leaves the field as it is, applies the rest, and warns.
+	// Yield leaves the field as it is, applies the rest, and warns. A field of yours that cannot stand beside
+	// the other manager's, such as a second handler of a probe, is not applied either.
 	Yield
 )
 

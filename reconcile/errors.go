@@ -40,6 +40,19 @@ func (e *ConflictError) Error() string {
 
 // ImmutableError means that the manifest is valid, but changes a field that no update may change.
 // It wraps the server's refusal.
+//
+// Dropping clusterIP: None from a Service counts too, although the server would accept that update and keep
+// the field. A refusal that is about metadata does not count, unless it names one annotation, such as a Pod's
+// AppArmor profile.
+//
+// With the directive recreate, you still get this error if the object must stay:
+//
+//   - It holds data. For a StatefulSet whose claims are deleted with it, use recreate: keep-dependents.
+//   - The new object cannot be checked beside the old one, because a ResourceQuota is used up, or because a
+//     Service names its own live nodePort.
+//   - Another Service has the new clusterIP, which a dry run does not notice.
+//   - The values to carry over cannot be stored.
+//   - The object grows past 1 MiB, which etcd might not store.
 type ImmutableError struct {
 	// Fields are the fields that the server refused to change, in its own notation.
 	Fields []string
@@ -60,6 +73,11 @@ func (e *ImmutableError) Unwrap() error { return e.refusal }
 //
 // Conflicts, immutable fields, failed expressions, unknown kinds and admission denials are not
 // terminal, because a change in the cluster can mend each of them.
+//
+// For the same reason, these are not terminal either: a field or an enum value that a custom kind lacks,
+// since its CRD may be upgraded; a Service's port, address or IP family that the cluster cannot give; an
+// invalid object that has overrides, or that clashes with a live value; an owner that is absent; a misspelt
+// path; and a record that cannot be read. A record that is too large is terminal only on create.
 func IsTerminal(err error) bool { return terminal.Is(err) }
 
 // errorAbout gives an error its public type, and puts the object's name in front. Nil stays nil.

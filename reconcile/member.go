@@ -38,6 +38,27 @@ func ParentOf(member Object) (Ref, bool) {
 // ready. The state is [StateReady], [StateWaiting] or [StateFailed].
 //
 // It makes no request, and so knows no CRD. An unstructured custom resource without a status is ready.
+//
+// A terminating object is waiting. A workload's rollout respects partitions and OnDelete. A
+// PersistentVolumeClaim is ready when it exists, because it may wait for its first consumer, and has failed when
+// it is lost. A CRD has failed if its names are not accepted.
+//
+// A custom resource waits until its status is about the current spec, even if it reports a failure. It is then
+// ready unless one of these objects:
+//
+//   - A condition with a good name, such as Ready or DNSReady, is not true, or all conditions are Unknown.
+//   - A condition that names work or trouble is true. Stalled is a failure. So are Failed and InvalidSpec, unless
+//     another condition shows work. Progressing is no work if its reason is good.
+//   - A field whose name ends in phase, state, status or health, or such a field inside it, names work or trouble.
+//   - Conditions one level down, such as parents[*].conditions, say so by the same rules.
+//   - A boolean that stands for readiness is false, or a counter of ready, available or updated replicas is short.
+//
+// If the controller says that the whole is well, trouble in a part holds nothing back. A true Ready or Available
+// outweighs conditions with longer names. They, or a phase such as Running, outweigh nested conditions and other
+// state fields. Ready also outweighs booleans and counters.
+//
+// A condition about an earlier generation is ignored beside a current one, unless it is a Ready that is not true.
+// So is one that became true before Ready did. A word that the rules do not know, such as Paused, says nothing.
 func ReadinessOf(obj Object) (State, string) {
 	if intent.IsNil(obj) {
 		return StateFailed, "the object is nil"

@@ -25,7 +25,9 @@ type Options struct {
 	// Scheme decides the kind of a typed object. The default is client-go's.
 	Scheme *runtime.Scheme
 
-	// DisableSSA uses the three-way merge instead of server-side apply for every kind.
+	// DisableSSA uses the three-way merge instead of server-side apply for every kind. Without it, the merge is
+	// used on a fake client that keeps no managedFields, and for ten minutes after a server has answered an apply
+	// of that kind with 415 Unsupported Media Type. No other error causes that fallback.
 	DisableSSA bool
 	// DisableSSAFor does so for these kinds.
 	DisableSSAFor []schema.GroupKind
@@ -35,7 +37,8 @@ type Options struct {
 	// AllowOverrides admits the overrides directive, which lets whoever writes the desired
 	// object's annotations edit its other fields. Without it, that directive is an error.
 	AllowOverrides bool
-	// AnnotationPrefix is the prefix of the directives. The default is "eno.azure.io".
+	// AnnotationPrefix is the prefix of the directives. The default is "eno.azure.io". Annotations under any
+	// other prefix, Eno's included, are applied like ordinary ones.
 	AnnotationPrefix string
 
 	// Conflicts says what to do about a field that another manager owns.
@@ -44,6 +47,9 @@ type Options struct {
 	Cache Cache
 	// OpenAPI gives the schemas of custom resources. [NewForConfig] needs none. Without schemas,
 	// a merge takes the lists of a custom resource as atomic, unless its managedFields show their keys.
+	//
+	// Pass the OpenAPIV3 of an uncached discovery client. client-go's memory-cached one keeps its first answer
+	// for ever, even an error, and so never shows a later CRD.
 	OpenAPI openapi.Client
 
 	// Observe is for metrics and events. It gets the outcome of every call before that returns, and

@@ -60,8 +60,9 @@ type Result struct {
 	// Reason says why this strategy, or why the object was skipped. Its wording may change.
 	Reason string `json:"reason,omitempty"`
 	// Changes lists what an update or a recreate changed.
-	Changes  []merge.Change `json:"changes,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
+	Changes []merge.Change `json:"changes,omitempty"`
+	// Warnings says where the outcome may surprise you. They are logged only with a write, so show them to someone.
+	Warnings []string `json:"warnings,omitempty"`
 	// RequeueAfter is when to call again: the reconcile-interval, or sooner while a deletion is
 	// under way. It is zero if there is no need, as beside a terminal error.
 	RequeueAfter time.Duration `json:"requeueAfter,omitempty"`

@@ -16,6 +16,11 @@ import (
 //
 // Its members are listed in a ConfigMap, the inventory, and each carries a marker annotation. Only an
 // object that is both listed and marked is ever deleted.
+//
+// It is identified by its parent's group, kind, namespace and name, the field manager, and Name. Without a
+// parent, Namespace takes the parent's place. No uid is part of this, so a set survives a restore from backup,
+// and passes to a parent that is created again under the same name. In another namespace that parent has a new
+// set, so leave inventories out of such a restore.
 type Set struct {
 	// Parent is the object that the set belongs to, as you read it from the cluster. It may be nil. It lends
 	// its directives to the members, as [WithParent] does. With [WithDirectives], it lends only
@@ -30,6 +35,13 @@ type Set struct {
 	// Finalizer, such as "example.com/cleanup", keeps the Parent and the inventory until all members
 	// are gone. It is stored with Name as a suffix. Without it, members are not deleted in order when
 	// the parent goes.
+	//
+	// Any name that the server accepts will do, and one that the parent already has is taken over. If you change
+	// or remove it, the set removes the earlier one. It is required if a member that should be deleted can have no
+	// owner reference, as a ClusterRole under a namespaced owner, and it stays until such a former member is pruned.
+	//
+	// Two field managers with sets on one parent need different names, or the first teardown lets the parent go.
+	// While the parent exists, the inventory's finalizer keeps its Namespace terminating.
 	Finalizer string
 	// Prune says when former members are removed.
 	Prune PrunePolicy
@@ -40,7 +52,9 @@ type Set struct {
 	// the same. Otherwise such a former member is released: it loses its marker and stays.
 	//
 	// A Namespace is deleted with all that it holds. The set spares one for its own members, its parent,
-	// its inventory and any PersistentVolumeClaim. It knows nothing of other sets' members.
+	// its inventory and any PersistentVolumeClaim. It knows nothing of other sets' members. A CRD is spared
+	// while it has objects. Neither is deleted if the list that shows this is forbidden, or limited to one
+	// namespace by your client.
 	AllowDelete []schema.GroupKind
 
 	// last starts a list that runs backwards, so that two copies of a Set can grow apart.
@@ -78,6 +92,17 @@ type PrunePolicy int
 const (
 	// PruneWhenReady prunes once every member is ready, so that an old ConfigMap outlives the rollout
 	// that replaces it. A former member also stays for as long as a live member uses it.
+	//
+	//   - A member uses the ConfigMap, Secret, ServiceAccount, claim, PriorityClass or RuntimeClass that it names,
+	//     unless the reference is optional. With disable-updates, it uses whatever its live spec names.
+	//   - One that keeps pods of an old template, as under a partition or OnDelete, uses every ConfigMap, Secret,
+	//     ServiceAccount and claim in its namespace.
+	//   - A CronJob uses what its active Jobs name, or all of those if a Job cannot be read.
+	//   - One that may run pods and has disable-reconciliation holds back all pruning.
+	//
+	// The first two may last for ever, so they do not hold back Done. A former member that stays for this uses others
+	// in turn, and a ServiceAccount uses its bindings. A released one uses nothing, so give deletion-strategy: orphan
+	// to what it needs too. Waiting costs no request, and the members are read from the server before anything is pruned.
 	PruneWhenReady PrunePolicy = iota
 	// PruneWhenApplied prunes once every member is applied, ready or not.
 	PruneWhenApplied
@@ -96,6 +121,48 @@ const (
 //
 // A member's error does not stop the others of its readiness group, but holds back later groups and
 // pruning. The error that is returned joins those of all members.
+//
+// A fault that shows without the server, in the set or in any member, stops the call before its first write. A
+// schema error or an unknown kind fails that member at its turn, so a set can upgrade a CRD and use its new field.
+// A kind that cannot be read back, such as TokenReview, cannot be a member.
+//
+// # Order
+//
+// Within a readiness group, members are applied in these stages, with no wait for readiness in between. Up to 16
+// members of one stage are written at the same time. The default group is -100 for the first five, and 0 for the rest.
+//
+//  1. Namespaces and CRDs.
+//  2. Classes, ResourceQuotas and LimitRanges.
+//  3. ServiceAccounts and roles.
+//  4. Bindings.
+//  5. ConfigMaps, Secrets, Services, storage, NetworkPolicies and PodDisruptionBudgets.
+//  6. Workloads, and all other kinds.
+//  7. APIServices and webhook configurations.
+//  8. Objects whose CRD or APIService is a member.
+//
+// A member also waits for its Namespace and its CRD or APIService, if those are members. Groups that contradict
+// this are a terminal error.
+//
+// The set's own admission cannot lock it out. If its webhook, policy or quota refuses a write, that one goes out of
+// turn: a former one is pruned, and a wanted one is applied, along with its backend if that does not answer.
+// Admission that denies a deletion stays, since it is there to protect the object.
+//
+// A Job loses its ttlSecondsAfterFinished, or it would run again and again. If it had one, it is recreated when
+// its template changes and it has finished. A member with disable-updates still gets its marker and owner reference.
+//
+// # Crashes and stale caches
+//
+// An entry is written to the inventory before its member is created, and removed only after the server shows the
+// member to be gone, released or someone else's. So a crash leaks nothing but the inventory's own Namespace, which
+// has to be created first. A member in a namespace that you may not read fails and is not listed, so a mistyped
+// namespace cannot hold up a teardown. A call ends early if the server keeps answering 429.
+//
+// Nothing is pruned or recreated if the parent on the server is paused, or is newer than the one that you passed.
+// No inventory is created and no object is claimed for a parent or an owner that is gone or terminating. A missing
+// inventory is rebuilt from the members, and nothing is pruned.
+//
+// Run one call on a set at a time. If two overlap, one may create a member that the other has just dropped from the
+// inventory, and a teardown may delete what the other has just created for a new parent of the same name.
 func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetResult, error) {
 	call := gather(opts)
 	spec := a.specOf(set, call)
@@ -109,6 +176,19 @@ func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetRes
 //
 // Like ApplySet it never waits, so call it until the result is Done. It accepts the options that you pass
 // to ApplySet, and deletes nothing if one of them is invalid.
+//
+// It serves a parent that is gone, but not one whose name another object has taken. While the parent has
+// disable-reconciliation, or a misspelling of that or of deletion-strategy, nothing is removed.
+//
+// Pruning and teardown have one order. Releases come first. Deletions go by ascending deletion-group, and within a
+// group by the stages of ApplySet in reverse. Bindings and then roles go last, since your own rights may come from
+// them, unless their deletion-group is below 100. Each stage must be gone before the next starts. A workload is gone
+// when its pods are, so if something goes after it, it is deleted in the foreground and waited for until its pods'
+// grace period has passed.
+//
+// After a deletion of the parent with orphan propagation, all members are released. The set tells by the references
+// that the garbage collector takes off the inventory or the members. So a restore without owner references looks
+// the same until the next ApplySet, and a teardown before that releases the members and says so.
 func (a *Applier) DeleteSet(ctx context.Context, set Set, opts ...Option) (SetResult, error) {
 	call := gather(opts)
 	spec := a.specOf(set, call)

@@ -90,6 +90,9 @@ const (
 	// StateGone means that a former member no longer exists.
 	StateGone State = "gone"
 	// StateReleased means that a former member still exists, and is no longer the set's.
+	//
+	// It has lost its marker, and its references to the owner and to former members that are deleted. One that had
+	// no marker, is controlled by another owner, or last had disable-reconciliation is not touched at all.
 	StateReleased State = "released"
 )
 

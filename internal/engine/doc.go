@@ -10,6 +10,21 @@
 //  6. Only now, let the strategy choose the form of the request (request.go). A server-side apply
 //     is sent only if our model of it gives the target (apply_model.go).
 //
+// Four sets of paths say what becomes of a live field that the desired object lacks:
+//
+//   - before has our record, our apply entry, and what is being adopted. Such a field goes.
+//   - others has other managers' entries and records. Such a field stays even if it is in before, unless
+//     this is a replace.
+//   - kept has the cluster's own fields. Such a field stays, also in a replace.
+//   - pinned has ignored and yielded paths, and replicas. Such a field stays, and keeps its value even
+//     where the desired object has another.
+//
+// An apply is always forced. Conflicts come from the diff and from managedFields, so they are the same
+// under every strategy.
+//
+// The merge is our own, because structured-merge-diff's refuses a live object with unknown fields and
+// cannot pin. Property tests hold it against that library's Updater and against a real server.
+//
 // "We" are the field manager of the [Input]. A field is "dropped" if we applied it before and the
 // desired object lacks it now. In a walk over two objects, want is the desired value and have is the
 // live one, and wants and haves are their children.
