@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -53,6 +54,38 @@ func ExampleApplier_ReleaseFields() {
 	result, err := applier.ReleaseFields(ctx, settings(nil))
 	fmt.Println(result.Object.Object["data"], err)
 	// Output: map[colour:red] <nil>
+}
+
+// The finalizer holds a deleted object until the clean-up is done.
+func ExampleApplier_ReleaseFields_finalizer() {
+	cluster, applier, user := twoManagers(reconcile.Options{})
+	defer cluster.Close()
+	must(user.Apply(ctx, settings(nil)))
+	cleanUp := func() error { return nil }
+
+	reconcileOnce := func(obj *corev1.ConfigMap) (reconcile.Result, error) {
+		if obj.DeletionTimestamp == nil {
+			held := metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, UID: obj.UID, Finalizers: []string{"shop.example/cleanup"}}
+			return applier.ApplyFields(ctx, &corev1.ConfigMap{ObjectMeta: held})
+		}
+		if err := cleanUp(); err != nil {
+			return reconcile.Result{}, err
+		}
+		return applier.ReleaseFields(ctx, obj)
+	}
+
+	live := settings(nil)
+	for range 2 {
+		if err := applier.Get(ctx, live); err != nil {
+			panic(err)
+		}
+		must(reconcileOnce(live))
+		must(user.Delete(ctx, settings(nil)))
+		fmt.Println("gone:", apierrors.IsNotFound(applier.Get(ctx, live)))
+	}
+	// Output:
+	// gone: false
+	// gone: true
 }
 
 // Under one field manager, the second call would remove the key of the first.

@@ -146,7 +146,7 @@ func serviceFor(site *Site) *corev1.Service {
 var sites = ctrlruntime.Controller[*Site]{
 	Options: kreconcile.Options{FieldManager: "site-operator"},
 	Desired: func(_ context.Context, site *Site, members *ctrlruntime.Members) error {
-		settings := settingsFor(site) // a plain *corev1.ConfigMap, with only the fields that you care about
+		settings := settingsFor(site) // a plain *corev1.ConfigMap
 		members.Add(settings)
 		members.Add(deploymentFor(site), kreconcile.WithRestartOn(settings))
 		if site.Spec.Public {
