@@ -29,7 +29,7 @@ const (
 	getOwner = "get on the owner"
 )
 
-// feature is a row of the table in docs/controllers.md.
+// feature is a row of the table in docs/formats-and-limits.md.
 type feature struct {
 	name  string
 	verbs []string
@@ -71,7 +71,7 @@ func TestTheVerbsThatEachFeatureNeeds(t *testing.T) {
 }
 
 func TestTheDocsListTheseVerbs(t *testing.T) {
-	page, err := os.ReadFile("../../docs/controllers.md")
+	page, err := os.ReadFile("../../docs/formats-and-limits.md")
 	require.NoError(t, err)
 	for _, f := range slices.Concat(features, ownerFeatures) {
 		assert.Contains(t, string(page), fmt.Sprintf("| %s | %s |\n", f.name, strings.Join(f.verbs, ", ")))

@@ -18,7 +18,7 @@ type report struct {
 }
 
 // customRules follow conventions that many controllers share, and know no kind. Each gives a verdict
-// that holds the object back, or isReady if it has no objection. docs/readiness.md states them.
+// that holds the object back, or isReady if it has no objection. docs/sets.md states them.
 var customRules = []func(report) Verdict{ownConditions, ownPhase, flags, replicaCounters, nestedConditions, nestedStates}
 
 // customResource judges an object whose status.observedGeneration, if it has one, is current.

@@ -1,4 +1,4 @@
-# docs/controllers.md says which feature needs which verb. Without list and watch, members are polled.
+# docs/formats-and-limits.md says which feature needs which verb. Without list and watch, members are polled.
 # For an operator that runs with --namespace, a RoleBinding there can replace the ClusterRoleBinding.
 apiVersion: v1
 kind: Namespace
