@@ -62,14 +62,14 @@ next)
 	go test -timeout 30m ./merge ./fake ./fake/internal/{server,webhook}
 	port_fake_client
 	go test -timeout 30m ./reconcile/{ctrlruntime,manifest}
-	go test -timeout 30m ./reconcile -run TestScenarios/fake
+	go test -timeout 30m ./internal/e2e/scenarios -run TestScenarios/fake
 	;;
 server)
 	KUBEBUILDER_ASSETS=$(server_bin 1.30.3)
 	export KUBEBUILDER_ASSETS
 	"$KUBEBUILDER_ASSETS/kube-apiserver" --version
 	# Before 1.31, a pod's resource claim has other fields than that scenario sets.
-	hack/test.sh ./reconcile -run TestScenarios/real -skip TestScenarios/real/exclusive/a-resource-claim-changes-its-source "${@:2}"
+	hack/test.sh ./internal/e2e/scenarios -run TestScenarios/real -skip TestScenarios/real/exclusive/a-resource-claim-changes-its-source "${@:2}"
 	;;
 *)
 	echo "usage: hack/compat.sh client|client-go|next|server" >&2

@@ -11,13 +11,14 @@ import (
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/testenv"
+	"github.com/kconverge/kconverge/internal/testenv/testfiles"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
 // TestCorpusAsSets takes each project through all its releases as one set. No pod runs, so it prunes
 // without waiting for readiness.
 func TestCorpusAsSets(t *testing.T) {
-	paths := corpusFiles(t)
+	paths := testfiles.Corpus(t)
 	cfg := testenv.Start(t).Config()
 	onServer(t, cfg).one("{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}")
 	for project, files := range releases(paths) {

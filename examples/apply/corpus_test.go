@@ -24,16 +24,12 @@ import (
 
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/testenv"
+	"github.com/kconverge/kconverge/internal/testenv/testfiles"
 	"github.com/kconverge/kconverge/merge"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// The corpus is public install manifests: a directory for each project, and in it a file for each
-// release. It is other people's work, so it lies beside the repository.
-const (
-	corpusDir     = "../../../shared/corpus"
-	corpusObjects = 453
-)
+const corpusObjects = 453
 
 var (
 	corpusNamespaces = map[string]string{"argo-cd": "argocd", "keda": "keda"}
@@ -41,7 +37,7 @@ var (
 )
 
 func TestCorpus(t *testing.T) {
-	paths := corpusFiles(t)
+	paths := testfiles.Corpus(t)
 	for _, strategy := range []annotations.Strategy{annotations.SSA, annotations.Merge, annotations.Replace} {
 		t.Run(string(strategy), func(t *testing.T) {
 			cfg := testenv.Start(t).Config()
@@ -58,16 +54,6 @@ func TestCorpus(t *testing.T) {
 			assert.GreaterOrEqual(t, *free*10, total*9)
 		})
 	}
-}
-
-// corpusFiles skips the test if there is no corpus.
-func corpusFiles(t *testing.T) []string {
-	paths, err := filepath.Glob(filepath.Join(corpusDir, "*", "*.yaml"))
-	require.NoError(t, err)
-	if len(paths) == 0 {
-		t.Skip("no corpus at " + corpusDir)
-	}
-	return paths
 }
 
 // releases yields each project's files, oldest first. The paths are sorted.

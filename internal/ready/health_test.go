@@ -2,9 +2,7 @@ package ready
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"testing"
@@ -14,10 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kconverge/kconverge/internal/testenv/testfiles"
 )
 
 // healthFile has real custom resources, with the health that Argo CD's contributors gave them.
-const healthFile = "../../../shared/readiness/health.jsonl"
+const healthFile = "readiness/health.jsonl"
 
 type labelled struct {
 	Source string         `json:"source"`
@@ -35,10 +35,7 @@ func (l labelled) verdict() Verdict {
 }
 
 func readLabelled(t *testing.T) []labelled {
-	data, err := os.ReadFile(healthFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("there is no " + healthFile)
-	}
+	data, err := os.ReadFile(testfiles.Outside(t, healthFile)[0])
 	require.NoError(t, err)
 	var all []labelled
 	for line := range bytes.Lines(data) {

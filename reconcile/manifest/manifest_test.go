@@ -20,6 +20,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	sigsyaml "sigs.k8s.io/yaml"
 
+	"github.com/kconverge/kconverge/internal/testenv/testfiles"
 	"github.com/kconverge/kconverge/reconcile/manifest"
 )
 
@@ -237,17 +238,18 @@ func asKubectl(t *testing.T, text []byte) (all []object) {
 }
 
 func TestFilesGiveKubectlsObjects(t *testing.T) {
-	// The corpus of public install manifests is other people's work, and lies beside the repository if at all.
-	for _, pattern := range []string{"testdata/addon/*", "../../../shared/corpus/*/*.yaml"} {
-		names, err := filepath.Glob(pattern)
-		require.NoError(t, err)
-		t.Logf("%s: %d files", pattern, len(names))
+	compare := func(t *testing.T, names []string) {
+		require.NotEmpty(t, names)
 		for _, name := range names {
 			text, err := os.ReadFile(name)
 			require.NoError(t, err)
 			assert.True(t, reflect.DeepEqual(asKubectl(t, text), contents(t, string(text))), name)
 		}
 	}
+	own, err := filepath.Glob("testdata/addon/*")
+	require.NoError(t, err)
+	compare(t, own)
+	t.Run("corpus", func(t *testing.T) { compare(t, testfiles.Corpus(t)) })
 }
 
 func TestValuesMeanWhatTheyDoToKubectl(t *testing.T) {

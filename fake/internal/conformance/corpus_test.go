@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,15 +15,12 @@ import (
 
 	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/internal/testenv"
+	"github.com/kconverge/kconverge/internal/testenv/testfiles"
 )
 
 // TestCorpus installs real projects' manifests, release after release, and compares every reply.
 func TestCorpus(t *testing.T) {
-	paths, err := filepath.Glob("../../../../shared/corpus/*/*.yaml")
-	require.NoError(t, err)
-	if len(paths) == 0 {
-		t.Skip("there is no ../shared/corpus")
-	}
+	paths := testfiles.Corpus(t)
 	theirs := newSide(t, testenv.Start(t).Config(), "")
 	ours := fakeSide(t, fake.Options{}, "")
 	compared := 0
