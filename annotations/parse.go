@@ -55,7 +55,8 @@ func (d Directives) HasOverrides() bool { return len(d.overrides) > 0 }
 //     object does not have that key.
 //   - replace and replace-when together, if the object has neither key.
 //
-// A blank value counts as not set, but it still hides the parent's value.
+// A blank value counts as not set, but it still hides the parent's value. A boolean is true or false, in
+// upper or lower case.
 //
 // An unknown key, a malformed value or an expression that does not compile gives a terminal [*Error].
 func (c Config) Parse(own, parent map[string]string) (Directives, error) {

@@ -40,6 +40,8 @@ type Set struct {
 	// or remove it, the set removes the earlier one. It is required if a member that should be deleted can have no
 	// owner reference, as a ClusterRole under a namespaced owner, and it stays until such a former member is pruned.
 	//
+	// Without a finalizer, the members that have no owner reference outlive the parent and keep their markers.
+	//
 	// Two field managers with sets on one parent need different names, or the first teardown lets the parent go.
 	// While the parent exists, the inventory's finalizer keeps its Namespace terminating.
 	Finalizer string
@@ -145,17 +147,21 @@ const (
 //
 // The set's own admission cannot lock it out. If its webhook, policy or quota refuses a write, that one goes out of
 // turn: a former one is pruned, and a wanted one is applied, along with its backend if that does not answer.
+// A member that only waits for the set's own webhook to answer is waiting, and has not failed.
 // Admission that denies a deletion stays, since it is there to protect the object.
 //
 // A Job loses its ttlSecondsAfterFinished, or it would run again and again. If it had one, it is recreated when
 // its template changes and it has finished. A member with disable-updates still gets its marker and owner reference.
+// Overrides and ignored paths cannot touch the marker. A member that gains deletion-strategy: orphan, or whose
+// parent does, loses its owner reference at once, even while it is blocked or paused.
 //
 // # Crashes and stale caches
 //
 // An entry is written to the inventory before its member is created, and removed only after the server shows the
 // member to be gone, released or someone else's. So a crash leaks nothing but the inventory's own Namespace, which
 // has to be created first. A member in a namespace that you may not read fails and is not listed, so a mistyped
-// namespace cannot hold up a teardown. A call ends early if the server keeps answering 429.
+// namespace cannot hold up a teardown. Finding that out costs one read for each kind that is new to the set in
+// another namespace. A call ends early if the server keeps answering 429.
 //
 // Nothing is pruned or recreated if the parent on the server is paused, or is newer than the one that you passed.
 // No inventory is created and no object is claimed for a parent or an owner that is gone or terminating. A missing

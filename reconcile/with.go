@@ -176,8 +176,8 @@ func WithAdopt(managers ...string) Option {
 // Pass it to [Applier.ApplySet], or for one member to [Set.Add].
 //
 // If from is the very set of the call, it lets the set move to another Namespace. Change Finalizer or the
-// field manager only in a later call. To change the set's owner, pass a set whose Parent is the former owner,
-// unless that is the set's own parent.
+// field manager only in a later call. The role must be able to get, update, patch and delete the old inventory.
+// To change the set's owner, pass a set whose Parent is the former owner, unless that is its own parent.
 //
 // Take a member before the other set drops it, or it is deleted and created again. Two sets that trade members
 // need no option: a set that waits for another's member lets any set take the former ones that it would delete.

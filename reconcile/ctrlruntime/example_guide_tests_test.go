@@ -1,6 +1,7 @@
 package ctrlruntime_test
 
 import (
+	"context"
 	"os"
 	"regexp"
 	"slices"
@@ -21,6 +22,7 @@ import (
 
 	kfake "github.com/kconverge/kconverge/fake"
 	kreconcile "github.com/kconverge/kconverge/reconcile"
+	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
 // This file tests the operator of docs/controllers.md, as docs/testing.md and docs/adopting.md show it.
@@ -108,7 +110,7 @@ func TestDashboardRunsUnderTheRoleOfItsMarkers(t *testing.T) {
 
 func TestDashboardTakesOverFromAnEarlierOperator(t *testing.T) {
 	ctx, scheme, d := t.Context(), dashboardScheme(), salesDashboard()
-	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: []runtime.Object{d}, AutoReady: true})
+	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: []runtime.Object{d}})
 	c := must(client.New(cluster.Config(), client.Options{Scheme: scheme}))
 	key := client.ObjectKeyFromObject(d)
 
@@ -116,6 +118,8 @@ func TestDashboardTakesOverFromAnEarlierOperator(t *testing.T) {
 	require.NoError(t, c.Get(ctx, key, d))
 	controllerutil.AddFinalizer(d, "demo.example/cleanup")
 	require.NoError(t, earlier.Update(ctx, d))
+	d.Status.ReadyReplicas = 3
+	require.NoError(t, earlier.Status().Update(ctx, d))
 	login := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "sales"}, Data: map[string][]byte{"password": []byte("first")}}
 	require.NoError(t, earlier.Create(ctx, login))
 	web := dashboardDeployment(d)
@@ -126,8 +130,19 @@ func TestDashboardTakesOverFromAnEarlierOperator(t *testing.T) {
 	ported := dashboards
 	ported.ApplyOptions = []kreconcile.Option{kreconcile.WithAdopt("manager")}
 	ported.Set = kreconcile.Set{Finalizer: "demo.example/cleanup"}
+	ported.Desired = func(ctx context.Context, d *Dashboard, members *ctrlruntime.Members) error {
+		if _, err := members.Applier.ApplyStatus(ctx, d, kreconcile.WithAdopt("manager")); err != nil {
+			return err
+		}
+		return dashboardMembers(ctx, d, members)
+	}
 	r := must(ported.Reconciler(c))
+	for range 2 {
+		must(r.Reconcile(ctx, ctrl.Request{NamespacedName: key}))
+	}
+	before := len(cluster.Requests())
 	must(r.Reconcile(ctx, ctrl.Request{NamespacedName: key}))
+	require.False(t, slices.ContainsFunc(cluster.Requests()[before:], kfake.Request.IsWrite), "it comes to rest")
 
 	require.NoError(t, c.Get(ctx, key, login))
 	require.Equal(t, "first", string(login.Data["password"]))
@@ -136,6 +151,7 @@ func TestDashboardTakesOverFromAnEarlierOperator(t *testing.T) {
 	require.Equal(t, *template, web.Spec.Template, "no pod restarts")
 	require.NoError(t, c.Get(ctx, key, d))
 	require.Equal(t, []string{"demo.example/cleanup"}, d.Finalizers)
+	require.Zero(t, d.Status.ReadyReplicas, "no pod is ready")
 
 	require.NoError(t, c.Delete(ctx, d))
 	must(r.Reconcile(ctx, ctrl.Request{NamespacedName: key}))
