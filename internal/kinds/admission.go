@@ -23,6 +23,8 @@ func isWebhookConfiguration(kind schema.GroupKind) bool {
 
 // HasRefused reports whether an error is the refusal of this webhook configuration, admission policy,
 // binding or quota. The server says who refused only in its message.
+// See dispatcher.Dispatch in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/policy/validating/dispatcher.go
+// and CheckRequest in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/resourcequota/controller.go
 func HasRefused(kind schema.GroupKind, obj map[string]any, err error) bool {
 	var phrases []string
 	switch name := jsonval.String(obj, "metadata", "name"); {
@@ -42,11 +44,13 @@ func HasRefused(kind schema.GroupKind, obj map[string]any, err error) bool {
 }
 
 // IsUnreachableWebhook reports whether an error says that an admission webhook did not answer.
+// See ErrCallingWebhook in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/util/webhook/error.go
 func IsUnreachableWebhook(err error) bool {
 	return strings.Contains(err.Error(), `failed calling webhook "`)
 }
 
 // IsConversionFailure reports whether an error says that a CRD's conversion webhook did not answer.
+// See https://github.com/kubernetes/apiextensions-apiserver/blob/v0.34.3/pkg/apiserver/conversion/webhook_converter.go
 func IsConversionFailure(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "conversion webhook for ")
 }

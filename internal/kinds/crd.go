@@ -37,6 +37,7 @@ func ListedAs(crd map[string]any) (kind schema.GroupVersionKind, resource string
 }
 
 // ReplicasField returns the field behind the scale subresource of one version of a CRD, or nil.
+// See CustomResourceSubresourceScale in https://github.com/kubernetes/apiextensions-apiserver/blob/v0.34.3/pkg/apis/apiextensions/v1/types.go
 func ReplicasField(crd map[string]any, version string) []string {
 	versions, _ := jsonval.Get(crd, "spec", "versions").([]any)
 	for _, item := range versions {

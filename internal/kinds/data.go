@@ -31,12 +31,14 @@ func MayOwnData(kind schema.GroupKind) bool { return kind == statefulSet }
 
 // OwnsData reports whether an object is a StatefulSet that owns its PersistentVolumeClaims, so that
 // the garbage collector deletes them with it.
+// See StatefulSetPersistentVolumeClaimRetentionPolicy in https://github.com/kubernetes/api/blob/v0.34.3/apps/v1/types.go
 func OwnsData(kind schema.GroupKind, obj map[string]any) bool {
 	return MayOwnData(kind) && jsonval.String(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }
 
 // IsImmortalNamespace reports whether the server refuses to delete a Namespace, in words that look like
 // a missing right.
+// See Lifecycle.Admit in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/namespace/lifecycle/admission.go
 func IsImmortalNamespace(name string) bool {
 	return name == metav1.NamespaceDefault || name == metav1.NamespaceSystem || name == metav1.NamespacePublic
 }

@@ -53,6 +53,8 @@ var (
 )
 
 // replaceDefaults are the defaults of built-in structs, by Go type.
+// Most come from https://github.com/kubernetes/kubernetes/blob/033115ef8f35/pkg/apis/core/v1/defaults.go
+// and https://github.com/kubernetes/kubernetes/blob/04791b490660/pkg/apis/apps/v1/defaults.go
 var replaceDefaults = map[string]fieldDefaults{
 	"DeploymentSpec": {
 		"progressDeadlineSeconds": int64(600), "revisionHistoryLimit": int64(10),

@@ -1,6 +1,8 @@
 package kinds
 
 // Rules say which fields of one built-in struct are mutually exclusive.
+// Server-side apply does not know them, and keeps the field of another manager.
+// See https://github.com/kubernetes/kubernetes/issues/108081
 type Rules struct {
 	Union  *Union
 	Switch *Switch

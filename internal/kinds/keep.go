@@ -45,12 +45,15 @@ var (
 		{Paths: paths("metadata.finalizers", "metadata.ownerReferences", "metadata.generateName")},
 		{Paths: under("metadata.annotations", BorrowedKey, OfferKey)},
 		// Removing the stamp of `kubectl rollout restart` would restart the pods again.
+		// See https://github.com/kubernetes/kubernetes/blob/e93af314d654/staging/src/k8s.io/kubectl/pkg/polymorphichelpers/objectrestarter.go
 		{Paths: under("spec.template.metadata.annotations", "kubectl.kubernetes.io/restartedAt")},
 	}
 	replicas = Keep{Paths: paths("spec.replicas"), Always: true}
 	// Once an object is marked immutable, the mark cannot be taken back.
 	immutable = Keep{Paths: paths("immutable")}
 	webhooks  = []Keep{{Paths: paths("webhooks[*].clientConfig.caBundle"), IsPlaceholder: isBlankCABundle}}
+	// The server gives these to a Job's pod template, unless it has manualSelector.
+	// See generateSelector in https://github.com/kubernetes/kubernetes/blob/36f36813ae40/pkg/registry/batch/job/strategy.go
 	jobLabels = []string{"controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"}
 
 	labelsAndAnnotations = paths("metadata.labels[*]", "metadata.annotations[*]")
@@ -125,6 +128,8 @@ var keeps = map[schema.GroupKind][]Keep{
 		{Paths: labelsAndAnnotations, Keys: describesNode},
 		{Paths: labelsAndAnnotations, OwnedBy: "kubelet"},
 	},
+	// A controller writes the rules of an aggregated role.
+	// See ClusterRole.AggregationRule in https://github.com/kubernetes/api/blob/v0.34.3/rbac/v1/types.go
 	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {{Paths: paths("rules"), IsPlaceholder: jsonval.IsZero, When: hasField("aggregationRule")}},
 
 	{Group: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration"}: webhooks,

@@ -52,7 +52,7 @@ func keepsOldPods(kind schema.GroupKind, obj map[string]any) bool {
 	}
 	counters, generation := podCounters[kind], number("metadata", "generation")
 	switch pods := number("status", counters.all); {
-	case pods == 0 || !IsServer(kind):
+	case pods == 0 || !IsLongRunning(kind):
 		return false
 	case counters.updated == "":
 		return generation > 1
@@ -61,15 +61,16 @@ func keepsOldPods(kind schema.GroupKind, obj map[string]any) bool {
 	}
 }
 
-// IsServer reports whether a kind is a workload whose pods run until they are stopped.
-func IsServer(kind schema.GroupKind) bool {
+// IsLongRunning reports whether a kind is a workload whose pods run until they are stopped.
+func IsLongRunning(kind schema.GroupKind) bool {
 	_, isWorkload := podCounters[kind]
 	return isWorkload && kind != Job && kind != CronJob
 }
 
 // NeverUpdatesPods reports whether a kind is a workload that leaves its pods as they are when its template changes.
+// See https://kubernetes.io/docs/concepts/workloads/controllers/replicaset/#deleting-just-a-replicaset
 func NeverUpdatesPods(kind schema.GroupKind) bool {
-	return IsServer(kind) && podCounters[kind].updated == ""
+	return IsLongRunning(kind) && podCounters[kind].updated == ""
 }
 
 // Selects reports whether a Service selects a workload's pods.

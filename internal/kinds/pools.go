@@ -38,6 +38,7 @@ func containsValue(values []any, wanted any) bool {
 }
 
 // Pools are what a kind allocates. A dry-run create finds a taken port, but not a taken address.
+// See allocIPs and txnAllocNodePorts in https://github.com/kubernetes/kubernetes/blob/164276175fb2/pkg/registry/core/service/storage/alloc.go
 type Pools struct{ Ports, Addresses Pool }
 
 var pools = map[schema.GroupKind]Pools{service: {

@@ -15,6 +15,7 @@ const (
 	stageClasses
 	stageAccess
 	// Without the verb bind, a binding is refused unless its role exists.
+	// See https://github.com/kubernetes/kubernetes/pull/39383
 	stageBindings
 	stageConfiguration
 	stageWorkloads

@@ -61,6 +61,8 @@ func hasEgressRules(policy map[string]any) bool {
 	return !jsonval.IsZero(jsonval.Get(policy, "spec", "egress"))
 }
 
+// policyTypes returns what a new NetworkPolicy gets.
+// See SetDefaults_NetworkPolicy in https://github.com/kubernetes/kubernetes/blob/0d173114bee8/pkg/apis/networking/v1/defaults.go
 func policyTypes(policy map[string]any) any {
 	if hasEgressRules(policy) {
 		return []any{"Ingress", "Egress"}
@@ -85,10 +87,13 @@ func isExternalName(service map[string]any) bool {
 }
 
 // isHeadless is false for a Service that becomes an ExternalName, since the server clears its clusterIP.
+// See ServiceSpec.ClusterIP in https://github.com/kubernetes/api/blob/v0.34.3/core/v1/types.go
 func isHeadless(clusterIP any, target map[string]any) bool {
 	return clusterIP == "None" && !isExternalName(target)
 }
 
+// ipFamilyPolicy returns what a new Service gets. An update that leaves the field out keeps the live value.
+// See initIPFamilyFields in https://github.com/kubernetes/kubernetes/blob/164276175fb2/pkg/registry/core/service/storage/alloc.go
 func ipFamilyPolicy(desired, target map[string]any) any {
 	families, _ := jsonval.Get(desired, "spec", "ipFamilies").([]any)
 	addresses, _ := jsonval.Get(desired, "spec", "clusterIPs").([]any)

@@ -8,6 +8,8 @@ var (
 	podsNotRemoved   = waiting("its old or surplus pods are not removed yet")
 )
 
+// deploymentRule is modelled on `kubectl rollout status`, as are the rules of a StatefulSet and a DaemonSet.
+// See https://github.com/kubernetes/kubernetes/blob/04791b490660/staging/src/k8s.io/kubectl/pkg/polymorphichelpers/rollout_status.go
 func deploymentRule(live map[string]any) Verdict {
 	status, replicas := jsonval.Map(live, "status"), wantedReplicas(live)
 	isUpdated := integer(status, "updatedReplicas") >= replicas
@@ -48,6 +50,7 @@ func statefulSetRule(live map[string]any) Verdict {
 }
 
 // statefulSetIsUpdated allows for a partition, below which the pods keep the old revision on purpose.
+// See RollingUpdateStatefulSetStrategy in https://github.com/kubernetes/api/blob/v0.34.3/apps/v1/types.go
 func statefulSetIsUpdated(live map[string]any) bool {
 	status := jsonval.Map(live, "status")
 	partition := integer(live, "spec", "updateStrategy", "rollingUpdate", "partition")
@@ -121,6 +124,7 @@ func podRule(live map[string]any) Verdict {
 
 // persistentVolumeClaimRule does not wait for a volume. Under WaitForFirstConsumer, binding needs the
 // very pod that would be held back.
+// See VolumeBindingWaitForFirstConsumer in https://github.com/kubernetes/api/blob/v0.34.3/storage/v1/types.go
 func persistentVolumeClaimRule(live map[string]any) Verdict {
 	if jsonval.String(live, "status", "phase") == "Lost" {
 		return failed("it has lost its volume")

@@ -173,7 +173,7 @@ func (e expression) judge(ctx context.Context, vars cel.Vars) Verdict {
 	var evaluation *cel.Error
 	switch {
 	case errors.As(err, &evaluation) && evaluation.MissingKey:
-		// The way out that follows the cause is for expressions that must not fail.
+		// The error's advice, after the semicolon, does not apply here: a missing field only means waiting.
 		cause, _, _ := strings.Cut(evaluation.Error(), "; ")
 		return waiting(e.annotation + " reads a field that is not there yet (" + cause + ")")
 	case err != nil && ctx.Err() != nil:

@@ -23,6 +23,7 @@ import (
 const Mask = "***"
 
 // The server answers a patch that it cannot decode with a quotation of the whole object.
+// See jsonPatcher.applyPatchToCurrentObject in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/endpoints/handlers/patch.go
 var quotedObject = regexp.MustCompile(`Invalid value: "(?:\{|map\[)(?:[^"\\]|\\.)*": `)
 
 const (

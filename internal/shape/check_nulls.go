@@ -42,7 +42,7 @@ func (c *checker) warnOfNull(wayOut string) {
 // convention: a Service's selector, or workloadSelector.labels in a custom resource.
 func selectsByLabels(parent, name string) bool {
 	if name == "nodeSelector" {
-		// Charts set one of its keys to null in order to remove their default.
+		// A Helm chart's user sets one of its keys to null in order to remove the chart's default.
 		return false
 	}
 	isSelector := func(name string) bool {

@@ -96,6 +96,7 @@ func (t *Type) Contradicts(want, have any) bool {
 			return false
 		}
 		// The server rounds some quantities up to thousandths.
+		// See SetDefaults_ResourceList in https://github.com/kubernetes/kubernetes/blob/033115ef8f35/pkg/apis/core/v1/defaults.go
 		mayBeRounded := t.Kind == Quantity && sameQuantity(want, have, resource.Milli)
 		return !mayBeRounded
 	}

@@ -151,6 +151,7 @@ func (r resolver) fill(t *Type, def *definition) {
 }
 
 // listKeys follows the list type, or the patch strategy where an older schema has no list type.
+// See https://kubernetes.io/docs/reference/using-api/server-side-apply/#merge-strategy
 func (d *definition) listKeys() (keys []string, atomic bool) {
 	merges := d.ListType == "" && strings.Contains(d.PatchStrategy, "merge")
 	switch {

@@ -51,6 +51,7 @@ var (
 	freeForm = &Type{Nullable: true}
 	// unknown is data of which nothing is known. As on the server, its maps merge by key and its
 	// lists are atomic.
+	// See DeducedParseableType in https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/typed/parser.go
 	unknown = &Type{Guessed: true}
 )
 

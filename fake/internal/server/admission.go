@@ -18,6 +18,7 @@ import (
 )
 
 // exemptFromWebhooks keeps a broken webhook from blocking its own repair.
+// See IsExemptAdmissionConfigurationResource in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/webhook/predicates/rules/rules.go
 func (c *call) exemptFromWebhooks() bool {
 	return c.internal || c.kind.GVK.Group == admissionregistrationv1.GroupName
 }

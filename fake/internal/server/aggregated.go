@@ -10,7 +10,7 @@ import (
 )
 
 // wantsAggregated reports whether to answer /api and /apis with every resource at once. Without
-// Envtest a client asks for each group version, as the tests that count or fail those requests expect.
+// Envtest a client asks for each group version, so that a test can count or fail each of those requests.
 func (c *call) wantsAggregated() bool {
 	for clause := range strings.SplitSeq(c.http.Header.Get("Accept"), ",") {
 		if asked, _ := discovery.ContentTypeIsGVK(clause, aggregatedKind); asked {

@@ -25,6 +25,7 @@ func referenceTo(uid types.UID, obj kind.Object) *metav1.OwnerReference {
 }
 
 // collectDependents deletes what only owner kept alive. What has another owner just loses the reference.
+// See attemptToDeleteItem in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
 func (s *Server) collectDependents(owner kind.Object, policy metav1.DeletionPropagation) error {
 	for _, key := range s.dependents(owner) {
 		var err error

@@ -26,7 +26,7 @@ func (c *call) post() (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	// A command's uid is a precondition.
+	// A command, such as a Binding, keeps its uid, which is a precondition on the object that it names.
 	if !c.view().Is(kind.Command) {
 		wipeSystemFields(obj)
 	}
@@ -85,6 +85,7 @@ func (c *call) generateName(obj kind.Object, prefix string) {
 }
 
 // admitNew refuses an object whose namespace or definition is missing or on its way out.
+// See Lifecycle.Admit in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/namespace/lifecycle/admission.go
 func (c *call) admitNew(obj kind.Object) error {
 	definition := c.store.Get(store.Key{Resource: kind.Definitions, Name: c.kind.Resource().String()})
 	if definition != nil && definition.GetDeletionTimestamp() != nil {

@@ -127,6 +127,7 @@ func (c *call) checkPreconditions(want *metav1.Preconditions, obj kind.Object) e
 }
 
 // propagation returns the policy of a deletion. The options prevail, then the finalizers, then the kind's default.
+// See shouldOrphanDependents in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 func (c *call) propagation(options metav1.DeleteOptions, obj kind.Object) metav1.DeletionPropagation {
 	orphan := options.OrphanDependents //nolint:staticcheck // Deprecated, and still obeyed.
 	switch {

@@ -23,11 +23,13 @@ func (c *call) track(live, obj kind.Object) (kind.Object, error) {
 		return tracked.(kind.Object), nil
 	}
 	// A real server lets the write through, and loses every entry.
+	// See UpdateNoErrors in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/util/managedfields/internal/fieldmanager.go
 	obj.SetManagedFields(nil)
 	return obj, nil
 }
 
 // keepTimesOfNoOp undoes new times in managedFields when nothing else differs.
+// See IgnoreManagedFieldsTimestampsTransformer in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/endpoints/handlers/fieldmanager/equality.go
 func keepTimesOfNoOp(obj, live kind.Object) {
 	entries, before := slices.Clone(obj.GetManagedFields()), live.GetManagedFields()
 	if len(entries) != len(before) || len(entries) == 0 {

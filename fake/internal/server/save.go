@@ -29,6 +29,7 @@ func (c *call) save(obj kind.Object) (kind.Object, error) {
 }
 
 // commit writes obj if it differs from what is stored, or removes it if it was only waiting for finalizers.
+// See ShouldDeleteDuringUpdate in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 func (s *Server) commit(key store.Key, obj kind.Object) error {
 	old := s.store.Get(key)
 	if old != nil && old.GetDeletionTimestamp() != nil && !s.held(obj) {

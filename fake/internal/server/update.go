@@ -48,6 +48,7 @@ func (c *call) checkUID(want types.UID, live kind.Object) error {
 }
 
 // update is the path that PUT and every kind of patch share.
+// See Store.Update in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 func (c *call) update(mayCreate bool, change edit) (reply, error) {
 	live, err := c.live()
 	if apierrors.IsNotFound(err) && mayCreate && c.Subresource == "" {

@@ -35,7 +35,7 @@ func (p *pass) getPastAdmission() Step {
 			if p.want.Teardown {
 				return p.remove(inTheWay)
 			}
-			// The inventory may be what it refuses, so this does not wait for a write of that.
+			// The admission may refuse the inventory too, so the inventory is only read here, and not written first.
 			return first(func() Step { return p.requireCurrentParent(0) }, func() Step {
 				_, step := p.read(p.want.home, FromServer, 0)
 				return step
@@ -87,7 +87,7 @@ func (p *pass) isRefusedByOwnWebhook(err error) bool {
 }
 
 // backendOf lists the members that serve a webhook: its Services, and the workloads that those select.
-// If none of its Services is a member, any server among the members may be its backend.
+// If none of its Services is a member, any long-running workload among the members may be its backend.
 func (p *pass) backendOf(webhook Entry) (members []int) {
 	var services []int
 	for _, ref := range kinds.ServicesCalledBy(p.want.Members[p.want.index[webhook.Key]].manifest()) {
@@ -98,7 +98,7 @@ func (p *pass) backendOf(webhook Entry) (members []int) {
 	for i := range p.want.Members {
 		m := &p.want.Members[i]
 		selectsIt := func(service int) bool { return kinds.Selects(p.want.Members[service].manifest(), m.manifest()) }
-		if kinds.IsServer(m.GroupKind()) && (len(services) == 0 || slices.ContainsFunc(services, selectsIt)) {
+		if kinds.IsLongRunning(m.GroupKind()) && (len(services) == 0 || slices.ContainsFunc(services, selectsIt)) {
 			members = append(members, i)
 		}
 	}

@@ -48,6 +48,7 @@ func (p *pass) amendUnwritten() Step {
 
 // moveReferences comes before an inventory forgets its former owner, or that owner's former API version,
 // which the garbage collector may no longer follow. It adds no reference: a member gets that at its turn.
+// See isDangling in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
 func (p *pass) moveReferences() Step {
 	owner := p.want.Owner
 	hasOldVersion := func(ref metav1.OwnerReference) bool {

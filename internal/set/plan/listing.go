@@ -58,6 +58,7 @@ func (p *pass) readListing() Step {
 	if p.want.Teardown && p.has(readsParentFirst) {
 		// The garbage collector takes the parent's orphan finalizer off only after the inventory's owner
 		// reference. In this order, one of the two reads shows a deletion with orphan propagation.
+		// See attemptToOrphanWorker in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
 		if _, step := p.readParent(0); step != nil {
 			return step
 		}
@@ -202,7 +203,7 @@ func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 		case step != nil && p.view.Objects[at.Key].Source != Forbidden:
 			return nil, step
 		case !live.Exists, live.Fault != nil, header.ParentUID != parent.UID && !holdsParent:
-			// It is a stranger's, or an earlier parent's.
+			// No inventory is there, or it belongs to a stranger or to an earlier parent of the same name.
 		case at.Set != w.ID:
 			return nil, Finish{Err: fmt.Errorf("the set has its inventory in %q under an earlier field manager, so both Set.Namespace "+
 				"and the manager have changed; change one of them in one call, and the other in the next", namespace)}
@@ -273,7 +274,7 @@ func (p *pass) admitListing() Step {
 	case !p.own.Exists:
 		return p.requireParent(p.own.seq)
 	case p.own.Terminating, w.Parent != nil && header.ParentUID != w.Parent.UID:
-		// These too are what a parent leaves behind that was deleted or replaced, while a cache still shows it.
+		// Like a missing inventory, these may mean that the parent was deleted or replaced, and a cache still shows it.
 		return p.requireParent(0)
 	default:
 		return nil

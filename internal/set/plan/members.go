@@ -199,7 +199,7 @@ func (p *pass) takeOver(m *Member, live Object) (formerOwners []*intent.Owner, m
 		}
 		mayTake = true
 		if live.hasReference(isController) {
-			// That set's owner need not be its parent.
+			// The controller may be that set's owner, which only its inventory names.
 			stored, step := p.read(from.inventoryIn(from.Namespace, live.Marker.Set), FromServer, 0)
 			if step != nil {
 				return nil, false, step

@@ -182,7 +182,9 @@ func (p *pass) holdParent() Step {
 	wanted := p.finalizer()
 	retired := p.retired(wanted)
 	if p.own.Terminating {
-		// It cannot get a new finalizer and would go at once without its old one, so the parent keeps that too.
+		// A terminating inventory cannot get a new finalizer, and would go at once without its old one.
+		// So the parent keeps the old one too.
+		// See ValidateNoNewFinalizers in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/api/validation/objectmeta.go
 		retired = nil
 	}
 	if p.want.Parent == nil || (wanted == "" && len(retired) == 0) {

@@ -90,7 +90,7 @@ func (p *pass) remove(former []Entry) Step {
 			if removal.isFinished() {
 				finished = append(finished, removal)
 			}
-			// Nothing that comes after a Namespace is needed to empty it.
+			// A terminating Namespace holds up no later turn, because it empties without those members.
 			isLeaving := !p.view.Objects[e.Key].Value.Exists || e.GroupKind() == kinds.Namespace
 			isClear = isClear && (removal.isFinished() || (removal.State == Deleting && isLeaving))
 		}
@@ -192,8 +192,9 @@ func (p *pass) release(e Entry, live Object, why string) (Verdict, Step) {
 		owner := p.formerMemberNamedBy(ref, e.Key)
 		return p.isToOurOwner(e.Key)(ref) || (owner != nil && p.whyKept(*owner, Object{}) == "")
 	})
-	// Without the verb bind, no write to a binding whose role is gone passes, but one of its owner
-	// references alone. The refusal is a 404. Its marker is left, and means nothing without an entry.
+	// Without the verb bind, the server answers a write to a binding whose role is gone with 404, unless only
+	// owner references or finalizers change. So the marker stays, and means nothing without an entry.
+	// See IsOnlyMutatingGCFields in https://github.com/kubernetes/kubernetes/blob/135f88469513/pkg/registry/rbac/helpers.go
 	if attempt := p.view.Attempts[e.Key]; apierrors.IsNotFound(attempt.Err) && attempt.To.Marker.Set == "" {
 		why = "it is released but keeps its marker, which the server does not let us remove; it is not deleted, because " + why
 		if to.hasMetadataOf(live) {
@@ -216,6 +217,7 @@ func (p *pass) release(e Entry, live Object, why string) (Verdict, Step) {
 // delete chooses the propagation. A workload is gone only when its pods are, and they may need what goes
 // after it. Foreground deletion waits for them with no right on Pods, but never ends without a garbage
 // collector or with a dead node. So it is given only as long as the pods are.
+// See https://kubernetes.io/docs/concepts/architecture/garbage-collection/#foreground-deletion
 func (p *pass) delete(e Entry, live Object) (Verdict, Step) {
 	pods, isWorkload := kinds.PodsOf(e.GroupKind(), live.Content)
 	asksForForeground := e.Strategy == annotations.Foreground
@@ -231,6 +233,7 @@ func (p *pass) delete(e Entry, live Object) (Verdict, Step) {
 		return Verdict{State: Deleting, Message: TerminatingMessage(live.Finalizers)}, nil
 	case live.Terminating:
 		// A second delete would take the finalizer off too, but the server then fails its precondition.
+		// See Store.Delete in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 		change.Verb, change.To = EditMetadata, live.withFinalizers("", metav1.FinalizerDeleteDependents)
 		change.To.Exists = len(change.To.Finalizers) > 0
 	case asksForForeground, pods.Exist && slices.ContainsFunc(p.former(), goesLater):

@@ -203,6 +203,7 @@ func (p *pass) whyNamespaceIsOccupied(name string) (string, Step) {
 
 // whyNamespaceHoldsData looks for claims that no inventory knows. Another set may have released one
 // there, or an inventory that was lost, or a StatefulSet may have left one.
+// See https://kubernetes.io/docs/tasks/administer-cluster/namespaces/#deleting-a-namespace
 func (p *pass) whyNamespaceHoldsData(name string) (string, Step) {
 	if slices.Contains(p.want.AllowDelete, kinds.PersistentVolumeClaim) {
 		return "", nil
@@ -220,6 +221,8 @@ func (p *pass) whyNamespaceHoldsData(name string) (string, Step) {
 }
 
 // whyDefinitionIsNeeded looks for objects of a CRD's kind. The set's own former ones went in an earlier turn.
+// Deleting the CRD would delete them all.
+// See deleteInstances in https://github.com/kubernetes/apiextensions-apiserver/blob/v0.34.3/pkg/controller/finalizer/crd_finalizer.go
 func (p *pass) whyDefinitionIsNeeded(crd map[string]any) (string, Step) {
 	kind := kinds.DefinedBy(crd)
 	if slices.ContainsFunc(p.want.Members, func(m Member) bool { return m.GroupKind() == kind }) {

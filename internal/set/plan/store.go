@@ -101,6 +101,7 @@ func (p *pass) wantedInventory() Object {
 		header.ParentUID, header.Generation = w.Parent.UID, w.Passed.Generation
 		// A teardown by finalizer has to know of a deletion with orphan propagation. That shows only if the
 		// reference is the sole one, because the garbage collector also takes off one that is not needed.
+		// See attemptToDeleteItem in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
 		if finalizer != "" && header.Owner != keyOf(w.Parent) && w.Parent.UID != "" && w.Parent.CheckMayOwn(w.home.In("")) == nil {
 			header.RefersToParent, header.Owned = true, false
 		}

@@ -45,8 +45,9 @@ func (p *pass) admitTeardown() Step {
 	case !p.isParent(live) && len(p.sources) == 0:
 		return Finish{Done: true}
 	case !p.isParent(live), !live.Terminating && !w.Explicit && p.has(checksParentTerminates):
-		// The members are now its successor's, or are left to an explicit DeleteSet. An ApplySet that has
-		// seen its parent alive never tears down: without uids, that is how a successor shows.
+		// The members now belong to a new parent of the same name, or are left to an explicit DeleteSet.
+		// With a client that gives no uids, a new parent shows only by not being terminating. So an ApplySet
+		// that finds its parent alive never tears down.
 		return halt(parentIsGone)
 	default:
 		return p.checkIsCurrent(live)
@@ -193,7 +194,8 @@ func (p *pass) deleteInventories() Step {
 		return Finish{}
 	}
 	for _, s := range p.sources {
-		// A terminating one would go at once, and no later call could tell that a retired finalizer is the set's.
+		// A terminating inventory keeps its finalizer for now. It would go at once, and no later call could
+		// tell that a retired finalizer on the parent is the set's.
 		if step := p.letGoOf(s); step != nil && !s.Terminating {
 			return step
 		}

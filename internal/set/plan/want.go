@@ -154,7 +154,7 @@ func (w *Want) Complete() (faults map[int]error) {
 	for _, manager := range w.Managers[1:] {
 		w.earlierIDs = append(w.earlierIDs, w.IDUnder(manager))
 	}
-	// The spare one may be on the parent though its inventory is lost, so a teardown always removes it.
+	// The parent may have the spare finalizer though its inventory is lost, so a teardown always removes that.
 	if w.Finalizer == "" && (w.Teardown || w.Finalizes || !w.mayOwn(w.home.Key)) {
 		w.Finalizer = w.SpareFinalizer
 	}
