@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 )
 
 var (
@@ -25,8 +26,6 @@ func BenchmarkSets(b *testing.B)    { wholeSets.compare(b, *setAppCount) }
 
 func (s suite) compare(b *testing.B, apps int) {
 	c := startCluster(b)
-	server, err := discovery.NewDiscoveryClientForConfigOrDie(c.cfg).ServerVersion()
-	require.NoError(b, err)
 	// What the server and this process do only once stays out of the first round.
 	s.runRound(c, min(apps, 10))
 	var rs rounds
@@ -34,11 +33,16 @@ func (s suite) compare(b *testing.B, apps int) {
 		fmt.Fprintf(os.Stderr, "round %d of %d\n", i+1, *roundCount)
 		rs = append(rs, s.runRound(c, apps))
 	}
-	fmt.Printf("\n%d objects, median of %d rounds, kube-apiserver %s.%s, %s, %d cores\n",
-		rs[0][cell{s.contenders[0], create}].objects, len(rs), server.Major, server.Minor, runtime.Version(), runtime.NumCPU())
+	fmt.Printf("\n%d objects, %s\n", rs[0][cell{s.contenders[0], create}].objects, conditionsOf(b, c.cfg))
 	s.printCosts(rs, os.Stdout)
-	s.printTargets(rs, os.Stdout)
+	s.printRatios(rs, os.Stdout)
 	fmt.Println()
+}
+
+func conditionsOf(tb testing.TB, cfg *rest.Config) string {
+	server, err := discovery.NewDiscoveryClientForConfigOrDie(cfg).ServerVersion()
+	require.NoError(tb, err)
+	return fmt.Sprintf("median of %d rounds, kube-apiserver %s.%s, %s, %d cores", *roundCount, server.Major, server.Minor, runtime.Version(), runtime.NumCPU())
 }
 
 // A rival that made more requests than it needs would flatter the library.
@@ -75,8 +79,8 @@ func TestTheReportGivesMedians(t *testing.T) {
 	}
 	var out strings.Builder
 	singleObjects.printCosts(rs, &out)
-	singleObjects.printTargets(rs, &out)
+	singleObjects.printRatios(rs, &out)
 	assert.Contains(t, out.String(), "| kconverge, ssa | 2 ms (1.5) | 20 µs (0) |")
-	assert.Contains(t, out.String(), "| no-op | hand-tuned CreateOrUpdate | 1/100 | 1/200 to 0.45 | at most 0.20 | yes |")
-	assert.Contains(t, out.String(), "| no-op after a status write | hand-tuned CreateOrUpdate | 1.00 | 1.00 to 1.00 | at most 0.20 | no |")
+	assert.Contains(t, out.String(), "| no-op | hand-tuned CreateOrUpdate | 1/100 (1/200 to 0.45) |")
+	assert.Contains(t, out.String(), "| no-op after a status write | hand-tuned CreateOrUpdate | 1.00 (1.00 to 1.00) |")
 }

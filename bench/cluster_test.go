@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/kconverge/kconverge/bench/internal/shop"
 	"github.com/kconverge/kconverge/internal/testenv"
 )
 
@@ -72,7 +73,7 @@ type snapshot map[objectID]*unstructured.Unstructured
 // read lists a namespace on the server, and waits until the cache shows the same.
 func (c *cluster) read(namespace string) snapshot {
 	live := snapshot{}
-	for _, sample := range (app{}).objects() {
+	for _, sample := range (shop.App{}).Objects() {
 		gvk := sample.GetObjectKind().GroupVersionKind()
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
@@ -108,7 +109,7 @@ func (c *cluster) writeStatus(live snapshot) {
 
 // empty keeps one round's objects from weighing on the next.
 func (c *cluster) empty(namespace string) {
-	for _, sample := range (app{}).objects() {
+	for _, sample := range (shop.App{}).Objects() {
 		require.NoError(c.tb, c.client.DeleteAllOf(c.tb.Context(), sample, client.InNamespace(namespace)))
 	}
 }

@@ -16,11 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/kconverge/kconverge/annotations"
+	"github.com/kconverge/kconverge/bench/internal/handtuned"
+	"github.com/kconverge/kconverge/bench/internal/shop"
 	"github.com/kconverge/kconverge/reconcile"
 	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
-const fieldManager = "shop-operator"
+const fieldManager = shop.FieldManager
 
 // converge makes a live object match desired, which it may overwrite.
 type converge func(ctx context.Context, desired client.Object) error
@@ -65,7 +67,7 @@ func oneByOne(start func(testing.TB, manager.Manager) converge) func(testing.TB,
 
 func newApplier(tb testing.TB, mgr manager.Manager, opts reconcile.Options) *reconcile.Applier {
 	opts.FieldManager = fieldManager
-	for _, obj := range (app{}).objects() {
+	for _, obj := range (shop.App{}).Objects() {
 		opts.Cache.Kinds = append(opts.Cache.Kinds, obj)
 	}
 	applier, err := ctrlruntime.ForManager(mgr, opts)
@@ -132,6 +134,14 @@ func fluxOn(c client.Client) converge {
 	resources := newFlux(c)
 	return func(ctx context.Context, desired client.Object) error {
 		_, err := resources.Apply(ctx, desired.(*unstructured.Unstructured), ssa.DefaultApplyOptions())
+		return err
+	}
+}
+
+func startCreateOrUpdate(tb testing.TB, mgr manager.Manager) converge {
+	c := cachedClient(tb, mgr)
+	return func(ctx context.Context, desired client.Object) error {
+		_, err := handtuned.CreateOrUpdate(ctx, c, nil, desired)
 		return err
 	}
 }

@@ -32,17 +32,17 @@ func BenchmarkClientCPU(b *testing.B) {
 			times[who] = append(times[who], c.cpuPerChange(who))
 		}
 	}
-	printHeader(os.Stdout, "client CPU per change", "median", "ours against it", "range of rounds", "target", "met")
+	printHeader(os.Stdout, "client CPU per change", "median", "ours against it (range)")
 	for _, who := range contenders {
 		var own, ratios sample
 		for round, ms := range times[who] {
 			own, ratios = own.with(ms), ratios.with(times[underSSA][round]/ms)
 		}
-		cells := ratios.against(1.5)
+		against := ratios.ratios()
 		if who == underSSA {
-			cells = make([]string, len(cells))
+			against = ""
 		}
-		printRow(os.Stdout, append([]string{who.name, duration(own.median())}, cells...)...)
+		printRow(os.Stdout, who.name, duration(own.median()), against)
 	}
 	fmt.Println()
 }

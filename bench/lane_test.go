@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"runtime/pprof"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kconverge/kconverge/bench/internal/shop"
 	"github.com/kconverge/kconverge/internal/testenv"
 )
 
@@ -43,8 +45,8 @@ func (l *lane) restart() {
 	cfg := rest.CopyConfig(l.cfg)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return counter{next, &l.requests} })
 	l.converge = l.contender.start(l.tb, managerFor{l.manager, cfg, l.manager.GetCache()})
-	spare := app{namespace: l.namespace, name: "spare-" + rand.String(8)}
-	require.NoError(l.tb, l.converge(l.tb.Context(), l.owner, l.inputs(spare.objects())), l.contender.name)
+	spare := shop.App{Namespace: l.namespace, Name: "spare-" + rand.String(8)}
+	require.NoError(l.tb, l.converge(l.tb.Context(), l.owner, l.inputs(spare.Objects())), l.contender.name)
 }
 
 func (l *lane) refresh() { l.live = l.read(l.namespace) }
@@ -60,7 +62,7 @@ func firstApps(n int) []int {
 // desired builds the objects of some apps anew, as each pass of a reconciler does.
 func (l *lane) desired(apps []int, p *phase) (objects []client.Object) {
 	for _, i := range apps {
-		objects = append(objects, app{l.namespace, fmt.Sprint("shop-", i), p.revision}.objects()...)
+		objects = append(objects, shop.App{Namespace: l.namespace, Name: fmt.Sprint("shop-", i), Revision: p.revision}.Objects()...)
 	}
 	return objects
 }
@@ -97,27 +99,27 @@ func (l *lane) verify(apps []int, p *phase) {
 		id := idOf(desired)
 		where := fmt.Sprintf("%s, %s: %s %s", l.contender.name, p.name, id.kind, id.name)
 		require.NotNil(l.tb, l.live[id], where)
-		l.requireWithin(toUnstructured(l.tb, desired).Object, l.live[id].Object, where+": ")
+		requireWithin(l.tb, toUnstructured(l.tb, desired).Object, l.live[id].Object, where+": ")
 		written := before[id] == nil || before[id].GetResourceVersion() != l.live[id].GetResourceVersion()
 		require.Equal(l.tb, p.writes, written, "%s: whether it was written", where)
 	}
 }
 
 // requireWithin lets got have more keys than want, since the server adds defaults.
-func (l *lane) requireWithin(want, got any, path string) {
+func requireWithin(tb testing.TB, want, got any, path string) {
 	switch want := want.(type) {
 	case map[string]any:
 		fields, _ := got.(map[string]any)
 		for key, value := range want {
-			l.requireWithin(value, fields[key], path+"."+key)
+			requireWithin(tb, value, fields[key], path+"."+key)
 		}
 	case []any:
-		require.Len(l.tb, got, len(want), path)
+		require.Len(tb, got, len(want), path)
 		for i, value := range want {
-			l.requireWithin(value, got.([]any)[i], fmt.Sprintf("%s[%d]", path, i))
+			requireWithin(tb, value, got.([]any)[i], fmt.Sprintf("%s[%d]", path, i))
 		}
 	default:
-		require.Equal(l.tb, want, got, path)
+		require.Equal(tb, want, got, path)
 	}
 }
 

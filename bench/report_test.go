@@ -7,11 +7,10 @@ import (
 	"strings"
 )
 
-// target bounds our time, as a share of a rival's in the same round.
-type target struct {
+// comparison is our time, as a share of a rival's in the same round.
+type comparison struct {
 	phase       *phase
 	ours, rival *contender
-	atMost      float64
 }
 
 type rounds []round
@@ -19,7 +18,7 @@ type rounds []round
 // sample is one figure from each round, in rising order.
 type sample []float64
 
-func (rs rounds) sample(figure func(round) float64) (s sample) {
+func sampleOf[Round any](rs []Round, figure func(Round) float64) (s sample) {
 	for _, r := range rs {
 		s = s.with(figure(r))
 	}
@@ -43,38 +42,39 @@ func (s suite) printCosts(rs rounds, out io.Writer) {
 	for _, who := range s.contenders {
 		row := []string{who.name}
 		for _, p := range s.phases {
-			ms := rs.sample(func(r round) float64 { return r[cell{who, p}].milliseconds() })
-			requests := rs.sample(func(r round) float64 { return r[cell{who, p}].requestsPerObject() })
+			ms := sampleOf(rs, func(r round) float64 { return r[cell{who, p}].milliseconds() })
+			requests := sampleOf(rs, func(r round) float64 { return r[cell{who, p}].requestsPerObject() })
 			row = append(row, fmt.Sprintf("%s (%.3g)", duration(ms.median()), requests.median()))
 		}
 		printRow(out, row...)
 	}
 }
 
-func (s suite) printTargets(rs rounds, out io.Writer) {
-	printHeader(out, "time of", "in", "against", "median", "range of rounds", "target", "met")
-	for _, t := range s.targets {
-		ratios := rs.sample(func(r round) float64 {
-			return r[cell{t.ours, t.phase}].milliseconds() / r[cell{t.rival, t.phase}].milliseconds()
+func (s suite) printRatios(rs rounds, out io.Writer) {
+	printHeader(out, "time of", "in", "against", "ratio (range)")
+	for _, c := range s.comparisons {
+		ratios := sampleOf(rs, func(r round) float64 {
+			return r[cell{c.ours, c.phase}].milliseconds() / r[cell{c.rival, c.phase}].milliseconds()
 		})
-		printRow(out, append([]string{t.ours.name, t.phase.name, t.rival.name}, ratios.against(t.atMost)...)...)
+		printRow(out, c.ours.name, c.phase.name, c.rival.name, ratios.ratios())
 	}
 }
 
-// against returns the cells for the median, the range, the target and whether it is met.
-func (s sample) against(atMost float64) []string {
-	met := "no"
-	if s.median() <= atMost {
-		met = "yes"
-	}
-	return []string{ratio(s.median()), ratio(s[0]) + " to " + ratio(s[len(s)-1]), "at most " + ratio(atMost), met}
+// ratios returns the median with the range of the rounds.
+func (s sample) ratios() string {
+	return fmt.Sprintf("%s (%s to %s)", ratio(s.median()), ratio(s[0]), ratio(s[len(s)-1]))
 }
 
 func duration(milliseconds float64) string {
-	if milliseconds < 1 {
+	// Three digits would round what is just below a limit to 1e+03.
+	switch {
+	case milliseconds < 0.9995:
 		return fmt.Sprintf("%.3g µs", milliseconds*1000)
+	case milliseconds < 999.5:
+		return fmt.Sprintf("%.3g ms", milliseconds)
+	default:
+		return fmt.Sprintf("%.3g s", milliseconds/1000)
 	}
-	return fmt.Sprintf("%.3g ms", milliseconds)
 }
 
 func ratio(r float64) string {

@@ -7,11 +7,11 @@ import (
 	"time"
 )
 
-// suite is one comparison.
+// suite is one benchmark of single calls.
 type suite struct {
-	contenders []*contender
-	phases     []*phase
-	targets    []target
+	contenders  []*contender
+	phases      []*phase
+	comparisons []comparison
 	// appsPerBatch is how many apps a contender converges before the next takes its turn.
 	appsPerBatch int
 }
@@ -19,14 +19,13 @@ type suite struct {
 var singleObjects = suite{
 	contenders: []*contender{underSSA, withObject, underMerge, underReplace, bareSSA, jsonSSA, flux, cachedFlux, handTuned},
 	phases:     []*phase{create, noOp, afterStatus, change, afterRestart},
-	targets: []target{
-		{noOp, underSSA, handTuned, 1.0 / 5},
-		{afterStatus, underSSA, handTuned, 1.0 / 5},
-		{noOp, withObject, handTuned, 1},
-		{afterStatus, withObject, handTuned, 1},
-		{noOp, underSSA, cachedFlux, 1.0 / 100},
-		{change, underSSA, bareSSA, 1.05},
-		{change, underSSA, jsonSSA, 1.05},
+	comparisons: []comparison{
+		{noOp, underSSA, handTuned},
+		{afterStatus, underSSA, handTuned},
+		{afterRestart, underSSA, handTuned},
+		{noOp, withObject, handTuned},
+		{noOp, underSSA, cachedFlux},
+		{change, underSSA, bareSSA},
 	},
 	// This is small enough to spread the server's drift over all contenders, and large enough that a
 	// call of microseconds is not timed just after the process slept on another's request.

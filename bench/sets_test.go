@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/kconverge/kconverge/bench/internal/handtuned"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -33,10 +34,11 @@ var (
 var wholeSets = suite{
 	contenders: []*contender{wholeSet, setWithCEL, stagedFlux, ownedHandTuned},
 	phases:     []*phase{create, afterStatus, atRest, restarted},
-	targets: []target{
-		{atRest, wholeSet, ownedHandTuned, 1.0 / 4},
-		{atRest, wholeSet, stagedFlux, 1.0 / 100},
-		{create, wholeSet, stagedFlux, 0.6},
+	comparisons: []comparison{
+		{atRest, wholeSet, ownedHandTuned},
+		{afterStatus, setWithCEL, ownedHandTuned},
+		{atRest, wholeSet, stagedFlux},
+		{create, wholeSet, stagedFlux},
 	},
 	appsPerBatch: math.MaxInt,
 }
@@ -80,7 +82,7 @@ func startOwnedCreateOrUpdate(tb testing.TB, mgr manager.Manager) convergeAll {
 	c := cachedClient(tb, mgr)
 	return func(ctx context.Context, owner client.Object, desired []client.Object) error {
 		for _, obj := range desired {
-			if err := createOrUpdateAny(ctx, c, owner, obj); err != nil {
+			if _, err := handtuned.CreateOrUpdate(ctx, c, owner, obj); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package bench
+package shop
 
 import (
 	"fmt"
@@ -13,32 +13,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// app is a Deployment with its Service and its ConfigMap. Two revisions differ in one field of each.
-type app struct {
-	namespace, name string
-	revision        int32
+// App is a Deployment with its Service and its ConfigMap. Two revisions differ in one field of each.
+type App struct {
+	Namespace, Name string
+	Revision        int32
 }
 
-func (a app) objects() []client.Object {
+// Objects builds all three anew.
+func (a App) Objects() []client.Object {
 	return []client.Object{a.deployment(), a.service(), a.configMap()}
 }
 
-func (a app) selector() map[string]string {
-	return map[string]string{"app.kubernetes.io/name": "shop", "app.kubernetes.io/instance": a.name}
+func (a App) selector() map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "shop", "app.kubernetes.io/instance": a.Name}
 }
 
-func (a app) labels() map[string]string {
+func (a App) labels() map[string]string {
 	labels := a.selector()
 	labels["app.kubernetes.io/component"] = "backend"
-	labels["app.kubernetes.io/managed-by"] = "shop-operator"
+	labels[ManagedByLabel] = FieldManager
 	return labels
 }
 
-func (a app) meta() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: a.namespace, Name: a.name, Labels: a.labels()}
+func (a App) meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: a.Namespace, Name: a.Name, Labels: a.labels()}
 }
 
-func (a app) deployment() *appsv1.Deployment {
+func (a App) deployment() *appsv1.Deployment {
 	return &appsv1.Deployment{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "apps/v1", Kind: "Deployment"},
 		ObjectMeta: a.meta(),
@@ -53,7 +54,7 @@ func (a app) deployment() *appsv1.Deployment {
 					Containers:         []corev1.Container{a.server(), exporter()},
 					Volumes: []corev1.Volume{
 						{Name: "config", VolumeSource: corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
-							LocalObjectReference: corev1.LocalObjectReference{Name: a.name},
+							LocalObjectReference: corev1.LocalObjectReference{Name: a.Name},
 						}}},
 						{Name: "tmp", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 					},
@@ -63,14 +64,14 @@ func (a app) deployment() *appsv1.Deployment {
 	}
 }
 
-func (a app) server() corev1.Container {
+func (a App) server() corev1.Container {
 	return corev1.Container{
 		Name:  "server",
-		Image: fmt.Sprintf("example.com/shop/server:1.%d.0", a.revision),
+		Image: fmt.Sprintf("example.com/shop/server:1.%d.0", a.Revision),
 		Args:  []string{"--config=/etc/shop/config.yaml", "--listen=:8080"},
 		Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}},
 		Env: []corev1.EnvVar{
-			{Name: "INSTANCE", Value: a.name},
+			{Name: "INSTANCE", Value: a.Name},
 			{Name: "GOMEMLIMIT", Value: "400MiB"},
 			{Name: "POD_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}}},
 			{Name: "DB_PASSWORD", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
@@ -108,30 +109,30 @@ func probe(path string) *corev1.Probe {
 	}
 }
 
-func (a app) service() *corev1.Service {
+func (a App) service() *corev1.Service {
 	return &corev1.Service{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Service"},
 		ObjectMeta: a.meta(),
 		Spec: corev1.ServiceSpec{
 			Selector: a.selector(),
 			Ports: []corev1.ServicePort{
-				{Name: "http", Port: 80, TargetPort: intstr.FromInt32(8080 + a.revision)},
+				{Name: "http", Port: 80, TargetPort: intstr.FromInt32(8080 + a.Revision)},
 				{Name: "metrics", Port: 9090, TargetPort: intstr.FromString("metrics")},
 			},
 		},
 	}
 }
 
-func (a app) configMap() *corev1.ConfigMap {
+func (a App) configMap() *corev1.ConfigMap {
 	return &corev1.ConfigMap{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 		ObjectMeta: a.meta(),
 		Data: map[string]string{
 			"config.yaml": "routes:\n" + strings.Repeat("  - {path: /api/v1/orders, upstream: orders, timeout: 30s}\n", 20),
-			"database":    "postgres://db:5432/" + a.name,
+			"database":    "postgres://db:5432/" + a.Name,
 			"features":    "checkout,search,reviews",
 			"log-level":   "info",
-			"workers":     fmt.Sprint(4 + a.revision),
+			"workers":     fmt.Sprint(4 + a.Revision),
 		},
 	}
 }

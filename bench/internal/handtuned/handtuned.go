@@ -1,9 +1,10 @@
-package bench
+// Package handtuned is controllerutil.CreateOrUpdate at its best. It knows each field that the benchmark's
+// objects set and each default that the server adds, so that it finds a no-op in the cache alone.
+package handtuned
 
 import (
 	"context"
 	"fmt"
-	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,18 +12,10 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 )
 
-// startCreateOrUpdate knows each field that these objects set and each default that the server adds,
-// so that it finds a no-op in the cache alone.
-func startCreateOrUpdate(tb testing.TB, mgr manager.Manager) converge {
-	c := cachedClient(tb, mgr)
-	return func(ctx context.Context, desired client.Object) error { return createOrUpdateAny(ctx, c, nil, desired) }
-}
-
-// createOrUpdateAny sets an owner reference too, unless owner is nil.
-func createOrUpdateAny(ctx context.Context, c client.Client, owner, desired client.Object) error {
+// CreateOrUpdate sets an owner reference too, unless owner is nil. It returns the live object.
+func CreateOrUpdate(ctx context.Context, c client.Client, owner, desired client.Object) (client.Object, error) {
 	meta := metav1.ObjectMeta{Namespace: desired.GetNamespace(), Name: desired.GetName()}
 	switch desired := desired.(type) {
 	case *appsv1.Deployment:
@@ -31,12 +24,14 @@ func createOrUpdateAny(ctx context.Context, c client.Client, owner, desired clie
 		return createOrUpdate(ctx, c, owner, &corev1.Service{ObjectMeta: meta}, desired, mutateService)
 	case *corev1.ConfigMap:
 		return createOrUpdate(ctx, c, owner, &corev1.ConfigMap{ObjectMeta: meta}, desired, mutateConfigMap)
+	case *corev1.Secret:
+		return createOrUpdate(ctx, c, owner, &corev1.Secret{ObjectMeta: meta}, desired, mutateSecret)
 	default:
-		return fmt.Errorf("no mutate function for %T", desired)
+		return nil, fmt.Errorf("no mutate function for %T", desired)
 	}
 }
 
-func createOrUpdate[T client.Object](ctx context.Context, c client.Client, owner client.Object, live, desired T, mutate func(live, desired T)) error {
+func createOrUpdate[T client.Object](ctx context.Context, c client.Client, owner client.Object, live, desired T, mutate func(live, desired T)) (T, error) {
 	_, err := controllerutil.CreateOrUpdate(ctx, c, live, func() error {
 		live.SetLabels(desired.GetLabels())
 		mutate(live, desired)
@@ -45,10 +40,12 @@ func createOrUpdate[T client.Object](ctx context.Context, c client.Client, owner
 		}
 		return controllerutil.SetControllerReference(owner, live, c.Scheme())
 	})
-	return err
+	return live, err
 }
 
 func mutateConfigMap(live, desired *corev1.ConfigMap) { live.Data = desired.Data }
+
+func mutateSecret(live, desired *corev1.Secret) { live.Data = desired.Data }
 
 func mutateService(live, desired *corev1.Service) {
 	live.Spec.Selector, live.Spec.Ports = desired.Spec.Selector, desired.Spec.Ports
@@ -67,6 +64,9 @@ func mutateDeployment(live, desired *appsv1.Deployment) {
 	for _, volume := range pod.Volumes {
 		if volume.ConfigMap != nil {
 			volume.ConfigMap.DefaultMode = ptr.To(corev1.ConfigMapVolumeSourceDefaultMode)
+		}
+		if volume.Secret != nil {
+			volume.Secret.DefaultMode = ptr.To(corev1.SecretVolumeSourceDefaultMode)
 		}
 	}
 	for i := range pod.Containers {
