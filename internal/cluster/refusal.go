@@ -62,7 +62,14 @@ type Cause struct {
 	Type  metav1.CauseType
 }
 
-func (r *Refusal) Error() string { return fmt.Sprintf("cannot %s it: %v", r.Verb, r.Err) }
+// lineBreaks stand in some of the server's messages, as between the rules that a role may not grant.
+var lineBreaks = regexp.MustCompile(`\s*\n\s*`)
+
+// Error is one line, because a line break would later be escaped like any other control character.
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("cannot %s it: %s", r.Verb, lineBreaks.ReplaceAllString(strings.TrimSpace(fmt.Sprint(r.Err)), " "))
+}
+
 func (r *Refusal) Unwrap() error { return r.Err }
 
 // Fields lists the refused fields, each once.
