@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -68,10 +69,20 @@ func (in *input) parseMembers() {
 		w.Members[i].TakeOver, takeOverErr = in.resolveAll(given.TakeOver)
 		m.draft, err = in.converger.Config.Parse(given.Object, intent.Apply, opts)
 		if m.outcome.Identity = m.draft.Identity(); err != nil && m.outcome.Identity.Name == "" {
-			err = fmt.Errorf("as number %d in the order of Add: %w", i+1, err)
+			err = in.aboutNameless(i, err)
 		}
 		m.refuse(cmp.Or(given.Fault, takeOverErr, err))
 	}
+}
+
+// aboutNameless points to a member that has no name by its position. A nil pointer goes by the name of its type.
+func (in *input) aboutNameless(i int, fault error) error {
+	obj := in.spec.Members[i].Object
+	if isNilPointer := obj != nil && intent.IsNil(obj); !isNilPointer {
+		return fmt.Errorf("as number %d in the order of Add, %w", i+1, fault)
+	}
+	in.members[i].outcome.Identity.Kind.Kind = reflect.TypeOf(obj).Elem().Name()
+	return fmt.Errorf("call %d of Add got a nil pointer; skip that call when you do not want the member", i+1)
 }
 
 // placeMembers asks discovery for each member's scope, and fills in the members of the Want.
