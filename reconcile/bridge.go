@@ -12,6 +12,7 @@ import (
 func init() {
 	bridge.NewApplier = func(c *cluster.Cluster, opts any) (any, error) { return newApplier(c, opts.(Options)) }
 	bridge.SetsOf = func(applier any) *set.Sets { return applier.(*Applier).sets }
+	bridge.AdoptedBy = func(opts any) []string { return gather(opts.([]Option)).intent.Adopt }
 	bridge.Control = func(ctx context.Context, applier, s, opts any, desired func() error, finalize func() (bool, error)) (any, error) {
 		return applier.(*Applier).control(ctx, s.(*Set), gather(opts.([]Option)), desired, finalize)
 	}

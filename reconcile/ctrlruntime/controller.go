@@ -48,7 +48,8 @@ type Controller[P client.Object] struct {
 	// collector could not delete some member. Without a finalizer, the members go only once the parent is
 	// gone, so they outlast any other finalizer that it has.
 	Set reconcile.Set
-	// ApplyOptions hold for every member, such as [reconcile.WithAdopt].
+	// ApplyOptions hold for every member. The managers that [reconcile.WithAdopt] names here also hand over
+	// their fields of the parent's status, unless its kind is built in. No other option reaches the status.
 	ApplyOptions []reconcile.Option
 	// Condition is the type of the condition that goes into status.conditions. status.observedGeneration
 	// is set with it. A field that P lacks is left out, and "-" sets neither. The default is "Ready", and
@@ -58,14 +59,15 @@ type Controller[P client.Object] struct {
 	// Desired adds the members that the parent wants now. After an error or a panic, no member is written
 	// or pruned, and the pass is retried unless the error is terminal. The error's text goes into the
 	// condition and an Event, so keep secrets out of it. An error is terminal by [reconcile.IsTerminal], or
-	// as controller-runtime's TerminalError.
+	// as controller-runtime's TerminalError. Use that for an invalid spec: the condition then has only your text.
 	//
 	// Desired is not called while the parent is paused or terminating, so a missing input cannot block a
 	// deletion. A teardown then goes by the inventory alone: if someone has removed that by force, the
 	// members that have no owner reference stay behind.
 	Desired func(ctx context.Context, parent P, members *Members) error
-	// Status is optional. It edits the parent's status, after the condition has been set. It is called in
-	// every pass, also in one that has no members. After an error, its edits are dropped.
+	// Status is optional. It edits the parent's stored status, after the condition has been set, so a field
+	// that it leaves alone keeps its value. It is called in every pass, also in one that has no members.
+	// After an error, its edits are dropped.
 	Status func(ctx context.Context, parent P, result reconcile.SetResult) error
 	// Finalize is optional. It cleans up outside the cluster, and is repeated until it is done, before any
 	// member is removed. The parent has the finalizer before Desired is first called. Once Finalize is done,
@@ -165,6 +167,8 @@ type reconciler[P client.Object] struct {
 	watcher *watcher
 	kind    string
 	shape   statusShape
+	// statusOptions are for the write of the status.
+	statusOptions []reconcile.Option
 }
 
 func (c Controller[P]) reconciler(cl client.Client) (*reconciler[P], error) {
@@ -177,13 +181,25 @@ func (c Controller[P]) reconciler(cl client.Client) (*reconciler[P], error) {
 		return nil, fmt.Errorf("kconverge: the Controller's parent: %w", err)
 	}
 	r.kind = kind.Kind
-	if c.Condition == "" && ready.IsBuiltIn(kind.GroupKind()) {
+	if statusIsOurs := !ready.IsBuiltIn(kind.GroupKind()); statusIsOurs {
+		r.statusOptions = adoptionIn(c.ApplyOptions)
+	} else if c.Condition == "" {
 		r.Condition = noCondition
 	}
 	if r.Condition = cmp.Or(r.Condition, "Ready"); r.Condition != noCondition {
 		r.shape = statusShapeOf(r.newParent())
 	}
 	return r, nil
+}
+
+// adoptionIn reduces options to a WithAdopt of the managers that they name. A blank name is left out:
+// it fails every member, and the status must be able to say so.
+func adoptionIn(opts []reconcile.Option) []reconcile.Option {
+	managers := slices.DeleteFunc(bridge.AdoptedBy(opts), func(name string) bool { return strings.TrimSpace(name) == "" })
+	if len(managers) == 0 {
+		return nil
+	}
+	return []reconcile.Option{reconcile.WithAdopt(managers...)}
 }
 
 func (c Controller[P]) check() error {
@@ -269,7 +285,7 @@ func (r *reconciler[P]) applyStatus(ctx context.Context, parent P, result reconc
 			parent = edited
 		}
 	}
-	status, err := r.applier.ApplyStatus(ctx, parent)
+	status, err := r.applier.ApplyStatus(ctx, parent, r.statusOptions...)
 	return status, errors.Join(editErr, client.IgnoreNotFound(err))
 }
 
@@ -285,11 +301,30 @@ func guarded(ctx context.Context, name string, call func() error) (err error) {
 	if err = call(); err == nil {
 		return nil
 	}
-	if err = fmt.Errorf("%s: %w", name, err); isWhollyTerminal(err) {
+	isTerminal, hasTerminalError := isWhollyTerminal(err), errors.Is(err, anyTerminalError)
+	if hasTerminalError {
+		err = unlabelledError{err}
+	}
+	// A TerminalError speaks to the parent's user, to whom the name of a function means nothing.
+	if isForTheUser := isTerminal && hasTerminalError; !isForTheUser {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	if isTerminal {
 		return terminal.Mark(err)
 	}
 	return err
 }
+
+// terminalLabel is what a TerminalError puts in front of its cause.
+var terminalLabel = ctrl.TerminalError(errors.New("")).Error()
+
+// unlabelledError leaves terminalLabel out of an error's text. [Result] adds it once, for the log.
+type unlabelledError struct{ error }
+
+func (e unlabelledError) Error() string {
+	return strings.ReplaceAll(e.error.Error(), terminalLabel, "")
+}
+func (e unlabelledError) Unwrap() error { return e.error }
 
 func messageOf(err error) string {
 	if err == nil {

@@ -1,7 +1,6 @@
 package ctrlruntime_test
 
 import (
-	"context"
 	"os"
 	"regexp"
 	"slices"
@@ -22,7 +21,6 @@ import (
 
 	kfake "github.com/kconverge/kconverge/fake"
 	kreconcile "github.com/kconverge/kconverge/reconcile"
-	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
 )
 
 // This file tests the operator of docs/controllers.md, as docs/testing.md and docs/adopting.md show it.
@@ -105,7 +103,9 @@ func TestDashboardRunsUnderTheRoleOfItsMarkers(t *testing.T) {
 		return user.Get(ctx, request.NamespacedName, d)
 	}
 	require.True(t, apierrors.IsNotFound(run("")))
-	require.True(t, apierrors.IsForbidden(run("escalate")))
+	err = run("escalate")
+	require.True(t, apierrors.IsForbidden(err))
+	require.ErrorContains(t, err, `not currently held: {APIGroups:[""], Resources:["nodes"]`)
 }
 
 func TestDashboardTakesOverFromAnEarlierOperator(t *testing.T) {
@@ -130,12 +130,6 @@ func TestDashboardTakesOverFromAnEarlierOperator(t *testing.T) {
 	ported := dashboards
 	ported.ApplyOptions = []kreconcile.Option{kreconcile.WithAdopt("manager")}
 	ported.Set = kreconcile.Set{Finalizer: "demo.example/cleanup"}
-	ported.Desired = func(ctx context.Context, d *Dashboard, members *ctrlruntime.Members) error {
-		if _, err := members.Applier.ApplyStatus(ctx, d, kreconcile.WithAdopt("manager")); err != nil {
-			return err
-		}
-		return dashboardMembers(ctx, d, members)
-	}
 	r := must(ported.Reconciler(c))
 	for range 2 {
 		must(r.Reconcile(ctx, ctrl.Request{NamespacedName: key}))
