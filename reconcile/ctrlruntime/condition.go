@@ -44,6 +44,9 @@ func (s statusShape) set(parent client.Object, condition metav1.Condition) error
 	if s == (statusShape{}) {
 		return nil
 	}
+	// Converting the managedFields there and back would take most of the time.
+	defer parent.SetManagedFields(parent.GetManagedFields())
+	parent.SetManagedFields(nil)
 	values, err := runtime.DefaultUnstructuredConverter.ToUnstructured(parent)
 	if err == nil {
 		if s.hasObservedGeneration {

@@ -9,15 +9,12 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 )
@@ -34,7 +31,7 @@ var errNotCached = errors.New("no informer holds it")
 
 // informers has those of one Watch. Each holds the labelled objects of one kind.
 type informers struct {
-	client   dynamic.Interface
+	client   rest.Interface
 	selector string
 	log      logr.Logger
 	// changed is told of each event. before is nil for a new object, and after for a deleted one.
@@ -61,9 +58,10 @@ type scope struct {
 // ever, and its callers would have to poll to learn that it has synced.
 type informer struct {
 	cache.Store
-	all   *informers
-	scope scope
-	stop  context.CancelFunc
+	all    *informers
+	scope  scope
+	stream *stream
+	stop   context.CancelFunc
 	// settled is closed once it has synced or ended.
 	settled chan struct{}
 
@@ -173,6 +171,7 @@ func (all *informers) run(in scope) *informer {
 	ctx, stop := context.WithCancel(all.ctx)
 	i := &informer{
 		Store: cache.NewStore(cache.MetaNamespaceKeyFunc), all: all, scope: in, stop: stop,
+		stream:  &stream{client: all.client, scope: in, selector: all.selector},
 		settled: make(chan struct{}), users: map[types.NamespacedName]bool{},
 	}
 	all.byScope[in] = i
@@ -187,17 +186,8 @@ func (all *informers) run(in scope) *informer {
 
 // listAndWatch returns once it is stopped, the role refuses it, or the kind is removed.
 func (i *informer) listAndWatch(ctx context.Context) error {
-	objects := i.all.client.Resource(i.scope.resource).Namespace(i.scope.namespace)
-	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			opts.LabelSelector = i.all.selector
-			return objects.List(ctx, opts)
-		},
-		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			opts.LabelSelector = i.all.selector
-			return objects.Watch(ctx, opts)
-		},
-	}, &unstructured.Unstructured{}, i, cache.ReflectorOptions{TypeDescription: i.scope.resource.GroupResource().String()})
+	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: i.stream.list, WatchFuncWithContext: i.stream.watch},
+		&compactObject{}, i, cache.ReflectorOptions{TypeDescription: i.scope.resource.GroupResource().String()})
 
 	backoff := wait.Backoff{Duration: time.Second, Cap: 30 * time.Second, Factor: 2, Jitter: 1, Steps: math.MaxInt}
 	return backoff.DelayWithReset(clock.RealClock{}, 2*time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
@@ -233,6 +223,7 @@ func (i *informer) end(cause error) {
 		close(i.settled)
 	}
 	_ = i.Store.Replace(nil, "")
+	i.stream.siblings.forgetAll()
 }
 
 // wakeUsers wakes those that may have missed an event. It is called with all.mu held.
@@ -247,6 +238,7 @@ func (i *informer) wakeUsers() {
 // Replace takes a list. One after the first means that events were lost.
 func (i *informer) Replace(objects []any, resourceVersion string) error {
 	err := i.Store.Replace(objects, resourceVersion)
+	i.stream.siblings.forgetAll()
 	i.all.mu.Lock()
 	defer i.all.mu.Unlock()
 	wasSynced := i.hasSynced
@@ -262,21 +254,21 @@ func (i *informer) Add(obj any) error { return i.Update(obj) }
 
 func (i *informer) Update(obj any) error {
 	stored, _, _ := i.Get(obj)
-	before, _ := stored.(*unstructured.Unstructured)
+	before, _ := stored.(*compactObject)
 	err := i.Store.Update(obj)
-	i.all.changed(before, obj.(*unstructured.Unstructured))
+	i.all.changed(before.expand(), obj.(*compactObject).expand())
 	return err
 }
 
 func (i *informer) Delete(obj any) error {
 	err := i.Store.Delete(obj)
-	i.all.changed(obj.(*unstructured.Unstructured), nil)
+	i.all.changed(obj.(*compactObject).expand(), nil)
 	return err
 }
 
-// object returns the store's own copy, or nil.
+// object returns one that shares its parts with the store, or nil.
 func (i *informer) object(key types.NamespacedName) *unstructured.Unstructured {
 	stored, _, _ := i.GetByKey(cache.ObjectName(key).String())
-	obj, _ := stored.(*unstructured.Unstructured)
-	return obj
+	obj, _ := stored.(*compactObject)
+	return obj.expand()
 }

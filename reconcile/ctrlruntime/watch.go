@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -105,7 +106,7 @@ func newWatcher(mgr manager.Manager, parent client.Object, opts reconcile.Option
 		kind, _ := intent.KindOf(obj, w.scheme) // ForManager has checked them.
 		w.ownKinds.Insert(kind)
 	}
-	objects, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	objects, err := rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(mgr.GetConfig()), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, fmt.Errorf("kconverge: %w", err)
 	}
@@ -174,8 +175,9 @@ func (w *watcher) begin(ctx context.Context, name types.NamespacedName) (end fun
 }
 
 // forgetIfGone goes by the manager's cache, which may have a successor of the same name by now.
+// A pass that has run out of time may be the last, so the end of ctx does not stop it.
 func (w *watcher) forgetIfGone(ctx context.Context, name types.NamespacedName) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	if err := w.manager.GetCache().Get(ctx, name, w.parent.DeepCopyObject().(client.Object), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
 		w.parents.forget(name)
