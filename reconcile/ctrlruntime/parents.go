@@ -106,7 +106,9 @@ func (all *parents) withReport(name, inventory types.NamespacedName, use func(*r
 	}
 	if p.reports[inventory] == nil {
 		p.reports[inventory] = &report{parentKind: all.kind.Kind}
-		all.byInventory[inventory] = name
+		if inventory.Name != "" {
+			all.byInventory[inventory] = name
+		}
 	}
 	use(p.reports[inventory])
 }
