@@ -94,14 +94,17 @@ func (all *parents) begin(name types.NamespacedName) (end func(written ...set.Re
 	}
 }
 
-// withReport calls use with the report of one of a parent's sets, unless the parent is forgotten. From
-// then on the set's inventory wakes the parent, which that need not name. A zero inventory is for what
-// happens outside the sets.
+// withReport calls use with the report of one of a parent's sets. From then on the set's inventory wakes
+// the parent, which that need not name. A zero inventory is for what happens outside the sets.
 func (all *parents) withReport(name, inventory types.NamespacedName, use func(*report)) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	p := all.byName[name]
 	if p == nil {
+		// The cache may lose a parent before the pass that let it go has ended. That pass still has its say.
+		last := &report{parentKind: all.kind.Kind}
+		use(last)
+		last.setState("")
 		return
 	}
 	if p.reports[inventory] == nil {

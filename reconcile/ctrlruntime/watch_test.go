@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"regexp"
 	"runtime/pprof"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -189,12 +191,13 @@ func TestOthersObjectsAreNeverReceived(t *testing.T) {
 	const size = 50 << 10
 	var creates errgroup.Group
 	creates.SetLimit(8)
-	pairs := 1000
-	if testsize.UnderRace() {
-		pairs = 10 // Creating them is all that takes time.
-	}
-	for i := range pairs {
-		name, data := fmt.Sprint("other-", i), map[string]string{"a": strings.Repeat("x", size)}
+	// The large ones alone are over the limit below, and so is the metadata of the many.
+	const large = 10
+	for i := range testsize.Of(large, 1000) {
+		name, data := fmt.Sprint("other-", i), map[string]string{}
+		if i < large {
+			data["a"] = strings.Repeat("x", size)
+		}
 		creates.Go(func() error { return w.user.Create(t.Context(), settings(w.namespace, name, data)) })
 		creates.Go(func() error {
 			return w.user.Create(t.Context(), &corev1.Secret{ObjectMeta: named(w.namespace, name), StringData: data})
@@ -225,6 +228,31 @@ func role(verbs ...string) []rbacv1.PolicyRule {
 		{APIGroups: []string{"shops.example"}, Resources: []string{"shops", "shops/status"}, Verbs: []string{"get", "list", "watch", "patch"}},
 		{APIGroups: []string{""}, Resources: []string{"configmaps", "secrets"}, Verbs: append(verbs, "get", "create", "patch", "update", "delete")},
 	}
+}
+
+func TestATeardownHasItsEventThoughTheParentIsForgottenFirst(t *testing.T) {
+	w := newWorld(t)
+	var o *operator
+	var isDeleted atomic.Bool
+	cfg := rest.CopyConfig(w.admin)
+	cfg.Wrap(func(server http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			reply, err := server.RoundTrip(r)
+			// The reply to the write that lets the parent go comes after the watch has told of it.
+			if isDeleted.Load() && r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/shops/a") && !w.exists(&Shop{ObjectMeta: named(w.namespace, "a")}) {
+				assert.Eventually(t, func() bool { return o.holdings().Parents == 0 }, patience, tick)
+			}
+			return reply, err
+		})
+	})
+	o = w.newOperator(cfg).add(w.newOutside().shopController)
+	o.start()
+	shop := w.createShop("a", nil)
+	w.awaitReason(shop, "Ready")
+
+	isDeleted.Store(true)
+	w.delete(shop)
+	w.awaitEvents("Deleted: ")
 }
 
 func TestTheRulesInTheGuideAreEnough(t *testing.T) {
