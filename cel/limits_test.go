@@ -82,7 +82,7 @@ func TestRunawayEvaluationsAreRefused(t *testing.T) {
 	for name, expression := range runaways {
 		t.Run(name, func(t *testing.T) {
 			if slices.Contains(slowRunaways, name) && !testsize.Full() {
-				t.Skip("it is slow; hack/test.sh runs it")
+				t.Skip("it is slow; hack/test.sh without -race runs it")
 			}
 			_, err := compile(t, expression).Value(t.Context(), vars)
 			assert.ErrorContains(t, err, fmt.Sprint("costs more than the limit of ", limits.ExpressionCost))

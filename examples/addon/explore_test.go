@@ -31,6 +31,7 @@ func exploredCommand(cfg *rest.Config) (func(ctx context.Context, release string
 
 // A ConfigMap says which command the user runs, until it succeeds.
 func TestTheInstallerSurvivesEachFault(t *testing.T) {
+	testsize.SkipUnderRace(t)
 	wish := func(release string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "wish"}, Data: map[string]string{"release": release}}
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/internal/testenv/testfiles"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	"github.com/kconverge/kconverge/merge"
 	"github.com/kconverge/kconverge/reconcile"
 )
@@ -37,9 +38,11 @@ var (
 )
 
 func TestCorpus(t *testing.T) {
+	testsize.SkipUnderRace(t)
 	paths := testfiles.Corpus(t)
 	for _, strategy := range []annotations.Strategy{annotations.SSA, annotations.Merge, annotations.Replace} {
 		t.Run(string(strategy), func(t *testing.T) {
+			t.Parallel()
 			cfg := testenv.Start(t).Config()
 			onServer(t, cfg).one("{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}")
 			total, free := 0, new(int)

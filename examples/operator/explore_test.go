@@ -33,6 +33,7 @@ func exploredReconciler(c client.Client, cache client.Reader) (reconcile.Reconci
 }
 
 func TestTheOperatorSurvivesEachFault(t *testing.T) {
+	testsize.SkipUnderRace(t)
 	asUser := func(name string, do func(context.Context, client.Client) error) explore.Step {
 		return explore.Step{Name: name, Do: func(ctx context.Context, user *rest.Config) error {
 			c, err := client.New(user, client.Options{Scheme: scheme})

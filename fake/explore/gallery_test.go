@@ -16,9 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kconverge/kconverge/fake/explore"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
 func TestTheGallery(t *testing.T) {
+	testsize.SkipUnderRace(t)
 	checkExhibits(t, map[string]exhibit{
 		"finalizer goes before the clean-up": {finalizerGoesFirst, []string{
 			`delete | delete configmaps default/bucket | failure | after "delete", ConfigMap default/bucket is left over`,

@@ -63,7 +63,7 @@ func TestCorrectReconcilersHaveNoFinding(t *testing.T) {
 	for i, name := range slices.Sorted(maps.Keys(scenarios)) {
 		t.Run(name, func(t *testing.T) {
 			if i%testsize.Of(4, 1) != 0 {
-				t.Skip("a plain run takes a sample; hack/test.sh runs all")
+				t.Skip("this run takes a sample; hack/test.sh without -race runs all")
 			}
 			assert.Empty(t, mustExplore(t, scenarios[name]))
 		})

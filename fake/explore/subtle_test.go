@@ -15,10 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kconverge/kconverge/fake/explore"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
 // These bugs lie among the values that the comparison must otherwise leave out.
 func TestBugsAmongRandomValues(t *testing.T) {
+	testsize.SkipUnderRace(t)
 	checkExhibits(t, map[string]exhibit{
 		"two passwords that should be one": {passwordsDiverge, []string{
 			`start | create secrets default/client | failure | after "start", Secret default/client: data.password does not hold data.password of Secret default/db; undisturbed, it does`,

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
 
 	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/internal/testenv"
@@ -18,6 +19,11 @@ func OnRealWithoutSSA(t *testing.T) *Cluster { return Connect(t, testenv.Without
 
 // OnRealWithWebhooks is like OnReal, for a server that calls admission webhooks.
 func OnRealWithWebhooks(t *testing.T) *Cluster { return Connect(t, testenv.WithWebhooks(t)) }
+
+// ServerWithCollector returns the package's shared server on which the garbage collector runs.
+func ServerWithCollector(t *testing.T) *testenv.Server {
+	return testenv.WithCollector(t, func(cfg *rest.Config) { Connect(t, cfg) })
+}
 
 // OnFake returns a namespace on a new fake.
 func OnFake(t *testing.T) *Cluster { return Connect(t, fake.New(t, fake.Options{}).Config()) }

@@ -26,15 +26,19 @@ func Namespace(t testing.TB, cfg *rest.Config) string {
 func Kubeconfig(t testing.TB, cfg *rest.Config) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, clientcmd.WriteToFile(clientcmdapi.Config{
+	require.NoError(t, writeKubeconfig(cfg, path))
+	return path
+}
+
+func writeKubeconfig(cfg *rest.Config, path string) error {
+	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{"test": {Server: cfg.Host, CertificateAuthorityData: cfg.CAData}},
 		AuthInfos: map[string]*clientcmdapi.AuthInfo{"test": {
 			ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData, Token: cfg.BearerToken,
 		}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",
-	}, path))
-	return path
+	}, path)
 }
 
 func clientset(t testing.TB, cfg *rest.Config) kubernetes.Interface {

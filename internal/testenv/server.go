@@ -15,8 +15,9 @@ import (
 
 // Server is a running etcd and kube-apiserver.
 type Server struct {
-	env     *envtest.Environment
-	certDir string
+	env *envtest.Environment
+	// dir has its certificates and kubeconfigs.
+	dir string
 }
 
 // Start runs a server of the test's own, for work that would disturb the shared one.
@@ -57,7 +58,7 @@ func start(assets string, flags map[string]string) (*Server, error) {
 		args.Set(name, value)
 	}
 	etcd := &envtest.Etcd{Path: filepath.Join(assets, "etcd")}
-	s := &Server{certDir: certDir, env: &envtest.Environment{
+	s := &Server{dir: certDir, env: &envtest.Environment{
 		ControlPlane:             envtest.ControlPlane{APIServer: api, Etcd: etcd},
 		UseExistingCluster:       ptr.To(false),
 		ControlPlaneStartTimeout: 3 * time.Minute,
@@ -78,7 +79,7 @@ func (s *Server) Config() *rest.Config {
 }
 
 func (s *Server) stop() error {
-	return errors.Join(s.env.Stop(), os.RemoveAll(s.certDir))
+	return errors.Join(s.env.Stop(), os.RemoveAll(s.dir))
 }
 
 // Restart stops kube-apiserver and starts it again, on the same address and the same etcd.

@@ -215,11 +215,7 @@ func TestFinalizeComesBeforeAnyMemberGoes(t *testing.T) {
 }
 
 func TestAParentIsDeletedBesideTheGarbageCollector(t *testing.T) {
-	// The collector would disturb the other tests.
-	server := testenv.Start(t)
-	newWorldOn(t, server.Config())
-	server.RunControllers(t, "garbagecollector")
-
+	server := serverWithCollector(t)
 	for _, propagation := range []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan} {
 		for _, hasFinalizer := range []bool{false, true} {
 			t.Run(fmt.Sprint(propagation, " ", hasFinalizer), func(t *testing.T) {

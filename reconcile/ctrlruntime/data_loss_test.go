@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -271,10 +270,22 @@ func TestOrphanOnTheParentCountsWhateverStopsThePass(t *testing.T) {
 	}
 }
 
+func serverWithCollector(t *testing.T) *testenv.Server {
+	return testenv.WithCollector(t, func(cfg *rest.Config) { newWorldOn(t, cfg) })
+}
+
+// awaitCollector returns once the garbage collector has seen every Secret and ConfigMap so far. It
+// orphans only the dependents that it has seen, and it sees the objects of one kind in order.
+func (w *world) awaitCollector() {
+	for _, canary := range []client.Object{&corev1.Secret{ObjectMeta: named(w.namespace, "canary")}, settings(w.namespace, "canary", nil)} {
+		canary.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "nobody", UID: "nobody"}})
+		require.NoError(w.t, w.user.Create(w.t.Context(), canary))
+		w.awaitGone(canary)
+	}
+}
+
 func TestWhatMustStayBesideTheCollector(t *testing.T) {
-	server := testenv.Start(t)
-	newWorldOn(t, server.Config())
-	server.RunControllers(t, "garbagecollector")
+	server := serverWithCollector(t)
 	orphanParent := func(w *world, shop *Shop) {
 		w.delete(shop, client.PropagationPolicy(metav1.DeletePropagationOrphan))
 		w.await(func() bool { return len(w.live(shop).GetFinalizers()) == 1 })
@@ -285,6 +296,7 @@ func TestWhatMustStayBesideTheCollector(t *testing.T) {
 			w := newWorldOn(t, server.Config())
 			c, cl, shop := w.newOutside(), w.plainClient(), w.createShop("a", nil)
 			must(pass(t, c.shopController, cl, shop))
+			w.awaitCollector()
 			orphanParent(w, shop)
 			writes := 0
 			_, err := pass(t, c.shopController, w.clientThatLoses(func(r *http.Request) bool {
@@ -319,8 +331,7 @@ func TestWhatMustStayBesideTheCollector(t *testing.T) {
 			}
 			shop := w.createShop("a", nil)
 			must(pass(t, c.shopController, cl, shop))
-			// The collector orphans only the dependents that it has seen.
-			time.Sleep(2 * time.Second)
+			w.awaitCollector()
 			w.patch(shop, `{"spec":{"more":"yes"}}`)
 			for range 4 {
 				_, _ = pass(t, c.shopController, cl, shop)

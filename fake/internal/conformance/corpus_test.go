@@ -16,10 +16,13 @@ import (
 	"github.com/kconverge/kconverge/fake"
 	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/internal/testenv/testfiles"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 )
 
 // TestCorpus installs real projects' manifests, release after release, and compares every reply.
 func TestCorpus(t *testing.T) {
+	testsize.SkipUnderRace(t)
+	t.Parallel()
 	paths := testfiles.Corpus(t)
 	theirs := newSide(t, testenv.Start(t).Config(), "")
 	ours := fakeSide(t, fake.Options{}, "")

@@ -20,6 +20,7 @@ import (
 )
 
 func TestManyWritersAndARestartingServer(t *testing.T) {
+	t.Parallel()
 	const workers, rounds = 12, 12
 	server := testenv.Start(t)
 	c := e2e.Connect(t, server.Config())

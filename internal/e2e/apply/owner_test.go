@@ -102,9 +102,7 @@ func TestAnObjectThatIsOursGainsItsOwner(t *testing.T) {
 }
 
 func TestOrphanedChildrenStayOrphans(t *testing.T) {
-	server := testenv.Start(t)
-	c := e2e.Connect(t, server.Config())
-	server.RunControllers(t, "garbagecollector")
+	c := e2e.Connect(t, e2e.ServerWithCollector(t).Config())
 	for _, s := range e2e.Strategies {
 		for _, finalizers := range []string{"[]", "[scenarios.example/held]"} {
 			owner := c.Create(c.Manifest("ConfigMap", `metadata: {finalizers: `+finalizers+`}`), "user")

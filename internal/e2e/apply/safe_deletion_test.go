@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/internal/e2e"
-	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -125,9 +124,9 @@ func TestARefusedRecreateLeavesNoReplicasBehind(t *testing.T) {
 }
 
 func TestKeepDependentsKeepsPodsAndClaims(t *testing.T) {
-	server := testenv.Start(t)
+	server := e2e.ServerWithCollector(t)
 	c := e2e.Connect(t, server.Config())
-	server.RunControllers(t, "statefulset", "garbagecollector")
+	server.RunControllers(t, "statefulset")
 	for _, s := range e2e.Strategies {
 		c := e2e.Connect(t, c.Config)
 		// dependents returns the uids of the pods and claims that a StatefulSet owns, and that are not being deleted.

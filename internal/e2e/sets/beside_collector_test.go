@@ -9,15 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kconverge/kconverge/internal/e2e"
-	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// TestSetBesideTheCollector runs the stories that need controllers, or would disturb a shared server.
+// TestSetBesideTheCollector runs the stories that need the garbage collector, or would disturb the other tests.
 func TestSetBesideTheCollector(t *testing.T) {
-	server := testenv.Start(t)
-	e2e.Connect(t, server.Config())
-	server.RunControllers(t, "garbagecollector", "ttl-after-finished")
+	server := e2e.ServerWithCollector(t)
+	server.RunControllers(t, "ttl-after-finished")
 	run := func(name string, test func(*testing.T, *setSite, *e2e.Applier)) {
 		t.Run(name, func(t *testing.T) {
 			c := e2e.Connect(t, server.Config())
@@ -166,9 +164,7 @@ func setReleasesImmortalNamespace(t *testing.T, site *setSite, _ *e2e.Applier) {
 
 // The collector takes a reference off an object that has another, living owner.
 func TestSetWithAnOwnerBesideItsParentIsNotTakenForOrphaned(t *testing.T) {
-	server := testenv.Start(t)
-	e2e.Connect(t, server.Config())
-	server.RunControllers(t, "garbagecollector")
+	server := e2e.ServerWithCollector(t)
 	for _, how := range e2e.Words("parent in the foreground", "owner in the background") {
 		t.Run(how, func(t *testing.T) {
 			s := newSetSite(e2e.Connect(t, server.Config()))

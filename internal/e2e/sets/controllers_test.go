@@ -13,8 +13,9 @@ import (
 	"github.com/kconverge/kconverge/reconcile"
 )
 
-// TestSetBesideControllers runs on one server with the garbage collector and the namespace controller.
+// TestSetBesideControllers has a server of its own, with the garbage collector and the namespace controller.
 func TestSetBesideControllers(t *testing.T) {
+	t.Parallel()
 	server := testenv.Start(t)
 	e2e.Connect(t, server.Config())
 	server.RunControllers(t, "garbagecollector", "namespace")

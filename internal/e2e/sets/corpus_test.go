@@ -17,6 +17,7 @@ import (
 	"github.com/kconverge/kconverge/internal/e2e"
 	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/internal/testenv/testfiles"
+	"github.com/kconverge/kconverge/internal/testenv/testsize"
 	"github.com/kconverge/kconverge/reconcile"
 	"github.com/kconverge/kconverge/reconcile/manifest"
 )
@@ -25,18 +26,24 @@ import (
 var setCorpusNamespaces = map[string]string{"argo-cd": "argocd", "keda": "keda", "kube-prometheus": "monitoring"}
 
 func TestSetOfEachProjectInTheCorpus(t *testing.T) {
+	testsize.SkipUnderRace(t)
+	t.Parallel()
 	filesOf := map[string][]string{}
 	for _, file := range testfiles.Corpus(t) {
 		project := filepath.Base(filepath.Dir(file))
 		filesOf[project] = append(filesOf[project], file)
 	}
+	// The projects leave their CRDs and Namespaces behind, so they keep off the shared server.
+	server := testenv.Start(t)
 	for _, project := range slices.Sorted(maps.Keys(filesOf)) {
-		t.Run(project, func(t *testing.T) { installProjectAsSet(t, project, readReleases(t, filesOf[project])) })
+		t.Run(project, func(t *testing.T) {
+			installProjectAsSet(t, e2e.Connect(t, server.Config()), project, readReleases(t, filesOf[project]))
+		})
 	}
 }
 
-func installProjectAsSet(t *testing.T, project string, releases [][]*unstructured.Unstructured) {
-	s := &setSite{Cluster: e2e.Connect(t, testenv.Start(t).Config())}
+func installProjectAsSet(t *testing.T, c *e2e.Cluster, project string, releases [][]*unstructured.Unstructured) {
+	s := &setSite{Cluster: c}
 	s.Namespace = cmp.Or(setCorpusNamespaces[project], "default")
 	// No pod runs here, so no workload becomes ready.
 	empty := reconcile.Set{Name: project, Namespace: s.Namespace, Prune: reconcile.PruneWhenApplied}

@@ -143,9 +143,7 @@ func TestSetListsNothingInANamespaceThatItMayNotRead(t *testing.T) {
 }
 
 func TestSetLetsOwnerGoThatIsDeletedInTheForeground(t *testing.T) {
-	server := testenv.Start(t)
-	e2e.Connect(t, server.Config())
-	server.RunControllers(t, "garbagecollector")
+	server := e2e.ServerWithCollector(t)
 	for name, finalizer := range map[string]string{"without a finalizer": "", "with a finalizer": setFinalizer} {
 		t.Run(name, func(t *testing.T) {
 			s := newSetSite(e2e.Connect(t, server.Config()))

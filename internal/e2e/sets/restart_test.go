@@ -17,7 +17,6 @@ import (
 
 	"github.com/kconverge/kconverge/internal/e2e"
 	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/testenv"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
@@ -212,7 +211,7 @@ func TestRestartByKubectlIsNotUndone(t *testing.T) {
 }
 
 func TestRestartBesideTheDeploymentController(t *testing.T) {
-	server := testenv.Start(t)
+	server := e2e.ServerWithCollector(t)
 	server.RunControllers(t, "deployment")
 	for _, s := range e2e.Strategies {
 		r := newRestartSite(e2e.Connect(t, server.Config()), s, "Deployment")

@@ -18,15 +18,8 @@ import (
 
 var bound = flag.Int("disturbances", 2, "the most disturbances in one history of the search")
 
-func skipUnderRace(t *testing.T) {
-	t.Helper()
-	if testsize.UnderRace() {
-		t.Skip("a search has one goroutine, so .ci/run runs it without -race")
-	}
-}
-
 func TestTheInvariantsHoldInEveryState(t *testing.T) {
-	skipUnderRace(t)
+	testsize.SkipUnderRace(t)
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
@@ -40,7 +33,7 @@ func TestTheInvariantsHoldInEveryState(t *testing.T) {
 }
 
 func TestTheInvariantsHoldForAnInventoryThatIsCreatedUnread(t *testing.T) {
-	skipUnderRace(t)
+	testsize.SkipUnderRace(t)
 	s := scenario{
 		members: []plan.Key{oldSecret, claim}, owned: true, finalizers: []string{""}, looksNew: true,
 		releases: []release{{{key: oldSecret}, {key: claim}}, {{key: claim}}},
@@ -80,7 +73,7 @@ var counterExamples = map[string]struct {
 
 // With -v, this prints each story.
 func TestEachGuardIsNeeded(t *testing.T) {
-	skipUnderRace(t)
+	testsize.SkipUnderRace(t)
 	for _, guard := range plan.Guards {
 		t.Run(guard, func(t *testing.T) {
 			t.Parallel()
