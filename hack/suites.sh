@@ -6,6 +6,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . hack/tools.sh
+trade_memory_for_time
 
 [ $# -gt 0 ] || set -- ./pkg/client ./pkg/cache ./pkg/controller/controllerutil
 module=$(go list -m) checkout=$PWD
@@ -41,4 +42,4 @@ go get "$module@v0.0.0"
 
 unset KUBEBUILDER_ASSETS
 # -v prints how many specs ran, along with progress that is not worth reading.
-GINKGO_NO_COLOR=true go test -mod=mod -count=1 -timeout 20m -v "$@" | grep -Ev '^(=== | *--- PASS|(•)*$)'
+GINKGO_NO_COLOR=true go test -mod=mod -vet=off -count=1 -timeout 20m -v "$@" | grep -Ev '^(=== | *--- PASS|(•)*$)'

@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# Runs the tests against a real etcd and kube-apiserver on loopback.
-# Arguments go to `go test`; the default is ./...
+# Runs the tests against a real etcd and kube-apiserver on loopback, and ends with a summary of those
+# that were skipped or failed. Arguments go to `go test`; the default is ./...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . hack/tools.sh
 
+trade_memory_for_time
 use_servers
 if [ -n "${CI:-}" ]; then
 	export KCONVERGE_REQUIRE_SERVERS=1
 fi
-# As a default in GOFLAGS, the timeout leaves the first place to -C.
-GOFLAGS="-timeout=60m $(go env GOFLAGS)" exec go test "${@:-./...}"
+go_test "${@:-./...}"

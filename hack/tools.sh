@@ -1,19 +1,56 @@
 # shellcheck shell=bash
-# Installs the pinned programs that tests and checks need, into a cache outside the checkout.
-# Source it from the root of the repository.
+# What the scripts share. It installs the pinned programs that they need, into a cache outside the checkout.
+# Source it from the root of the repository, with pipefail set.
 
 cache=${KCONVERGE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kconverge}
 
 # The release of kube-apiserver and kubectl that the tests run on.
 kubernetes=1.34.3
 
-# The packages that users import. hack/package.sh checks that none is missing.
+# The packages that users import. hack/api.sh checks that none is missing.
 library=(./annotations ./cel ./fake ./fake/explore ./merge ./reconcile ./reconcile/ctrlruntime ./reconcile/manifest)
+
+# trade_memory_for_time makes the compiler, the linter, the tests and their servers collect garbage less often.
+trade_memory_for_time() { export GOGC=${GOGC:-400} GOMEMLIMIT=${GOMEMLIMIT:-4GiB}; }
+
+# compile_without_optimising is for a check that builds every dependency anew, and runs little.
+compile_without_optimising() {
+	GOFLAGS="$(go env GOFLAGS) '-gcflags=all=-N -l -dwarf=false'"
+	export GOFLAGS
+}
 
 # make_scratch sets $scratch to a directory that goes when the script ends.
 make_scratch() {
 	scratch=$(mktemp -d)
 	trap 'rm -rf "$scratch"' EXIT
+}
+
+step_times='' step_status=0
+
+# step NAME COMMAND... runs a command, whose failure does not hide the later steps. A command also fails if
+# it gives `go test` a package in which no test matches.
+step() {
+	local name=$1 start=$SECONDS outcome=passed log line
+	shift
+	log=$(mktemp)
+	echo "==> $name: $*"
+	if ! "$@" 2>&1 | tee "$log"; then
+		outcome=FAILED
+	elif grep -F '[no tests to run]' "$log" >/dev/null; then
+		echo "No test matched in a package above." >&2
+		outcome=FAILED
+	fi
+	rm "$log"
+	[ $outcome = passed ] || step_status=1
+	printf -v line '==> %-9s %s in %4d s\n' "$name" $outcome $((SECONDS - start))
+	printf %s "$line"
+	step_times+=$line
+}
+
+# end_steps prints the outcome and time of each step, and exits.
+end_steps() {
+	printf '\n%s==> %d s in all\n' "$step_times" $SECONDS
+	exit $step_status
 }
 
 has_conda() { command -v micromamba >/dev/null; }
@@ -82,6 +119,28 @@ use_servers() {
 	elif [ -z "${KCONVERGE_NO_SSA_ASSETS:-}" ]; then
 		echo "Some tests need kube-controller-manager, or a server without server-side apply. To run those, $install_conda." >&2
 	fi
+}
+
+# go_test ARGUMENT... is `go test` with a summary at the end, which gives the reason for each skipped test.
+go_test() {
+	local command=(go test) format=standard-quiet argument gotestsum
+	if [ "${1:-}" = -C ]; then
+		command+=("$1" "$2")
+		shift 2
+	fi
+	# hack/lint.sh does vet's work. A package often waits for its server, so one more runs than there are cores.
+	command+=(-timeout 60m -vet off -p $(($(getconf _NPROCESSORS_ONLN) + 1)))
+	for argument; do
+		case ${argument%%=*} in
+		-v) format=standard-verbose ;;
+		-bench | -c | -fuzz | -json | -list)
+			"${command[@]}" "$@"
+			return
+			;;
+		esac
+	done
+	gotestsum=$(go_bin gotest.tools/gotestsum v1.13.0) || return
+	"$gotestsum" --format $format --raw-command -- "${command[@]}" -json "$@"
 }
 
 golangci_lint() {
