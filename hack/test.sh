@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.."
 
 trade_memory_for_time
 use_servers
+# A test's etcd need not survive a power cut.
+export ETCD_UNSAFE_NO_FSYNC=true
 if [ -n "${CI:-}" ]; then
 	export KCONVERGE_REQUIRE_SERVERS=1
 fi
