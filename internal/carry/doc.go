@@ -1,6 +1,7 @@
-package carry
-
-// The stored format of carried values
+// Package carry stores in the cluster what a recreate carries over from an object to its successor, so
+// that a crash or a restart between the delete and the create loses nothing.
+//
+// # The stored format of carried values
 //
 // A Secret's values are stored in a Secret, and any other object's in a ConfigMap. That is in the object's
 // namespace, or in kube-system for a cluster-scoped object. Nothing is stored if the manifest alone gives the same
@@ -19,3 +20,4 @@ package carry
 // if a namespaced manifest states a set-if-absent value, or if the Applier has seen the recreate under way. So a
 // replica count is lost only if the directive is removed in the middle of a recreate, and the process restarts and
 // never sees the old object.
+package carry

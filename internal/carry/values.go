@@ -1,5 +1,3 @@
-// Package carry stores in the cluster what a recreate carries over from an object to its successor, so
-// that a crash or a restart between the delete and the create loses nothing.
 package carry
 
 import (

@@ -1,6 +1,6 @@
-package fields
-
-// The stored format of the record
+// Package fields works with sets of paths: an object's, a manager's, and the stored record.
+//
+// # The stored format of the record
 //
 // The record is one annotation with the paths that a manager has applied, and none of their values. A merge and a
 // replace write it. An object that only server-side apply has written has none, unless its manifest has an empty
@@ -15,3 +15,4 @@ package fields
 //
 // If our record is damaged or from a later release, all writes to the object stop until someone removes it.
 // Another manager's record that cannot be read is left alone, and protects nothing.
+package fields

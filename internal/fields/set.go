@@ -1,4 +1,3 @@
-// Package fields works with sets of paths: an object's, a manager's, and the stored record.
 package fields
 
 import (

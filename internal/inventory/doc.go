@@ -1,6 +1,9 @@
-package inventory
-
-// The stored formats of a set
+// Package inventory has the two formats in which a set is stored: the inventory, which lists the
+// members in a ConfigMap, and the marker on each member. It does no I/O.
+//
+// Every later release must read what this one writes.
+//
+// # The stored formats of a set
 //
 // The golden files in testdata hold examples. A hash of some texts is the first hex digits of the SHA-256 of those
 // texts, each written as its length in bytes, a colon and itself.
@@ -30,3 +33,4 @@ package inventory
 //
 // Former members count towards the limit on its size until they are pruned. A set that would not fit is refused
 // before any write. TestInventorySizes prints the sizes of large sets.
+package inventory

@@ -1,7 +1,3 @@
-// Package inventory has the two formats in which a set is stored: the inventory, which lists the
-// members in a ConfigMap, and the marker on each member. It does no I/O.
-//
-// Every later release must read what this one writes.
 package inventory
 
 import (

@@ -1,6 +1,6 @@
-package kinds
-
-// Where a kind's rule goes
+// Package kinds holds all that the library knows of particular kinds, as tables.
+//
+// # Where a kind's rule goes
 //
 // Most faults with one kind are mended by a row in one of these tables. A table that goes by Go type holds wherever
 // that type stands.
@@ -15,3 +15,4 @@ package kinds
 //
 // Two rules are code. The pull secret that OpenShift injects is [InjectedItems]. And the Secret has branches in
 // packages engine, converge and intent, which fold its stringData into data and mask its values.
+package kinds

@@ -1,4 +1,3 @@
-// Package kinds holds all that the library knows of particular kinds, as tables.
 package kinds
 
 import (

@@ -1,8 +1,3 @@
-// Package restart decides when a workload's pods must restart because the data of a ConfigMap or a
-// Secret, a source, has changed. It does no I/O.
-//
-// The workload's own metadata has a digest of each source, and its pod template has a stamp. The stamp
-// changes only if a digest does, and one write stores both.
 package restart
 
 import (
