@@ -43,12 +43,13 @@ func ExampleApplier_Get() {
 	defer cluster.Close()
 
 	for range 2 {
-		password := rand.Text()
 		live := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}}
-		if err := applier.Get(ctx, live); err == nil {
-			password = string(live.Data["password"])
-		} else if !apierrors.IsNotFound(err) {
+		if err := applier.Get(ctx, live); err != nil && !apierrors.IsNotFound(err) {
 			panic(err)
+		}
+		password := rand.Text()
+		if kept, isKept := live.Data["password"]; isKept {
+			password = string(kept)
 		}
 
 		db := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "db"}}

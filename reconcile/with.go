@@ -111,7 +111,8 @@ func WithIgnore(paths ...string) Option {
 }
 
 // WithSetIfAbsent is like [WithIgnore], but writes the manifest's value whenever the live object
-// lacks the field. Use it for a generated password: the first one stays, and a deleted one comes back.
+// lacks the field. Use it for a generated password: the live one stays, even if someone edits it. No copy
+// is kept, so if the field or the object is deleted, the manifest's new value takes its place.
 // A recreate carries the live value over, and stores it in the cluster meanwhile. A path that matches
 // nothing gives a warning.
 func WithSetIfAbsent(paths ...string) Option {

@@ -3,6 +3,7 @@ package ctrlruntime_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	kreconcile "github.com/kconverge/kconverge/reconcile"
 	"github.com/kconverge/kconverge/reconcile/ctrlruntime"
@@ -55,6 +57,9 @@ var dashboards = ctrlruntime.Controller[*Dashboard]{
 }
 
 func dashboardMembers(_ context.Context, d *Dashboard, members *ctrlruntime.Members) error {
+	if d.Spec.Image == "" {
+		return reconcile.TerminalError(errors.New("spec.image is empty"))
+	}
 	login := &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: d.Name}, // in the parent's namespace
 		Data:       map[string][]byte{"password": []byte(rand.Text())},
@@ -87,6 +92,8 @@ func dashboardStatus(_ context.Context, d *Dashboard, result kreconcile.SetResul
 	var live appsv1.Deployment
 	if member, ok := result.Member(dashboardDeployment(d)); ok && member.Into(&live) == nil {
 		d.Status.ReadyReplicas = live.Status.ReadyReplicas
+	} else if result.Done { // the Deployment is no longer a member, and is gone
+		d.Status.ReadyReplicas = 0
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr/testr"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -26,7 +27,8 @@ import (
 // This file tests the operator of docs/controllers.md, as docs/testing.md and docs/adopting.md show it.
 
 func TestDashboard(t *testing.T) {
-	ctx, scheme := t.Context(), dashboardScheme()
+	ctx := ctrl.LoggerInto(t.Context(), testr.New(t)) // shows each write, with its warnings
+	scheme := dashboardScheme()
 	d := &Dashboard{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "sales"}}
 	d.Spec.Image = "dashboard:1"
 	cluster := kfake.New(t, kfake.Options{Scheme: scheme, Objects: []runtime.Object{d}, AutoReady: true})
@@ -44,11 +46,15 @@ func TestDashboard(t *testing.T) {
 	pass() // creates the members
 	require.NoError(t, c.Get(ctx, key, &first))
 	require.NoError(t, c.Get(ctx, roleKey, &rbacv1.ClusterRole{}))
-	pass() // sees the rollout
+	pass() // sees the rollout, and writes the status
 	require.NoError(t, c.Get(ctx, key, &second))
 	require.Equal(t, first.Data, second.Data)
 	require.NoError(t, c.Get(ctx, key, d))
 	require.True(t, meta.IsStatusConditionTrue(d.Status.Conditions, "Ready"))
+
+	before := len(cluster.Requests())
+	pass() // has nothing left to write
+	require.False(t, slices.ContainsFunc(cluster.Requests()[before:], kfake.Request.IsWrite))
 
 	require.NoError(t, c.Delete(ctx, d))
 	pass() // deletes the members, and removes the finalizer
