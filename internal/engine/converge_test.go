@@ -87,6 +87,7 @@ func (s *story) compute(in engine.Input) *engine.Plan {
 	plan, err := engine.Compute(in)
 	require.NoError(s.t, err)
 	require.True(s.t, jsonval.Equal(before, given), "the input was changed")
+	s.requireMergeAgrees(in)
 	return plan
 }
 

@@ -25,6 +25,8 @@
 // The merge is our own, because structured-merge-diff's refuses a live object with unknown fields and
 // cannot pin. Property tests hold it against that library's Updater and against a real server.
 //
+// An object that is just as we applied it needs none of that (as_applied.go).
+//
 // "We" are the field manager of the [Input]. A field is "dropped" if we applied it before and the
 // desired object lacks it now. In a walk over two objects, want is the desired value and have is the
 // live one, and wants and haves are their children.

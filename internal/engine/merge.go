@@ -43,6 +43,13 @@ type objectMerge struct {
 	applied *fieldpath.Set
 }
 
+// newObjectMerge has only the contents.
+func newObjectMerge(in Input) *objectMerge {
+	m := &objectMerge{in: in, recordKey: fields.RecordKey(in.Manager), owners: &owners{}}
+	m.desired, m.live = m.desiredContent(), m.content(in.Live)
+	return m
+}
+
 // mergeObject computes the target, and the changes that lead to it.
 func mergeObject(in Input) (*objectMerge, error) {
 	if in.Part != WholeObject {
@@ -54,8 +61,7 @@ func mergeObject(in Input) (*objectMerge, error) {
 			in.Strategy = Merge
 		}
 	}
-	m := &objectMerge{in: in, recordKey: fields.RecordKey(in.Manager), owners: &owners{}}
-	m.desired, m.live = m.desiredContent(), m.content(in.Live)
+	m := newObjectMerge(in)
 	m.droppedOwners = m.findDroppedOwners()
 	rules := m.keepRules()
 	placeholders := m.findPlaceholders(rules)

@@ -6,7 +6,7 @@ import "slices"
 // Input, and its methods are for one goroutine.
 type Plan struct {
 	Verdict Verdict
-	// Request need not be sent if the verdict is Same.
+	// Request must not be sent if the verdict is Same.
 	Request Request
 	// HandOver, if not nil, is a patch of managedFields to send to the object itself first, whatever
 	// the verdict, because /status cannot change them. Plan again on its reply. If it cannot be sent,
@@ -57,6 +57,13 @@ type Plan struct {
 
 // Compute plans the write of one object.
 func Compute(in Input) (*Plan, error) {
+	if m := asApplied(in); m != nil {
+		return &Plan{Verdict: Same, HasManagedFields: true, merge: m}, nil
+	}
+	return planMerge(in)
+}
+
+func planMerge(in Input) (*Plan, error) {
 	m, err := mergeKeepingReplicas(in)
 	if err != nil {
 		return nil, err

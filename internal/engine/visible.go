@@ -2,10 +2,12 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/shape"
 )
 
@@ -38,67 +40,64 @@ func (p *Plan) ShowsUnownedValue() (found bool) {
 }
 
 // LacksManaged reports whether the live object lacks a field that some manager owns.
-func (p *Plan) LacksManaged() bool {
-	return lacks(p.merge.in.Type, p.merge.in.Live, p.merge.owners.entries)
-}
+func (p *Plan) LacksManaged() bool { return lacks(p.merge.in.Type, p.merge.in.Live) }
 
 // LacksManaged is a stricter [Plan.LacksManaged], for an object that expressions will read. A zero that
 // is owned and not stored counts too, because it looks just like a scalar that a cache has dropped.
-func LacksManaged(live map[string]any) bool {
-	entries, err := fields.Entries(live)
-	if err != nil {
-		return true
-	}
-	return lacks(fields.LearnType(entries), live, entries)
+func LacksManaged(live map[string]any) bool { return lacks(schemaless, live) }
+
+var schemaless = shape.Schemaless()
+
+func lacks(t *shape.Type, live map[string]any) bool {
+	return slices.ContainsFunc(fields.Raw(live), func(item any) bool {
+		entry, _ := item.(map[string]any)
+		return lacksFields(t, live, jsonval.Map(entry, "fieldsV1"))
+	})
 }
 
-func lacks(t *shape.Type, live map[string]any, entries []fields.Entry) bool {
-	return slices.ContainsFunc(entries, func(e fields.Entry) bool { return lacksFields(t, live, e.Set) })
-}
-
-// lacksFields reports whether a value lacks a path of the set.
-func lacksFields(t *shape.Type, v any, owned *fieldpath.Set) (lacking bool) {
-	if _, isList := v.([]any); isList {
-		return lacksItems(&shape.Node{Type: t, Value: v}, owned)
+// lacksFields reports whether a value lacks a path of a FieldsV1 tree.
+func lacksFields(t *shape.Type, v any, owned map[string]any) bool {
+	if items, isList := v.([]any); isList {
+		return len(owned) > 0 && lacksItems(t, items, owned)
 	}
 	values, _ := v.(map[string]any)
-	visit := func(step fieldpath.PathElement) {
-		if lacking || step.FieldName == nil {
-			// A step to a list item means that the list itself is missing.
-			lacking = true
-			return
-		}
-		field := t.Field(*step.FieldName)
-		child, exists := values[*step.FieldName]
-		below, hasChildren := owned.Children.Get(step)
-		// A zero can be owned though it is not stored.
-		isMissing := !exists && !field.OmitsZero
-		lacking = isMissing || (hasChildren && lacksFields(field, child, below))
-	}
-	owned.Children.Iterate(visit)
-	owned.Members.Iterate(func(step fieldpath.PathElement) {
-		if _, visited := owned.Children.Get(step); !visited {
-			visit(step)
-		}
-	})
-	return lacking
-}
-
-// lacksItems counts the steps of the set, and takes off each that the list has in full.
-func lacksItems(list *shape.Node, owned *fieldpath.Set) bool {
-	missing := owned.Members.Size()
-	owned.Children.Iterate(func(fieldpath.PathElement) { missing++ })
-	items, _ := list.Open()
-	for _, item := range items.Children {
-		if repeatsKey := item.ID != item.Key(); repeatsKey {
+	for key := range owned {
+		if key == fields.Itself {
 			continue
 		}
-		if owned.Members.Has(item.Step) {
-			missing--
-		}
-		if below, hasChildren := owned.Children.Get(item.Step); hasChildren && !lacksFields(item.Type, item.Value, below) {
-			missing--
+		// A step to a list item means that the list itself is missing.
+		name, isField := strings.CutPrefix(key, "f:")
+		field := t.Field(name)
+		child, exists := values[name]
+		// A zero can be owned though it is not stored.
+		if isMissing := !exists && !field.OmitsZero; !isField || isMissing || lacksFields(field, child, jsonval.Map(owned, key)) {
+			return true
 		}
 	}
-	return missing > 0
+	return false
+}
+
+func lacksItems(t *shape.Type, items []any, owned map[string]any) bool {
+	var keys []string
+	var steps []fieldpath.PathElement
+	for key := range owned {
+		if key == fields.Itself {
+			continue
+		}
+		step, err := fields.ParseStep(key)
+		if err != nil {
+			return true
+		}
+		keys, steps = append(keys, key), append(steps, step)
+	}
+	if t.Guessed {
+		t = shape.LearnList(steps)
+	}
+	list := &shape.Node{Type: t, Value: items}
+	for i, key := range keys {
+		if item := list.At(steps[i : i+1]); item == nil || lacksFields(item.Type, item.Value, jsonval.Map(owned, key)) {
+			return true
+		}
+	}
+	return false
 }

@@ -128,6 +128,9 @@ func parseSet(tree map[string]any) (*fieldpath.Set, error) {
 	return set, nil
 }
 
+// Itself is the key by which a FieldsV1 tree names a value beside the values in it.
+const Itself = "."
+
 // parsedStep is one key of a FieldsV1 tree.
 type parsedStep struct {
 	step     fieldpath.PathElement
@@ -146,14 +149,14 @@ func parseInto(set *fieldpath.Set, tree map[string]any, depth int) error {
 		if !isMap {
 			return errors.New("it is not a set of paths")
 		}
-		if key == "." {
+		if key == Itself {
 			continue
 		}
-		step, err := parseStep(key)
+		step, err := ParseStep(key)
 		if err != nil {
 			return err
 		}
-		isMember := len(children) == 0 || children["."] != nil
+		isMember := len(children) == 0 || children[Itself] != nil
 		steps = append(steps, parsedStep{step, children, isMember})
 		if isMember {
 			members++
@@ -181,7 +184,8 @@ func parseInto(set *fieldpath.Set, tree map[string]any, depth int) error {
 
 var errBadStep = errors.New("it has a step that is not a field, key or value")
 
-func parseStep(key string) (fieldpath.PathElement, error) {
+// ParseStep reads one key of a FieldsV1 tree.
+func ParseStep(key string) (fieldpath.PathElement, error) {
 	// Most steps are fields, and need no JSON decoder.
 	if name, isField := strings.CutPrefix(key, "f:"); isField {
 		return fieldpath.PathElement{FieldName: &name}, nil

@@ -12,6 +12,27 @@ func Learn(managed *fieldpath.Set) *Type {
 	return object(learn(managed).Fields, unknown)
 }
 
+// LearnList returns the type of one list from the steps to its items.
+func LearnList(steps []fieldpath.PathElement) *Type {
+	t := &Type{Elem: unknown, Guessed: true}
+	for _, step := range steps {
+		t.learnItem(step)
+	}
+	return t
+}
+
+func (t *Type) learnItem(step fieldpath.PathElement) {
+	t.Kind = List
+	if step.Key == nil {
+		return
+	}
+	for _, key := range *step.Key {
+		if at, isKnown := slices.BinarySearch(t.Keys, key.Name); !isKnown {
+			t.Keys = slices.Insert(t.Keys, at, key.Name)
+		}
+	}
+}
+
 // learn returns the type of one value from the paths that are owned inside it. The items of a list all
 // have one type, so it is learned from all of their paths together.
 func learn(set *fieldpath.Set) *Type {
@@ -24,15 +45,8 @@ func learn(set *fieldpath.Set) *Type {
 			if t.Fields[*step.FieldName] == nil {
 				t.Fields[*step.FieldName] = learn(below)
 			}
-		case step.Value != nil:
-			t.Kind = List
-		case step.Key != nil:
-			t.Kind = List
-			for _, key := range *step.Key {
-				if !slices.Contains(t.Keys, key.Name) {
-					t.Keys = append(t.Keys, key.Name)
-				}
-			}
+		case step.Value != nil, step.Key != nil:
+			t.learnItem(step)
 			if hasChildren {
 				items = append(items, below)
 			}
@@ -41,7 +55,6 @@ func learn(set *fieldpath.Set) *Type {
 	set.Members.Iterate(visit)
 	set.Children.Iterate(visit)
 	if len(items) > 0 {
-		slices.Sort(t.Keys)
 		all := &fieldpath.Set{}
 		for _, item := range items {
 			all = all.Union(item)
