@@ -25,7 +25,7 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := dynamic.NewForConfigAndClient(cfg, httpClient)
+	client, err := newDynamicClient(cfg, httpClient)
 	if err != nil {
 		return nil, err
 	}

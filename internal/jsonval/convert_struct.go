@@ -18,9 +18,12 @@ func (c *converter) structure(v reflect.Value) any {
 	}
 	defer c.leave()
 	out := map[string]any{}
-	fields := typeOf(v.Type()).fields
+	fields, memory := typeOf(v.Type()).fields, memoryOf(v)
 	for i := range fields {
 		f := &fields[i]
+		if f.OmitEmpty && memory.isZero(f.memory) {
+			continue
+		}
 		field, exists := f.in(v)
 		if !exists || c.omits(f, field) {
 			continue

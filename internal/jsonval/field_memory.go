@@ -6,8 +6,8 @@ import (
 )
 
 // Most fields of an API struct are unset, and most of the others are strings or numbers. Reaching
-// them by reflection takes longer than hashing them, so the hasher reads their memory directly.
-// It never writes, and this is the only file that uses unsafe.
+// them by reflection takes longer than hashing them, so we read their memory directly.
+// We never write it, and this is the only file that uses unsafe.
 
 // fieldMemory is a field's offset in its struct, and its kind.
 type fieldMemory struct {
@@ -40,6 +40,21 @@ func memoryOf(v reflect.Value) structMemory {
 		return structMemory{}
 	}
 	return structMemory{unsafe.Pointer(v.UnsafeAddr())}
+}
+
+// isZero is true for a nil field or an empty string. False says nothing of a field of another kind.
+func (in structMemory) isZero(f fieldMemory) bool {
+	if in.address == nil {
+		return false
+	}
+	switch p := unsafe.Add(in.address, f.offset); f.kind {
+	case reflect.String:
+		return *(*string)(p) == ""
+	case reflect.Pointer, reflect.Map, reflect.Slice:
+		return *(*unsafe.Pointer)(p) == nil
+	default:
+		return false
+	}
 }
 
 // peek hashes a scalar or a nil field of a struct. For any other, ok is false.

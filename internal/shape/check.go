@@ -3,6 +3,7 @@ package shape
 import (
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -33,7 +34,8 @@ const (
 	KeepDuplicates
 )
 
-// Clean reads a desired object as the server would, and returns a copy that the engine can compare:
+// Clean reads a desired object as the server would, and returns one that the engine can compare. That
+// shares with obj all that needs no change.
 //
 //   - A null field is unset, unless the schema makes null a value.
 //   - A null value in a map of strings, numbers or quantities is dropped with a warning. In a label
@@ -60,6 +62,8 @@ type checker struct {
 	fault        *Fault
 	warnings     []string
 	droppedNulls int
+	// edits counts the values that were changed or dropped. A map is copied only if it has one.
+	edits int
 }
 
 // fail records a fault, unless there is one already. An unknown field gives way to a later fault,
@@ -71,7 +75,7 @@ func (c *checker) fail(format string, args ...any) {
 }
 
 // jsonTypes lists the JSON types that each Kind takes, in the words of [jsonval.Describe].
-var jsonTypes = map[Kind][]string{
+var jsonTypes = [...][]string{
 	Scalar: {"a string", "a number"}, Quantity: {"a string", "a number"}, String: {"a string"}, Bytes: {"a string"},
 	Number: {"a number"}, Boolean: {"a boolean"}, Map: {"a map"}, List: {"a list"},
 }
@@ -85,13 +89,13 @@ func (c *checker) value(t *Type, v any) any {
 			actual, strings.Join(jsonTypes[t.Kind], " or "))
 		t = unknown
 	}
-	switch v := v.(type) {
+	switch typed := v.(type) {
 	case map[string]any:
-		return c.fields(t, v)
+		return c.fields(t, typed)
 	case []any:
-		return c.items(t, v)
+		return c.items(t, typed)
 	case string:
-		c.text(t, v)
+		c.text(t, typed)
 	}
 	return v
 }
@@ -108,22 +112,46 @@ func (c *checker) text(t *Type, s string) {
 }
 
 func (c *checker) fields(t *Type, fields map[string]any) map[string]any {
-	out := make(map[string]any, len(fields))
-	for _, child := range t.openMap(fields).Children {
-		c.path = append(c.path, child.Step)
-		c.text(unknown, child.ID)
-		isUnknown := t.IsStruct() && !child.Declared
-		if isUnknown && c.fault == nil {
-			c.fail("is an unknown field; correct its spelling or remove it")
-			c.fault.Unknown = true
-		}
-		switch {
-		case child.Value != nil, child.Type.Nullable:
-			out[child.ID] = c.value(child.Type, child.Value)
-		case !child.Declared:
-			c.nullKey(child.Type)
+	// The order decides which fault is the first.
+	names := slices.AppendSeq(make([]string, 0, len(fields)), maps.Keys(fields))
+	slices.Sort(names)
+	var edited map[string]any
+	for i, name := range names {
+		c.path = append(c.path, fieldpath.PathElement{FieldName: &names[i]})
+		before := c.edits
+		if value, stays := c.field(t, name, fields[name]); c.edits != before {
+			if edited == nil {
+				edited = maps.Clone(fields)
+			}
+			if edited[name] = value; !stays {
+				delete(edited, name)
+			}
 		}
 		c.path = c.path[:len(c.path)-1]
 	}
-	return out
+	if edited != nil {
+		return edited
+	}
+	return fields
+}
+
+func (c *checker) field(parent *Type, name string, v any) (cleaned any, stays bool) {
+	t := parent.Fields[name]
+	isDeclared := t != nil
+	if !isDeclared {
+		t = parent.Item()
+		c.text(unknown, name)
+	}
+	if parent.IsStruct() && !isDeclared && c.fault == nil {
+		c.fail("is an unknown field; correct its spelling or remove it")
+		c.fault.Unknown = true
+	}
+	if v != nil || t.Nullable {
+		return c.value(t, v), true
+	}
+	if !isDeclared {
+		c.nullKey(t)
+	}
+	c.edits++
+	return nil, false
 }

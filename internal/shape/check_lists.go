@@ -17,10 +17,11 @@ func (c *checker) items(t *Type, items []any) []any {
 		if item == nil && isPlainString {
 			// As in a bare "-" under apiGroups, which means the core group.
 			item = ""
+			c.edits++
 		}
 		c.path = append(c.path, fieldpath.PathElement{Index: &i})
 		if t.Kind == List && !t.Atomic {
-			item = t.withoutEmptyKeys(item)
+			item = c.withoutEmptyKeys(t, item)
 			identities = append(identities, c.identify(t, item))
 		}
 		out[i] = c.value(t.Item(), item)
@@ -34,12 +35,13 @@ func (c *checker) items(t *Type, items []any) []any {
 
 // withoutEmptyKeys drops a key such as protocol: "". The server would store its default, but an
 // apply would take it for the key of another item.
-func (t *Type) withoutEmptyKeys(item any) any {
+func (c *checker) withoutEmptyKeys(t *Type, item any) any {
 	for _, key := range t.Keys {
 		fields, _ := item.(map[string]any)
 		emptyMeansDefault := t.Item().Field(key).OmitsZero && !jsonval.IsZero(t.Item().keyDefault(key))
 		if fields[key] == "" && emptyMeansDefault {
 			item = jsonval.Without(fields, key)
+			c.edits++
 		}
 	}
 	return item
@@ -79,6 +81,7 @@ func (c *checker) withoutRepeats(t *Type, items []any, identities []Node) []any 
 			kept = append(kept, items[i])
 		}
 	}
+	c.edits += len(items) - len(kept)
 	return kept
 }
 
