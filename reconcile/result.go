@@ -111,7 +111,7 @@ func (a *Applier) resultOf(o converge.Outcome) Result {
 	if a.opts.OmitObject {
 		r.omitted = o.Live
 	} else {
-		r.Object = &unstructured.Unstructured{Object: o.Live.Object()}
+		r.Object = &unstructured.Unstructured{Object: o.Live.Release()}
 	}
 	return r
 }

@@ -23,11 +23,21 @@ type Converger struct {
 	Policy   Policy
 
 	// checkedOwners holds the last state of each owner that was read.
-	checkedOwners memory.Table[ownerState]
+	checkedOwners memory.Table[checkedOwner]
 	// hasValues says whether a recreate has values stored for an object, where that has been seen.
 	hasValues memory.Table[bool]
 	// sourceDigests has the last digest of each member that a workload restarts on.
 	sourceDigests memory.Table[knownDigest]
+}
+
+// Forget frees what is remembered of an object, given as [intent.Identity.Hash]. manager is the one that has
+// written it, if that is not the Config's.
+func (c *Converger) Forget(object uint64, manager string) {
+	c.checkedOwners.Delete(object)
+	c.hasValues.Delete(object)
+	c.sourceDigests.Delete(object)
+	c.Observer.Forget(object, c.Config.Manager)
+	c.Observer.Forget(object, manager)
 }
 
 // Policy is what the Applier's options say about writing.

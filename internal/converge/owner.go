@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
@@ -28,6 +29,11 @@ const (
 	ownerForbidden
 )
 
+type checkedOwner struct {
+	uid   types.UID
+	state ownerState
+}
+
 // readOwner reads an owner from the server. The error is for a read that got no answer.
 func (c *Converger) readOwner(ctx context.Context, owner *intent.Owner) (ownerState, error) {
 	state := ownerAlive
@@ -41,7 +47,7 @@ func (c *Converger) readOwner(ctx context.Context, owner *intent.Owner) (ownerSt
 	case live.Terminating():
 		state = ownerTerminating
 	}
-	c.checkedOwners.Put(owner.HashWithUID(), memory.Now(), state)
+	c.checkedOwners.Put(owner.Hash(), memory.Now(), checkedOwner{owner.UID, state})
 	return state, nil
 }
 
@@ -118,9 +124,10 @@ func (c *Call) guardOwnerOfNewObject(ctx context.Context) step {
 	if owner == nil || owner.UID == "" || c.ties.Drops(owner.ControllerReference()) {
 		return nil
 	}
-	state, _ := c.converger.checkedOwners.Get(owner.HashWithUID(), memory.Now())
+	checked, _ := c.converger.checkedOwners.Get(owner.Hash(), memory.Now())
+	state := checked.state
 	var err error
-	if state == ownerMissing {
+	if state == ownerMissing || checked.uid != owner.UID {
 		state, err = c.converger.readOwner(ctx, owner)
 	}
 	switch {

@@ -42,10 +42,14 @@ func (in *Intent) Fault(err error) error {
 	return terminal.Mark(err)
 }
 
-// Variables returns what expressions see beside a live object, which may be nil.
+// Variables returns what expressions see beside a live object, which may be nil. It converts only the
+// objects that one of them reads, or that overrides change.
 func (in *Intent) Variables(live map[string]any) (vars cel.Vars, err error) {
 	vars = cel.Vars{Self: live, Now: time.Now()}
-	if vars.Desired, err = in.Manifest(); err != nil || in.parent == nil {
+	if in.reads.desired || in.Directives.HasOverrides() {
+		vars.Desired, err = in.Manifest()
+	}
+	if err != nil || in.parent == nil || !in.reads.parent {
 		return vars, err
 	}
 	if vars.Parent, err = jsonval.FromStored(Content(in.parent)); err != nil {

@@ -1,9 +1,9 @@
 package intent
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -53,30 +53,39 @@ func (in *Intent) unsteadyFields() [][]string {
 	return fields
 }
 
-// outerVariables finds the variables that can change while the live object does not. A match inside
-// a string costs a read from the server, and nothing else.
-var outerVariables = regexp.MustCompile(`\b(now|parent)\b`)
+// variables are those of an expression, beside self, that some directive may read. A match inside a
+// string costs some time or a read from the server, and nothing else.
+type variables struct{ desired, parent, now bool }
 
-func digestExpressions(own, lent map[string]string) uint64 {
-	var sum uint64
-	for side, directives := range []map[string]string{own, lent} {
-		for key, value := range directives {
-			if outerVariables.MatchString(value) {
-				return 0
+func variablesIn(own, lent map[string]string) (read variables) {
+	for _, directives := range [...]map[string]string{own, lent} {
+		for _, text := range directives {
+			isNoLetter := func(r rune) bool { return !unicode.IsLetter(r) }
+			for word := range strings.FieldsFuncSeq(text, isNoLetter) {
+				read.desired = read.desired || word == "desired"
+				read.parent = read.parent || word == "parent" || word == "composition"
+				read.now = read.now || word == "now"
 			}
+			// The JSON of overrides may spell any name with escapes.
+			if strings.Contains(text, `\u`) {
+				return variables{desired: true, parent: true, now: true}
+			}
+		}
+	}
+	return read
+}
+
+// digestExpressions is 0 if a result can change while the live object and the manifest do not.
+func digestExpressions(own, lent map[string]string, read variables) (sum uint64) {
+	if read.parent || read.now {
+		return 0
+	}
+	for side, directives := range [...]map[string]string{own, lent} {
+		for key, value := range directives {
 			sum += hashStrings(uint64(side), key, value)
 		}
 	}
 	return sum
-}
-
-func mentionsDesired(directives map[string]string) bool {
-	for _, value := range directives {
-		if strings.Contains(value, "desired") {
-			return true
-		}
-	}
-	return false
 }
 
 func hashStrings(h uint64, texts ...string) uint64 {

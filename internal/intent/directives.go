@@ -35,7 +35,8 @@ func (in *Intent) parseDirectives(opts Options) error {
 		_, in.HasOwnDeletionStrategy = own[annotations.KeyDeletionStrategy]
 		in.ReadinessDigest = 1
 		if in.Readiness.HasExpressions() || in.Readiness.OptsOut() {
-			in.ReadinessDigest = digestExpressions(withReadiness, nil)
+			in.reads = variablesIn(withReadiness, nil)
+			in.ReadinessDigest = digestExpressions(withReadiness, nil, in.reads)
 		}
 	}
 	var lent map[string]string
@@ -68,7 +69,10 @@ func (in *Intent) parseDirectives(opts Options) error {
 		return err
 	}
 	if in.Directives.HasExpressions() {
-		in.ExpressionDigest, in.readsDesired = digestExpressions(own, lent), mentionsDesired(own) || mentionsDesired(lent)
+		read := variablesIn(own, lent)
+		in.ExpressionDigest = digestExpressions(own, lent, read)
+		in.reads.desired = in.reads.desired || read.desired
+		in.reads.parent = in.reads.parent || read.parent
 	}
 	return nil
 }

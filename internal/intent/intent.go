@@ -122,7 +122,8 @@ type Intent struct {
 	// HasOwnDeletionStrategy is true for a member that states one, even a blank, and so borrows none.
 	HasOwnDeletionStrategy bool
 
-	readsDesired   bool
+	// reads covers the directives and the readiness rules.
+	reads          variables
 	shared         *Shared
 	config         *Config
 	object, parent Object

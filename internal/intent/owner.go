@@ -54,9 +54,6 @@ func (c *Config) OwnerOf(obj Object) (*Owner, error) {
 // String names the owner, for messages.
 func (o *Owner) String() string { return printable.Object(o.Kind.Kind, "", o.Name) }
 
-// HashWithUID differs for two owners of one name.
-func (o *Owner) HashWithUID() uint64 { return hashStrings(o.Hash(), string(o.UID)) }
-
 // CheckMayOwn refuses a reference that the server would store, but that the garbage collector
 // cannot follow. It would then delete the dependent, or never collect it.
 func (o *Owner) CheckMayOwn(dependent Identity) error {

@@ -148,9 +148,9 @@ func (in *Intent) parsePaths(opts Options) error {
 	in.Ignore = engine.StoredPaths(in.Kind.GroupKind(), ignore, in.values)
 	in.SetIfAbsent = engine.StoredPaths(in.Kind.GroupKind(), setIfAbsent, in.values)
 	in.shared = opts.Shared
-	if in.readsDesired && len(in.Ignore)+len(in.SetIfAbsent) > 0 {
+	if in.reads.desired && len(in.Ignore)+len(in.SetIfAbsent) > 0 {
 		// Digest leaves out the values at these paths, but an expression can read them.
-		in.ExpressionDigest = 0
+		in.ExpressionDigest, in.ReadinessDigest = 0, 0
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ type match struct {
 	// forms in which it can be read. Either is 0 until it has been seen in that form.
 	onServer, inCache uint64
 	owners            uint64
-	// decided is set if expressions were evaluated on the server's copy of the revision.
+	// decided is set if expressions were evaluated on the revision.
 	decided *Decided
 	writes  recentWrites
 	uid     uint32
@@ -36,11 +36,15 @@ type Decided struct {
 	Warnings          []string
 
 	expressions uint64
+	// onCachedCopy holds only for as long as the cache is not known to hide fields.
+	onCachedCopy bool
 }
 
-func (s Subject) matchKey(in *intent.Intent) uint64 {
-	return jsonval.Mix(s.key+uint64(in.Purpose.Writer()), jsonval.HashString(in.Manager)) //nolint:gosec // A hash.
+func matchKey(object uint64, purpose intent.Purpose, manager string) uint64 {
+	return jsonval.Mix(object+uint64(purpose.Writer()), jsonval.HashString(manager)) //nolint:gosec // A hash.
 }
+
+func (s Subject) matchKey(in *intent.Intent) uint64 { return matchKey(s.key, in.Purpose, in.Manager) }
 
 func (s Subject) match(in *intent.Intent) (match, bool) {
 	return s.observer.matches.Get(s.matchKey(in), s.observer.now())
@@ -70,6 +74,9 @@ func (s Subject) RecallDecided(in *intent.Intent, live *Snapshot) *Decided {
 	if !sameCase || known.decided == nil || known.decided.expressions != in.ExpressionDigest {
 		return nil
 	}
+	if known.decided.onCachedCopy && (s.form == nil || s.form.hasDiffered.Load()) {
+		return nil
+	}
 	return known.decided
 }
 
@@ -80,10 +87,10 @@ func (s Subject) Recall(in *intent.Intent, d *intent.Decision, live *Snapshot) b
 		return false
 	}
 	if known.revision == live.Revision() {
-		s.learnCachedForm(in, known, live)
-		return true
-	}
-	if live.MetadataOnly() || !s.sameButForStatus(in, known, live) {
+		if s.learnCachedForm(in, known, live); in.ExpressionDigest == 0 {
+			return true
+		}
+	} else if live.MetadataOnly() || !s.sameButForStatus(in, known, live) {
 		return false
 	}
 	// The next call can go by the revision alone.
@@ -183,11 +190,12 @@ func (s Subject) Remember(f Finding) {
 }
 
 func decidedOn(live *Snapshot, in *intent.Intent, d *intent.Decision) *Decided {
-	if live.Cached() || in.ExpressionDigest == 0 {
+	if in.ExpressionDigest == 0 {
 		return nil
 	}
 	return &Decided{
 		Strategy: d.Strategy, Reason: d.Reason, ReconcileInterval: d.Directives.ReconcileInterval,
-		DeletionStrategy: d.Directives.DeletionStrategy, Warnings: d.Directives.Warnings, expressions: in.ExpressionDigest,
+		DeletionStrategy: d.Directives.DeletionStrategy, Warnings: d.Directives.Warnings,
+		expressions: in.ExpressionDigest, onCachedCopy: live.Cached(),
 	}
 }

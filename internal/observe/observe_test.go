@@ -212,7 +212,9 @@ func TestDriftShowsAfterTheCacheHasStoppedBeingChecked(t *testing.T) {
 }
 
 func TestExpressionsAreRecalledOnlyForTheRevisionThatTheyRanOn(t *testing.T) {
-	for expression, want := range map[string]bool{"has(self.spec.type)": true, "now > timestamp('2030-01-01T00:00:00Z')": false} {
+	for expression, want := range map[string]bool{
+		"has(self.spec.unknown)": true, "now > timestamp('2030-01-01T00:00:00Z')": false, "has(parent.spec)": false, "has(composition.spec)": false,
+	} {
 		s := newScene(t, metadataForm())
 		in, decision := s.wanting("one", map[string]string{"replace-when": expression})
 		s.Remember(Finding{Intent: in, Decision: decision, Live: OnServer(first), Written: true})
@@ -223,6 +225,27 @@ func TestExpressionsAreRecalledOnlyForTheRevisionThatTheyRanOn(t *testing.T) {
 		other, _ := s.wanting("one", map[string]string{"replace-when": "true"})
 		assert.Nil(t, s.RecallDecided(other, s.cached(first)))
 	}
+}
+
+func TestExpressionsOnACachedCopyAreRecalledUntilTheCacheIsSeenToHideFields(t *testing.T) {
+	s := newScene(t, typedForm())
+	in, decision := s.wanting("one", map[string]string{"replace-when": "has(self.spec.type)"})
+	s.Remember(Finding{Intent: in, Decision: decision, Live: OnServer(first), Written: true})
+	require.True(t, s.Recall(in, decision, s.cached(first)))
+	assert.NotNil(t, s.RecallDecided(in, s.cached(first)))
+	assert.Nil(t, s.RecallDecided(in, s.cached(withStatus(service("a", 2, "one")))), "they may read the status")
+
+	s.form.noteComparison(false)
+	assert.Nil(t, s.RecallDecided(in, s.cached(first)))
+}
+
+func TestAnUnstructuredCachesObjectIsCopiedOnlyForACallerThatMayChangeIt(t *testing.T) {
+	informers := service("a", 1, "one")
+	cached := &Snapshot{source: unstructuredCache, kind: serviceKind, stored: &unstructured.Unstructured{Object: informers}}
+	jsonval.Map(cached.Release(), "spec")["externalName"] = "released"
+	jsonval.Map(cached.Copy(), "spec")["externalName"] = "copied"
+	assert.Equal(t, first, informers)
+	assert.Equal(t, first, cached.Object())
 }
 
 func TestOnlyOurOwnWritesKeepAnObjectCurrent(t *testing.T) {

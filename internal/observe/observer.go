@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/internal/shape"
@@ -30,6 +31,23 @@ func New(cache Cache, scheme *runtime.Scheme) (*Observer, error) {
 	o := &Observer{cache: cache, now: memory.Now}
 	o.kinds.scheme = scheme
 	return o, o.kinds.index(cache)
+}
+
+// Remembers reports whether the server has lately been asked about an object, given as [intent.Identity.Hash].
+func (o *Observer) Remembers(object uint64) bool {
+	_, found := o.histories.Get(object, o.now())
+	return found
+}
+
+// Forget frees what is known of an object, as its expiry would. Of its matches, those of one manager go.
+func (o *Observer) Forget(object uint64, manager string) {
+	o.histories.Delete(object)
+	o.matches.Delete(matchKey(object, intent.Apply, manager))
+	o.matches.Delete(matchKey(object, intent.ApplyStatus, manager))
+	o.matches.Delete(matchKey(object, intent.ApplyFields, manager+fields.PartialSuffix))
+	for from := server; from <= metadataCache; from++ {
+		o.specs.Delete(specKey(object, from))
+	}
 }
 
 // Subject is an Observer's view of one object, for the length of one call.

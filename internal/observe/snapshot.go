@@ -39,6 +39,8 @@ type Snapshot struct {
 	converted       map[string]any
 	content, owners uint64
 	isComplete      bool
+	// suitsExpressions is set once [Subject.TrustsForExpressions] has found so.
+	suitsExpressions bool
 }
 
 // OnServer returns the Snapshot of an object that the server has just returned. Nil is no object.
@@ -58,12 +60,24 @@ func (s *Snapshot) Cached() bool { return s.source != server }
 // MetadataOnly is true for an object of which only the metadata is known.
 func (s *Snapshot) MetadataOnly() bool { return s.source == metadataCache && s.Exists() }
 
-// Object returns the object as JSON values, or nil. It shares nothing with the cache.
+// Object returns the object as JSON values, or nil. It may be the informer's own, so callers must not change it.
 func (s *Snapshot) Object() map[string]any {
-	if s.converted == nil && s.Exists() {
+	switch u, isUnstructured := s.stored.(*unstructured.Unstructured); {
+	case s.converted != nil:
+	case isUnstructured && u.GroupVersionKind() == s.kind:
+		s.converted = u.Object
+	default:
 		s.converted = s.Copy()
 	}
 	return s.converted
+}
+
+// Release is Object for a caller that will change it, and is the last to use the Snapshot.
+func (s *Snapshot) Release() map[string]any {
+	if s.source == unstructuredCache {
+		return s.Copy()
+	}
+	return s.Object()
 }
 
 // Copy is like Object, but the result is the caller's own. It is safe for concurrent use.
@@ -172,7 +186,12 @@ func (s *Snapshot) partHash(purpose intent.Purpose) uint64 {
 // ownersHash covers the managedFields, without those of the status. It is 0 if there are none.
 func (s *Snapshot) ownersHash() uint64 {
 	if s.owners == 0 {
-		s.owners = jsonval.HashManagedFields(intent.Content(s.stored))
+		var obj any = s.converted
+		if s.converted == nil {
+			// This parses their text.
+			obj = intent.Content(s.stored)
+		}
+		s.owners = jsonval.HashManagedFields(obj)
 	}
 	return s.owners
 }

@@ -62,16 +62,15 @@ func (s Subject) TrustsContent(live *Snapshot) bool {
 // server. replace-when often looks for the very field that the Go type no longer has.
 func (s Subject) TrustsForExpressions(live *Snapshot) bool {
 	switch {
-	case !live.Cached() || !live.Exists():
+	case !live.Cached() || !live.Exists() || live.suitsExpressions:
 		return true
 	case !s.TrustsContent(live):
 		return false
-	case !s.isKnownToHideFields(live) && live.HasManagedFields() && !engine.LacksManaged(live.Object()):
-		return true
-	default:
-		statusIsDropped := s.history().whole.hasStatus && !hasStatus(live)
-		return s.isComplete(live) && !statusIsDropped
 	}
+	statusIsDropped := s.history().whole.hasStatus && !hasStatus(live)
+	live.suitsExpressions = (s.isComplete(live) && !statusIsDropped) ||
+		(!s.isKnownToHideFields(live) && live.HasManagedFields() && !engine.LacksManaged(live.Object()))
+	return live.suitsExpressions
 }
 
 // TrustsForReadiness reports whether a readiness rule sees in the live object what it would on the

@@ -29,8 +29,8 @@ type Sets struct {
 	summaries memory.Table[*summary]
 	verdicts  memory.Table[verdict]
 	usages    memory.Table[usage]
-	// unseenWrites has what a pass did to a source of a workload that it then could not apply.
-	unseenWrites memory.Table[restart.Write]
+	// unseenWrites has, for a workload that a pass could not apply, what that pass did to each of its sources.
+	unseenWrites memory.Table[map[intent.Identity]restart.Write]
 }
 
 // Name is what tells one set from another, beside the field manager.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
-	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/internal/restart"
 	"github.com/kconverge/kconverge/internal/set/plan"
@@ -65,7 +65,8 @@ func (r *runner) appliedSources(workload *member) map[int]converge.AppliedSource
 
 // unseenWrite returns what this pass, or an earlier one, did to a source since its workload was last applied.
 func (r *runner) unseenWrite(workload, source *member) restart.Write {
-	write, _ := r.sets.unseenWrites.Get(keyOfPair(workload, source), memory.Now())
+	writes, _ := r.sets.unseenWrites.Get(workload.intent.Hash(), memory.Now())
+	write := writes[source.intent.Identity]
 	switch {
 	case slices.ContainsFunc(source.outcome.Changes, func(c engine.Change) bool { return restart.IsDataPath(c.Path) }):
 		return restart.Edited
@@ -81,18 +82,18 @@ func (r *runner) unseenWrite(workload, source *member) restart.Write {
 func (r *runner) rememberUnseenWrites() {
 	for i := range r.members {
 		workload := &r.members[i]
-		action := workload.outcome.Action
-		hasDigests := action != "" && action != converge.Skipped && action != converge.Deleted
-		for _, source := range workload.sources {
-			if write := r.unseenWrite(workload, source); hasDigests {
-				r.sets.unseenWrites.Delete(keyOfPair(workload, source))
-			} else if write != restart.Untouched {
-				r.sets.unseenWrites.Put(keyOfPair(workload, source), memory.Now(), write)
-			}
+		if workload.sources == nil {
+			continue
 		}
+		action := workload.outcome.Action
+		if hasDigests := action != "" && action != converge.Skipped && action != converge.Deleted; hasDigests {
+			r.sets.unseenWrites.Delete(workload.intent.Hash())
+			continue
+		}
+		writes := map[intent.Identity]restart.Write{}
+		for _, source := range workload.sources {
+			writes[source.intent.Identity] = r.unseenWrite(workload, source)
+		}
+		r.sets.unseenWrites.Put(workload.intent.Hash(), memory.Now(), writes)
 	}
-}
-
-func keyOfPair(workload, source *member) uint64 {
-	return jsonval.Mix(workload.intent.Hash(), source.intent.Hash())
 }
