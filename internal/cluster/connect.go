@@ -19,6 +19,7 @@ func ForConfig(cfg *rest.Config) (*Cluster, error) {
 	if cfg.QPS == 0 && cfg.RateLimiter == nil {
 		// client-go would allow 5 requests a second. Like controller-runtime, we leave it to the
 		// server's priority and fairness unless the caller set a limit.
+		// See DefaultQPS in https://github.com/kubernetes/client-go/blob/v0.34.3/rest/config.go
 		cfg.QPS = -1
 	}
 	httpClient, err := rest.HTTPClientFor(dynamic.ConfigFor(cfg))

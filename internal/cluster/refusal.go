@@ -144,6 +144,7 @@ func reasonOf(at Address, err error) Reason {
 	switch {
 	case deniedByWebhook.MatchString(status.Message):
 		// A webhook may answer with any status code, and name any field.
+		// See ToStatusErr in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/webhook/errors/statuserror.go
 		return Denied
 	case apierrors.IsConflict(err):
 		return Changed
@@ -188,6 +189,7 @@ func whatIsInvalid(at Address, causes []metav1.StatusCause) Reason {
 	switch {
 	case len(causes) == 0:
 		// A ValidatingAdmissionPolicy answers with 422 too, but names no field.
+		// See dispatcher.Dispatch in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/admission/plugin/policy/validating/dispatcher.go
 		return Denied
 	case slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return c.Field == "patch" }):
 		return Malformed

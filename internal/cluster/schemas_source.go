@@ -35,6 +35,7 @@ func isAbsent(err error) bool { return apierrors.IsNotFound(err) || apierrors.Is
 
 // cachedClientAdvice is the way out wherever the caller's OpenAPI client fails or lacks a kind.
 // client-go's memory-cached client keeps its first answer for good, even if that was an error.
+// See Paths in https://github.com/kubernetes/client-go/blob/v0.34.3/openapi/cached/client.go
 const cachedClientAdvice = "if Options.OpenAPI comes from a cached discovery client, pass an uncached discovery client's OpenAPIV3() instead"
 
 func clientSource(client openapi.Client) source {

@@ -69,6 +69,7 @@ func steadyStatus(original metav1.Status, w Write) metav1.Status {
 
 // maskOfGenerated hides the values that the server made up for this request. It gives an object its
 // uid before it validates it, and a Job's selector and labels repeat that uid.
+// See Store.create in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 func maskOfGenerated(w Write) func(string) string {
 	// A body that has no JSON form was never sent.
 	sent, _ := json.Marshal(w.Request.Body)

@@ -45,6 +45,7 @@ func (c *Cluster) Write(ctx context.Context, at Address, w Write) (Reply, *Refus
 
 func (c *Cluster) send(ctx context.Context, at Address, w Write) (map[string]any, error) {
 	// Without strict validation, the server drops an unknown field with a mere warning.
+	// See FieldValidation in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/apis/meta/v1/types.go
 	const strict = metav1.FieldValidationStrict
 	var dryRun []string
 	if w.DryRun {
@@ -100,6 +101,7 @@ type Revision struct {
 
 // Delete deletes an object only if it is still the revision that was judged. The propagation is
 // always explicit, because a Job's default leaves its pods behind.
+// See DefaultGarbageCollectionPolicy in https://github.com/kubernetes/kubernetes/blob/36f36813ae40/pkg/registry/batch/job/strategy.go
 func (c *Cluster) Delete(ctx context.Context, at Address, only Revision, propagation metav1.DeletionPropagation) *Refusal {
 	// A fake client's objects may lack either.
 	var preconditions metav1.Preconditions

@@ -23,6 +23,7 @@ const dryRunCopies = 4
 // The server returns what admission made of a new object only if its name is free, so this takes
 // dry-run copies under other names. It takes several, because a webhook may derive a value from the
 // name, the time or chance. Such a value differs between the copies, and the live one is as good as any.
+// See DryRunnableStorage.Create in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/dryrun.go
 func (u refusedUpdate) findAdmitted(ctx context.Context) (*cluster.Refusal, error) {
 	var copies []any
 	for number := range dryRunCopies {

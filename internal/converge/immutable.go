@@ -148,6 +148,7 @@ func (u refusedUpdate) dryRun(ctx context.Context, input engine.Input) (map[stri
 	request := plan.Request
 	if input.Live == nil {
 		// Only a POST validates the new object while the old one exists.
+		// See Store.create in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 		request = request.AsPost()
 	}
 	reply, refusal := u.call.server.send(ctx, u.call.live, write{request: request}, true)

@@ -80,6 +80,7 @@ var usualReplicas = []string{"spec", "replicas"}
 // replicasField returns the field behind a custom kind's scale subresource, as far as it is known. The
 // engine knows that of each built-in kind. It never removes a replica count that the manifest lacks,
 // because the default would scale the workload down.
+// See https://kubernetes.io/docs/reference/using-api/server-side-apply/#transferring-ownership
 func (k *kind) replicasField(live *observe.Snapshot) []string {
 	if k.isBuiltIn() {
 		return nil

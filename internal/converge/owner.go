@@ -17,6 +17,7 @@ import (
 
 // ownerState is what the server says of an owner. The garbage collector deletes an object whose
 // owners it cannot find by uid, so this decides whether a reference is safe to write.
+// See isDangling in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
 type ownerState int
 
 const (
@@ -25,6 +26,7 @@ const (
 	ownerAlive
 	// ownerTerminating may be orphaning its dependents, even without that finalizer: the collector
 	// removes it as soon as it has taken the references off.
+	// See attemptToOrphanWorker in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
 	ownerTerminating
 	ownerForbidden
 )

@@ -72,6 +72,7 @@ func (s *server) write(ctx context.Context, live *observe.Snapshot, w write) (af
 		s.subject.NoteWrite(live, after)
 	}
 	// A write that removes the last finalizer deletes the object, and does not move its resourceVersion.
+	// See deleteWithoutFinalizers in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 	version := after.Metadata().GetResourceVersion()
 	if version == "" || !hasRevisions || (live.Terminating() && !after.HasFinalizers()) {
 		return after, w.alters(reply), nil
@@ -136,6 +137,7 @@ func (s *server) redactor(versions ...map[string]any) redact.Redactor {
 func (s *server) redacted(ctx context.Context, live *observe.Snapshot, refusal *cluster.Refusal) *cluster.Refusal {
 	// Admission sees the stored object before the server compares the resourceVersion. So it may
 	// quote a value that was written after we read the object.
+	// See Store.Update in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 	mayQuoteStored := refusal.FromServer() && (refusal.Reason == cluster.Denied || refusal.Reason == cluster.Malformed || refusal.Reason == cluster.Other)
 	var stored map[string]any
 	if s.at.Kind.GroupKind() == kinds.Secret && mayQuoteStored {

@@ -150,6 +150,7 @@ func (s sources) confirm(ctx context.Context, workload *observe.Snapshot) (hasRe
 
 // checkStampIsStored comes before a custom workload's first restart. A CRD may prune the metadata of its
 // pod template without a word, and the write would then store the new digests and restart nothing.
+// See PruneWithOptions in https://github.com/kubernetes/apiextensions-apiserver/blob/v0.34.3/pkg/apiserver/schema/pruning/algorithm.go
 func (s sources) checkStampIsStored(ctx context.Context, live *observe.Snapshot) error {
 	in, server := s.workload, s.converger.Cluster
 	if len(s.all) == 0 || shape.BuiltIn(in.Kind) != nil {

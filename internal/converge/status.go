@@ -33,6 +33,7 @@ func (s *situation) skipStaleStatus() step {
 
 // chasesGeneration reports whether a status differs only in observing generations that writes of the
 // status caused. Without a status subresource each write raises it again, so that would never end.
+// See PrepareForUpdate in https://github.com/kubernetes/apiextensions-apiserver/blob/v0.34.3/pkg/registry/customresource/strategy.go
 func (c *Call) chasesGeneration(plan *engine.Plan) bool {
 	if c.intent.Purpose != intent.ApplyStatus || c.writesStatusSubresource() || !c.server.Capabilities().UpdateRules {
 		return false
@@ -44,6 +45,7 @@ func (c *Call) chasesGeneration(plan *engine.Plan) bool {
 
 // handOver is the patch of managedFields that an adoption or a repair needs, because a write to /status
 // cannot change them. The call then goes on from the reply.
+// See decodeLiveOrNew in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/util/managedfields/internal/fieldmanager.go
 type handOver struct{ request engine.Request }
 
 func (handOver) isStep() {}

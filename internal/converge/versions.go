@@ -20,6 +20,7 @@ import (
 // entries, so the engine must repair it.
 //
 // It asks for the object in each version, since a mapper or discovery may be out of date.
+// See https://github.com/kubernetes/kubernetes/issues/111937
 func (c *Call) probeVersions(ctx context.Context) step {
 	if c.kind.isBuiltIn() || c.versionsProbed {
 		return nil

@@ -26,6 +26,7 @@ func (p *Plan) SetByAdmission(admitted map[string]any) (added, rewritten []objpa
 		switch desired := path.Get(manifest); {
 		case len(desired) == 0 && difference.Manager == "" && p.HasManagedFields:
 			// No manager owns what admission adds.
+			// See createHandler in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/endpoints/handlers/create.go
 			added = append(added, path)
 		case len(desired) > 0 && !jsonval.Equal(desired, path.Get(admitted)):
 			rewritten = append(rewritten, path)

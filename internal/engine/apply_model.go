@@ -17,10 +17,12 @@ import (
 //
 // Here a struct's field counts as owned by whoever owns something inside it, while a list item or a
 // map's key must be owned itself. What is removed takes along all that is inside it.
+// See Updater.prune in https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/merge/update.go
 type applyModel struct {
 	path fieldpath.Path
 	// emptied is the first map or list that loses its last child but is not removed itself. The server
 	// leaves null there, which a custom resource's validation refuses.
+	// See https://github.com/kubernetes/kubernetes/issues/117447
 	emptied fieldpath.Path
 }
 

@@ -34,6 +34,7 @@ func content(t *shape.Type, obj map[string]any, recordKey string) *shape.Node {
 		metadata["labels"] = jsonval.Without(labels, fields.LabelKey)
 	}
 	// Applying empty labels, finalizers and the like moves a custom resource's resourceVersion.
+	// See IgnoreManagedFieldsTimestampsTransformer in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/endpoints/handlers/fieldmanager/equality.go
 	maps.DeleteFunc(metadata, func(_ string, v any) bool { return jsonval.IsZero(v) })
 	out := jsonval.Without(obj, "apiVersion", "kind", "status", "metadata")
 	if len(metadata) > 0 {

@@ -10,6 +10,7 @@ import (
 
 // Of a keyed list or a set, only the items are fields. So no Apply entry shows that we applied `[]`, and
 // once the manifest drops it, the empty list would stay in place of its default.
+// See doList in https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/typed/tofieldset.go
 
 // noItem stands in the record for the items of an empty list. No item of a keyed list has an index as
 // its step. The list's own path would not do, because that claims every item, as for an atomic list.

@@ -39,6 +39,7 @@ func (m *objectMerge) ourEntryAfterWrite(e fields.Entry, transfers []ownedFields
 	if m.owners.isAdopted(e) {
 		// The entry is renamed and not removed, because the server stops tracking the managers of an
 		// object that has no entry left.
+		// See skipNonAppliedManager.Update in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/util/managedfields/internal/skipnonapplied.go
 		e.Manager, e.Operation = m.in.Manager, metav1.ManagedFieldsOperationUpdate
 	}
 	for _, transfer := range transfers {

@@ -85,6 +85,7 @@ func dropGenerated(kind schema.GroupKind, exported map[string]any) {
 
 // foldStringData moves stringData into data, as the server would. If we left that to the server, the
 // keys would be owned as stringData but stored as data, and neither pruned nor repaired.
+// See https://github.com/kubernetes/kubernetes/issues/108008
 func foldStringData(secret map[string]any) error {
 	for _, name := range []string{"stringData", "data"} {
 		if _, isMap := secret[name].(map[string]any); !isMap && secret[name] != nil {

@@ -11,6 +11,7 @@ import (
 // interleave pairs desired and live children in the order that server-side apply gives a list:
 // the desired items in their order, and each other item behind the one that it follows now. A child
 // that only one side has is paired with nil.
+// See visitListItems in https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/typed/merge.go
 func interleave(wants, haves shape.Branch) iter.Seq2[*shape.Node, *shape.Node] {
 	return func(yield func(want, have *shape.Node) bool) {
 		anchors := anchorsOf(wants, haves)

@@ -59,6 +59,7 @@ func unionOf(owned []ownedFields) *fieldpath.Set {
 
 // isAnonymous is true for the entries in which the server pools writers that it cannot name: those
 // from before the object had managedFields, and the oldest ones once there are too many.
+// See skipnonapplied.go and capmanagers.go in https://github.com/kubernetes/apimachinery/tree/v0.34.3/pkg/util/managedfields/internal
 func isAnonymous(e fields.Entry) bool {
 	return e.Manager == "before-first-apply" || e.Manager == "ancient-changes"
 }

@@ -78,6 +78,7 @@ func (m *objectMerge) createRequest() (Request, error) {
 	}
 	// No stored object has this resourceVersion. So the apply creates the object, or fails with a
 	// conflict if someone else has just created it.
+	// See Store.Update in https://github.com/kubernetes/apiserver/blob/v0.34.3/pkg/registry/generic/registry/store.go
 	return Request{Method: Apply, Body: jsonval.With(body, "1", "metadata", "resourceVersion")}, err
 }
 

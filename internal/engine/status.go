@@ -22,6 +22,7 @@ func statusContent(t *shape.Type, obj map[string]any) *shape.Node {
 
 // readStatusOwners says who owns the fields of a status. There is no record, because /status drops
 // annotations. Instead, all that our manager wrote there is ours, by an apply or by a patch.
+// See PrepareForUpdate in https://github.com/kubernetes/apiextensions-apiserver/blob/v0.34.3/pkg/registry/customresource/status_strategy.go
 func readStatusOwners(in Input, entries []fields.Entry) *owners {
 	o := &owners{manager: in.Manager, entries: entries, forStatus: true}
 	inStatus := func(test func(fields.Entry) bool) *fieldpath.Set {

@@ -68,6 +68,7 @@ func LearnType(entries []Entry) *shape.Type { return shape.Learn(OwnedByAny(entr
 
 // Encode returns entries as managedFields. It joins the entries with the same manager, operation, API
 // version and subresource, because the server would keep only the last of them.
+// See DecodeManagedFields in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/util/managedfields/internal/managedfields.go
 func Encode(entries []Entry) ([]any, error) {
 	var out []any
 	for i, e := range entries {

@@ -14,6 +14,7 @@ import (
 
 // Of returns the fields that applying an object makes a manager own, as the server counts them:
 // values, list items, map keys and empty maps.
+// See visitMapItems in https://github.com/kubernetes-sigs/structured-merge-diff/blob/v6.3.0/typed/tofieldset.go
 func Of(object *shape.Node) *fieldpath.Set {
 	set := collect(object, func(n *shape.Node, isLeaf bool) bool {
 		fields, isMap := n.Value.(map[string]any)

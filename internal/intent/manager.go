@@ -27,6 +27,7 @@ func (c *Config) ManagerFor(purpose Purpose, opts Options) (string, error) {
 }
 
 // CheckManager refuses a field manager that the server would. source says where it came from.
+// See ValidateFieldManager in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/apis/meta/v1/validation/validation.go
 func CheckManager(source, manager string) error {
 	if isBlank(manager) {
 		return fmt.Errorf("%s is empty; set it to the controller's name", source)

@@ -104,6 +104,7 @@ func (in *Intent) CheckMember(mayBeTakenOver bool) error {
 
 // HasTTL reports whether a member is a Job with ttlSecondsAfterFinished. Its manifest leaves that out,
 // because the set would run the Job again each time that Kubernetes had deleted it.
+// See https://kubernetes.io/docs/concepts/workloads/controllers/ttlafterfinished/
 func (in *Intent) HasTTL() bool {
 	_, err := in.Manifest()
 	return err == nil && in.manifest.hadTTL

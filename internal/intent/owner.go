@@ -56,6 +56,7 @@ func (o *Owner) String() string { return printable.Object(o.Kind.Kind, "", o.Nam
 
 // CheckMayOwn refuses a reference that the server would store, but that the garbage collector
 // cannot follow. It would then delete the dependent, or never collect it.
+// See https://kubernetes.io/docs/concepts/architecture/garbage-collection/#owners-dependents
 func (o *Owner) CheckMayOwn(dependent Identity) error {
 	isNamespaced := o.Namespace != ""
 	switch {

@@ -8,6 +8,7 @@ import (
 
 // progress says how far the cache has followed the last revision that we saw on the server.
 // A resourceVersion is opaque, so only equality can tell.
+// See ObjectMeta.ResourceVersion in https://github.com/kubernetes/apimachinery/blob/v0.34.3/pkg/apis/meta/v1/types.go
 type progress uint8
 
 const (

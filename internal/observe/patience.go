@@ -19,6 +19,7 @@ const (
 
 // patience bounds the reads of one kind from the cache. controller-runtime's cache blocks until the
 // kind's informer has synced, and that never happens if the role may not list the kind.
+// See Informers.Get in https://github.com/kubernetes-sigs/controller-runtime/blob/v0.22.5/pkg/cache/internal/informers.go
 type patience struct {
 	lastTimeout atomic.Pointer[time.Time]
 }

@@ -103,6 +103,7 @@ func each[Item, Result any](r *runner, items []Item, work func(Item) Result, lea
 
 // note looks at the error of each request. client-go has retried a 429 ten times by now, and would do
 // so for every other member.
+// See maxRetries in https://github.com/kubernetes/client-go/blob/v0.34.3/rest/request.go
 func (r *runner) note(ctx context.Context, err error) {
 	if err != nil && (apierrors.IsTooManyRequests(err) || ctx.Err() != nil) {
 		err = fmt.Errorf("the pass ends early: %w", cmp.Or(ctx.Err(), errOverloaded))
