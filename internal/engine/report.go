@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/internal/fields"
+	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/objpath"
 	"github.com/kconverge/kconverge/internal/redact"
@@ -58,5 +59,6 @@ func shown(n *shape.Node, masked bool) any {
 	if n != nil && masked {
 		return redact.Mask
 	}
-	return valueOf(n)
+	// The caller may change it, and the live object may be an informer's.
+	return jsonval.CopyValue(valueOf(n))
 }

@@ -44,9 +44,7 @@ func (p *Plan) LacksManaged() bool { return lacks(p.merge.in.Type, p.merge.in.Li
 
 // LacksManaged is a stricter [Plan.LacksManaged], for an object that expressions will read. A zero that
 // is owned and not stored counts too, because it looks just like a scalar that a cache has dropped.
-func LacksManaged(live map[string]any) bool { return lacks(schemaless, live) }
-
-var schemaless = shape.Schemaless()
+func LacksManaged(live map[string]any) bool { return lacks(shape.Schemaless(), live) }
 
 func lacks(t *shape.Type, live map[string]any) bool {
 	return slices.ContainsFunc(fields.Raw(live), func(item any) bool {

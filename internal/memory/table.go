@@ -92,6 +92,17 @@ func (t *Table[V]) Delete(key uint64) {
 	delete(s.entries, key)
 }
 
+// Len counts the entries that take up space, expired ones too.
+func (t *Table[V]) Len() (entries int) {
+	for i := range t.shards {
+		s := &t.shards[i]
+		s.RLock()
+		entries += len(s.entries)
+		s.RUnlock()
+	}
+	return entries
+}
+
 func lifetime(key uint64) time.Duration { return Lifetime + time.Duration(key%uint64(Lifetime)) }
 
 // makeRoom looks at a few entries, which a map yields at random. It drops the expired among them,

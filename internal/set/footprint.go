@@ -6,8 +6,8 @@ import (
 	"github.com/kconverge/kconverge/internal/intent"
 )
 
-// Footprint names the objects of which one parent's passes have left something in memory. A [Watcher] keeps
-// it, since only that hears of the parent's end. It is for one goroutine at a time.
+// Footprint names the objects of which the passes of one set have left something in memory. A [Watcher] keeps
+// it, since only that hears of the end of the set's parent. It is for one goroutine at a time.
 type Footprint struct {
 	// objects are hashes of identities. Former members stay, because the cache may not show their end yet.
 	objects []uint64
@@ -16,7 +16,7 @@ type Footprint struct {
 	manager string
 }
 
-// Extend adds the objects of a pass to its parent's Footprint.
+// Extend adds the objects of a pass to its set's Footprint.
 func (s *Sets) Extend(f *Footprint, pass Pass, result *Result) {
 	sum := pass.Inventory.In("").Hash()
 	objects := append(make([]uint64, 0, 8), sum)
@@ -48,10 +48,12 @@ func (s *Sets) Extend(f *Footprint, pass Pass, result *Result) {
 }
 
 // Forget frees all that is remembered of a parent that is gone, and of its sets.
-func (s *Sets) Forget(parent intent.Identity, f *Footprint) {
-	s.forget(parent.Hash(), f.manager)
-	for _, object := range f.objects {
-		s.forget(object, f.manager)
+func (s *Sets) Forget(parent intent.Identity, footprints []*Footprint) {
+	s.forget(parent.Hash(), s.Converger.Config.Manager)
+	for _, f := range footprints {
+		for _, object := range f.objects {
+			s.forget(object, f.manager)
+		}
 	}
 }
 

@@ -134,7 +134,7 @@ func TestADeletedParentLeavesNothingInMemory(t *testing.T) {
 			case "waiting":
 				return workloadMembers(ctx, shop, members)
 			case "finalized":
-				members.Add(settings("default", "elsewhere", nil))
+				members.Add(settings("default", "elsewhere"+shop.Spec["moved"], nil))
 			}
 			return threeMembers(ctx, shop, members)
 		},
@@ -147,9 +147,13 @@ func TestADeletedParentLeavesNothingInMemory(t *testing.T) {
 	sizes := func() ctrlruntime.TableSizes { return ctrlruntime.TableSizesOf(o.applier.Load()) }
 	w.await(func() bool { return sizes().Objects == 13 })
 	require.Equal(t, 4, sizes().Parents)
-	require.Positive(t, min(sizes().Inventories, sizes().InformerUsers, sizes().Siblings))
+	require.Positive(t, min(sizes().Inventories, sizes().InformerUsers, sizes().Siblings, sizes().Remembered))
 	require.NotEqual(t, before, ownSets())
 
+	pruned := shops[slices.IndexFunc(shops, func(shop *Shop) bool { return shop.Name == "finalized" })]
+	w.patch(pruned, `{"spec":{"moved":"-later"}}`)
+	w.awaitReason(pruned, "Ready")
+	w.awaitGone(settings("default", "elsewhere", nil))
 	for _, shop := range shops {
 		w.delete(shop)
 	}

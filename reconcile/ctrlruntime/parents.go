@@ -94,17 +94,14 @@ func (all *parents) begin(name types.NamespacedName) (end func(written ...set.Re
 	}
 }
 
-// withReport calls use with the report of one of a parent's sets. From then on the set's inventory wakes
-// the parent, which that need not name. A zero inventory is for what happens outside the sets.
+// withReport calls use, during a pass, with the report of one of a parent's sets. From then on the set's
+// inventory wakes the parent, which that need not name. A zero inventory is for what happens outside the sets.
 func (all *parents) withReport(name, inventory types.NamespacedName, use func(*report)) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	p := all.byName[name]
 	if p == nil {
-		// The cache may lose a parent before the pass that let it go has ended. That pass still has its say.
-		last := &report{parentKind: all.kind.Kind}
-		use(last)
-		last.setState("")
+		// The manager has stopped.
 		return
 	}
 	if p.reports[inventory] == nil {
@@ -116,10 +113,21 @@ func (all *parents) withReport(name, inventory types.NamespacedName, use func(*r
 	use(p.reports[inventory])
 }
 
-func (all *parents) forget(name types.NamespacedName) {
+// forget returns what the Applier has of the parent. During a pass it does nothing, since the cache may
+// lose a parent before the pass that let it go has recorded its Events. The end of that pass tries again.
+func (all *parents) forget(name types.NamespacedName) (footprints []*set.Footprint, isForgotten bool) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	if p := all.byName[name]; p != nil {
+		if p.passes > 0 {
+			return nil, false
+		}
+		for _, r := range p.reports {
+			footprints = append(footprints, &r.footprint)
+		}
+	}
 	all.drop(name)
+	return footprints, true
 }
 
 func (all *parents) forgetAll() {

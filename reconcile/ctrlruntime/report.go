@@ -51,6 +51,8 @@ type report struct {
 	failure    string
 	// warnings are the latest few. Most come only with a write, so their absence does not show that they have ended.
 	warnings []string
+	// footprint is what to free when the parent is gone.
+	footprint set.Footprint
 }
 
 // setState moves the set in its gauge. The empty state takes it out.

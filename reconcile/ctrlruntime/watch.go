@@ -28,7 +28,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/kconverge/kconverge/internal/bridge"
-	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
@@ -65,11 +64,11 @@ var inventoryKind = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 
 // watcher is the Applier's cache, and is told of each pass of its sets.
 type watcher struct {
-	manager   manager.Manager
-	applier   *reconcile.Applier
-	scheme    *runtime.Scheme
-	resources *cluster.Resources
-	events    record.EventRecorder
+	manager manager.Manager
+	applier *reconcile.Applier
+	scheme  *runtime.Scheme
+	sets    *set.Sets
+	events  record.EventRecorder
 	// parent is an empty one.
 	parent     client.Object
 	parentKind schema.GroupVersionKind
@@ -111,14 +110,13 @@ func newWatcher(mgr manager.Manager, parent client.Object, opts reconcile.Option
 		return nil, fmt.Errorf("kconverge: %w", err)
 	}
 
-	applierSets := labelling(w.applier, opts)
-	applierSets.Watcher = w
-	w.resources = applierSets.Converger.Cluster.Resources
+	w.sets = labelling(w.applier, opts)
+	w.sets.Watcher = w
 	w.parents = parents{
 		kind: w.parentKind.GroupKind(), byName: map[types.NamespacedName]*parentState{}, byInventory: map[types.NamespacedName]types.NamespacedName{},
 	}
 	w.informers = informers{
-		client: objects, selector: fields.LabelKey + "=" + applierSets.Label, changed: w.parents.objectChanged, wake: w.parents.wake,
+		client: objects, selector: fields.LabelKey + "=" + w.sets.Label, changed: w.parents.objectChanged, wake: w.parents.wake,
 		log:     mgr.GetLogger().WithName("kconverge").WithValues("fieldManager", opts.FieldManager),
 		byScope: map[scope]*informer{}, reported: sets.New[schema.GroupResource](),
 	}
@@ -179,9 +177,12 @@ func (w *watcher) begin(ctx context.Context, name types.NamespacedName) (end fun
 func (w *watcher) forgetIfGone(ctx context.Context, name types.NamespacedName) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if err := w.manager.GetCache().Get(ctx, name, w.parent.DeepCopyObject().(client.Object), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
-		w.parents.forget(name)
+	if err := w.manager.GetCache().Get(ctx, name, w.parent.DeepCopyObject().(client.Object), client.UnsafeDisableDeepCopy); err == nil || ctx.Err() != nil {
+		return
+	}
+	if footprints, isForgotten := w.parents.forget(name); isForgotten {
 		w.informers.forget(name)
+		w.sets.Forget(intent.Identity{Kind: w.parentKind, Namespace: name.Namespace, Name: name.Name}, footprints)
 	}
 }
 
@@ -214,6 +215,7 @@ func (w *watcher) Watch(ctx context.Context, of set.Pass, run func(context.Conte
 	if isTornDown := result.Done && result.Reason == set.ReasonDeleting; p.isBlind.Load() && !isTornDown {
 		result.RequeueAfter = converge.Sooner(result.RequeueAfter, pollInterval)
 	}
+	w.parents.withReport(p.parent, home, func(r *report) { w.sets.Extend(&r.footprint, of, &result) })
 	w.record(ctx, of.Parent, home, func(r *report) []notice { return r.update(&result, of.Managers) })
 	return result
 }
@@ -249,7 +251,7 @@ func (w *watcher) record(ctx context.Context, parent client.Object, home types.N
 }
 
 func (w *watcher) scopeOf(ctx context.Context, kind schema.GroupVersionKind, namespace string) (scope, error) {
-	resource, err := w.resources.Get(ctx, kind)
+	resource, err := w.sets.Converger.Cluster.Resources.Get(ctx, kind)
 	return scope{resource: resource.GroupVersionResource, namespace: namespace}, err
 }
 
