@@ -79,6 +79,7 @@ func (r *report) setFailure(message string) []notice {
 
 // update returns the Events of a pass. It has at most one of each reason, since client-go drops an
 // object's Events after a burst of 25. managers are the set's own.
+// See defaultSpamBurst in https://github.com/kubernetes/client-go/blob/v0.34.3/tools/record/events_cache.go
 func (r *report) update(result *set.Result, managers []string) (notices []notice) {
 	var deleted, recreated, reverted, warnings []string
 	for i, member := range slices.Concat(result.Members, result.Removed) {

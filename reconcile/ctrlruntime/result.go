@@ -62,6 +62,7 @@ func isWhollyTerminal(err error) bool {
 
 // retriedError hides a TerminalError, since controller-runtime does not retry an error that has one
 // anywhere inside. errors.Is and errors.As find all else.
+// See reconcileHandler in https://github.com/kubernetes-sigs/controller-runtime/blob/v0.22.5/pkg/internal/controller/controller.go
 type retriedError struct{ error }
 
 func (e retriedError) Is(target error) bool {
