@@ -32,7 +32,7 @@ func (c *Cluster) FindScale(ctx context.Context, at Address, resource Resource) 
 	// Without the permission to know, keeping the replicas is the safe mistake.
 	isDenied := refusal != nil && refusal.Reason == Denied
 	if scale["kind"] != "Scale" {
-		return resource, isDenied, nil //nolint:nilerr // A lasting refusal is the answer.
+		return resource, isDenied, nil // A lasting refusal is the answer.
 	}
 	resource.Scale = Present
 	c.Resources.Amend(at.Kind, resource)

@@ -169,6 +169,8 @@ func (h history) advancedTo(onServer *Snapshot) history {
 }
 
 func (h history) onlyOurWritesBetween(earlier, live Revision) bool {
-	run := h.replaced[max(0, len(h.replaced)-int(h.ownRun)):]
+	// A write that failed has listed the latest as replaced. If that is still live, the write did not happen.
+	replaced := slices.DeleteFunc(slices.Clone(h.replaced), func(r uint32) bool { return r == h.latest.short() })
+	run := replaced[max(0, len(replaced)-int(h.ownRun)):]
 	return live == h.latest && slices.Contains(run, earlier.short())
 }
