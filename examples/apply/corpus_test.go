@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -16,8 +18,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
@@ -115,6 +119,7 @@ func (c corpusRun) installAndRepeat(file string, changesJobs bool) int {
 func (c corpusRun) repeat(file string, first []line, recreate bool) {
 	// The times in managedFields count seconds, so a needless write shows only after one has passed.
 	time.Sleep(1100 * time.Millisecond)
+	c.awaitServersOwnWrites(first)
 	before := c.live(first)
 	for i, l := range c.apply(file, recreate) {
 		assert.Equal(c.t, first[i].Error, l.Error)
@@ -124,6 +129,30 @@ func (c corpusRun) repeat(file string, first []line, recreate bool) {
 	}
 	for i, after := range c.live(first) {
 		assert.Equal(c.t, before[i].ResourceVersion, after.ResourceVersion, "%s: %s %s", file, first[i].Kind, after.Name)
+	}
+}
+
+// awaitServersOwnWrites returns once the server's controllers have written the status of each new CRD
+// and APIService, which moves its resourceVersion.
+func (c corpusRun) awaitServersOwnWrites(lines []line) {
+	client := dynamic.NewForConfigOrDie(c.cfg)
+	for _, l := range lines {
+		// condition is as fmt prints it, with its keys in order.
+		var resource, condition string
+		switch l.Kind {
+		case "CustomResourceDefinition":
+			resource, condition = "customresourcedefinitions", `status:True type:Established`
+		case "APIService":
+			resource, condition = "apiservices", `type:Available`
+		default:
+			continue
+		}
+		endpoint := client.Resource(schema.FromAPIVersionAndKind(l.APIVersion, l.Kind).GroupVersion().WithResource(resource))
+		err := wait.PollUntilContextTimeout(c.t.Context(), 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+			live, err := endpoint.Get(ctx, l.Name, metav1.GetOptions{})
+			return err == nil && strings.Contains(fmt.Sprint(live.Object["status"]), condition), err
+		})
+		require.NoError(c.t, err, l.Name)
 	}
 }
 

@@ -28,7 +28,7 @@ type party struct {
 
 func (p *party) restart(policy reconcile.OnConflict) {
 	p.policy = policy
-	p.applier = p.Cluster.Applier(reconcile.Options{
+	p.applier = p.Applier(reconcile.Options{
 		FieldManager: p.manager, DisableSSA: rapid.Bool().Draw(p.rapid, "disable ssa"),
 		Conflicts: reconcile.ConflictPolicy{Default: policy}, Cache: drawCache(p.rapid, p.cache),
 	})

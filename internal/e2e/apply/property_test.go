@@ -97,7 +97,7 @@ func (h *history) restart() {
 		},
 	}
 	h.opts.Cache = drawCache(h.rapid, h.cache)
-	h.applier = h.Cluster.Applier(h.opts)
+	h.applier = h.Applier(h.opts)
 }
 
 func (h *history) foreignEdit() {
