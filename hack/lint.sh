@@ -20,28 +20,25 @@ check_format() {
 	}
 }
 
-# lint_bench checks the bench module on the library's versions of the dependencies that they share. Its
-# own are later, so all of Kubernetes' packages would be compiled and analysed a second time.
+# write_workspace joins both modules, on the library's versions of the dependencies that they share. The
+# bench module's own are later, so all of Kubernetes' packages would be compiled and analysed a second time.
 # hack/release.sh builds it on its own versions.
-lint_bench() {
-	local modfile=$scratch/go.mod client_go
-	client_go=$(go list -m -f '{{.Version}}' k8s.io/client-go) || return
-	cat go.sum bench/go.sum >"$scratch/go.sum"
-	{
-		cat bench/go.mod
-		awk '/^\t/ { print "replace", $1, "=>", $1, $2 }' go.mod
-		# Flux imports these two, which work only with client-go of the same release.
-		echo "replace k8s.io/cli-runtime => k8s.io/cli-runtime $client_go"
-		echo "replace k8s.io/kubectl => k8s.io/kubectl $client_go"
-	} >"$modfile"
-	(cd bench && GOFLAGS="$(go env GOFLAGS) -mod=mod -modfile=$modfile" golangci_lint run ./...)
+write_workspace() {
+	local client_go
+	client_go=$(go list -m -f '{{.Version}}' k8s.io/client-go)
+	grep '^go ' bench/go.mod
+	printf 'use "%s"\n' "$PWD" "$PWD/bench"
+	awk '/^\t/ { print "replace", $1, "=>", $1, $2 }' go.mod
+	# Flux imports these two, which work only with client-go of the same release.
+	echo "replace k8s.io/cli-runtime => k8s.io/cli-runtime $client_go"
+	echo "replace k8s.io/kubectl => k8s.io/kubectl $client_go"
 }
 
 make_scratch
+write_workspace >"$scratch/go.work"
 status=0
 check_format || status=1
 go mod tidy -diff || status=1
 go mod tidy -C bench -diff || status=1
-golangci_lint run ./... || status=1
-lint_bench || status=1
+GOWORK=$scratch/go.work golangci_lint run ./... ./bench/... || status=1
 exit $status
