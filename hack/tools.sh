@@ -11,7 +11,7 @@ kubernetes=1.34.3
 library=(./annotations ./cel ./fake ./fake/explore ./merge ./reconcile ./reconcile/ctrlruntime ./reconcile/manifest)
 
 # trade_memory_for_time makes the compiler, the linter, the tests and their servers collect garbage less often.
-trade_memory_for_time() { export GOGC=${GOGC:-400} GOMEMLIMIT=${GOMEMLIMIT:-4GiB}; }
+trade_memory_for_time() { export GOGC=${GOGC:-400} GOMEMLIMIT=${GOMEMLIMIT:-8GiB}; }
 
 # compile_without_optimising is for a check that builds every dependency anew, and runs little.
 compile_without_optimising() {
