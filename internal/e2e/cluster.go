@@ -44,6 +44,7 @@ type Tester interface {
 	require.TestingT
 	Helper()
 	Context() context.Context
+	Cleanup(func())
 }
 
 // Cluster is a namespace on a server, with a client that plays everyone but the library.

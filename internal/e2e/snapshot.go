@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 
+	"github.com/stretchr/testify/assert"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,7 +44,20 @@ func (s *Snapshot) As(kind reconcile.Object) reconcile.Cache {
 		case s.Shown == nil:
 			return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 		default:
-			return runtime.DefaultUnstructuredConverter.FromUnstructured(s.Shown.DeepCopy().Object, into)
+			return s.Lend(s.Shown, into)
 		}
 	}}
+}
+
+// Lend fills into as a cache's Get does. An informer lends its own objects, so the test fails if
+// anyone changes what it got.
+func (c *Cluster) Lend(held *unstructured.Unstructured, into reconcile.Object) error {
+	lent, original := held.DeepCopy().Object, held.DeepCopy().Object
+	u, isUnstructured := into.(*unstructured.Unstructured)
+	if !isUnstructured {
+		return runtime.DefaultUnstructuredConverter.FromUnstructured(lent, into)
+	}
+	u.Object = lent
+	c.T.Cleanup(func() { assert.Equal(c.T, original, lent, "a cached object was changed") })
+	return nil
 }

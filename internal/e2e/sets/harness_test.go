@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -233,7 +232,7 @@ func (c *setCache) get(_ context.Context, key types.NamespacedName, into reconci
 	kind := into.GetObjectKind().GroupVersionKind()
 	for _, held := range c.objects[kind] {
 		if held.GetName() == key.Name && held.GetNamespace() == key.Namespace {
-			return runtime.DefaultUnstructuredConverter.FromUnstructured(held.DeepCopy().Object, into)
+			return c.site.Lend(held, into)
 		}
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
