@@ -28,7 +28,7 @@ import (
 // leaves the fake's own out.
 func BenchmarkParents(b *testing.B) {
 	table := "\n| per parent, on the fake | bring-up | restart | resync | live heap |\n| --- | --- | --- | --- | --- |\n"
-	for _, parents := range []int{1000, 3000, 10_000} {
+	for _, parents := range []int{1000, 10_000} {
 		opts := fake.Options{Scheme: shopScheme()}
 		for i := range parents {
 			opts.Objects = append(opts.Objects, &Shop{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("shop-", i)}, Spec: map[string]string{"colour": "red"}})
