@@ -94,8 +94,8 @@ func TestRequestsPerSet(t *testing.T) {
 	const apps, members = 2, 6
 	r := wholeSets.runRound(startCluster(t), apps)
 	for _, who := range []*contender{wholeSet, setWithCEL} {
-		// It reads the parent, and twice the inventory that it then creates.
-		assert.EqualValues(t, members+4, r[cell{who, create}].requests, who.name)
+		// It reads the parent, and the inventory that it then creates.
+		assert.EqualValues(t, members+3, r[cell{who, create}].requests, who.name)
 		for _, p := range wholeSets.phases[1:] {
 			assert.Zero(t, r[cell{who, p}].requests, "%s, %s", who.name, p.name)
 		}
