@@ -129,7 +129,6 @@ type counter struct {
 }
 
 func (c counter) RoundTrip(r *http.Request) (*http.Response, error) {
-	fmt.Println("REQ", r.Method, r.URL.Path)
 	c.requests.Add(1)
 	return c.next.RoundTrip(r)
 }
