@@ -33,7 +33,7 @@ func (c *Call) decide(ctx context.Context) step {
 			RequeueAfter: known.ReconcileInterval, DeletionStrategy: known.DeletionStrategy,
 		}
 		c.outcome.Warn(known.Warnings...)
-		return settled{action: Unchanged, live: c.live}
+		return knownToMatch
 	}
 	if next := c.requireObject(); next != nil {
 		return next
@@ -42,7 +42,7 @@ func (c *Call) decide(ctx context.Context) step {
 		return next
 	}
 	if c.decision.Skip == 0 && c.subject.Recall(in, &c.decision, c.live) {
-		return settled{action: Unchanged, live: c.live}
+		return knownToMatch
 	}
 	return awaitPermit
 }

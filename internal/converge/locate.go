@@ -39,7 +39,7 @@ func (c *Call) locate(ctx context.Context) (err error) {
 		return err
 	}
 	in := c.intent
-	c.subject = c.converger.Observer.Of(in.Identity)
+	c.subject = c.converger.Observer.OfIntent(in)
 	c.kind.GroupVersionKind = in.Kind
 	c.kind.cluster = c.converger.Cluster
 	c.server = server{
@@ -55,7 +55,7 @@ func (c *Call) locate(ctx context.Context) (err error) {
 	c.intent = c.sources.intent()
 	// An intent that once matched has a sound manifest, which a call with nothing to do never needs.
 	// A set has checked those of its members.
-	if in.Purpose != intent.Revise && in.Member == nil && !c.subject.Knows(c.intent) {
+	if in.Purpose != intent.Revise && in.Member == nil && !c.converger.Observer.Knows(c.intent) {
 		_, err = in.Manifest()
 	}
 	return err

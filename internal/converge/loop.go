@@ -55,11 +55,14 @@ type Permit struct {
 // Start returns a call that has made no request yet.
 func (c *Converger) Start(draft *intent.Draft, opts Options) *Call {
 	call := endedCalls.Get().(*Call)
-	*call = Call{situation: situation{policy: &c.Policy}, converger: c, draft: draft, opts: opts}
+	call.policy = &c.Policy
+	call.converger = c
+	call.draft = draft
+	call.opts = opts
 	return call
 }
 
-// endedCalls spares each member of a set at rest its largest allocation. See BenchmarkSetAtRest.
+// endedCalls holds zero ones. It spares each member of a set at rest its largest allocation. See BenchmarkSetAtRest.
 var endedCalls = sync.Pool{New: func() any { return &Call{} }}
 
 // End is optional, for a call whose last Outcome was not open. The call must not be used again.
@@ -101,10 +104,9 @@ func (c *Call) advance(ctx context.Context, next step) (Outcome, error) {
 		case change:
 			next = s.commit(ctx, c)
 		case settled:
-			c.report(s)
-			if next = (carrier{c}).tidyUp(ctx); next == nil {
-				return c.outcome, nil
-			}
+			next = c.settle(ctx, s)
+		case nil:
+			return c.outcome, nil
 		case failure:
 			if !c.mayHaveFailedOnStaleCache(s.err) {
 				return c.outcome, s.err
@@ -120,6 +122,8 @@ func (c *Call) advance(ctx context.Context, next step) (Outcome, error) {
 				next, readErr = decide, c.readFromServer(ctx)
 			case decide:
 				next = c.decide(ctx)
+			case knownToMatch:
+				next = c.settle(ctx, settled{action: Unchanged, live: c.live})
 			case awaitPermit:
 				open := c.outcome
 				open.Open = &Open{Live: c.live, Decision: &c.decision, NeedsRecreate: c.waiting != nil}
@@ -134,8 +138,8 @@ func (c *Call) advance(ctx context.Context, next step) (Outcome, error) {
 	}
 }
 
-// report completes the Outcome of a settled call.
-func (c *Call) report(s settled) {
+// settle completes the Outcome. It is nil if the call may end.
+func (c *Call) settle(ctx context.Context, s settled) step {
 	c.outcome.Action = s.action
 	c.outcome.RequeueAfter = Sooner(c.outcome.RequeueAfter, s.requeue)
 	if s.action == Unchanged && c.handedOver {
@@ -151,6 +155,7 @@ func (c *Call) report(s settled) {
 	if s.matches != nil {
 		c.remember(s.live, s.matches.AwaitsOthers)
 	}
+	return carrier{c}.tidyUp(ctx)
 }
 
 // remember notes that an object is as the intent wants it.

@@ -36,7 +36,7 @@ func (c *Call) prepare(ctx context.Context) step {
 	} else if hasRead {
 		// The object may be known to match the sources as the server has them.
 		if c.intent = c.sources.intent(); c.subject.Recall(c.intent, &c.decision, c.live) {
-			return settled{action: Unchanged, live: c.live}
+			return knownToMatch
 		}
 	}
 	input, err := c.checkedInput(ctx)

@@ -49,6 +49,8 @@ const (
 	readFromServer
 	// decide evaluates the directives on the current reading.
 	decide
+	// knownToMatch settles the call with the object as it was read. It is most calls' end, and allocates nothing.
+	knownToMatch
 	// awaitPermit leaves the call open.
 	awaitPermit
 	// prepare plans on the current reading. A call returns to it when it has learned something. Each

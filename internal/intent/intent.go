@@ -127,8 +127,12 @@ type Intent struct {
 	shared         *Shared
 	config         *Config
 	object, parent Object
+	hash           uint64
 	manifest       *lazyManifest
 }
+
+// Hash is that of the Identity, worked out once.
+func (in *Intent) Hash() uint64 { return in.hash }
 
 // Manifest returns the caller's object as JSON values, before any override. Callers share it and
 // must not change it. It is built on first need, since a call that finds nothing to do has none.

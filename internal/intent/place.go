@@ -27,6 +27,7 @@ func (d *Draft) Place(resource cluster.Resource) (*Intent, error) {
 		again.Namespace, d.placed = d.namespace, &again
 	}
 	d.placedAs, d.fault = wanted, terminal.Mark(d.placed.place(resource))
+	d.placed.hash = d.placed.Identity.Hash()
 	return d.placed, d.fault
 }
 

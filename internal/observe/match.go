@@ -50,9 +50,9 @@ func (s Subject) match(in *intent.Intent) (match, bool) {
 	return s.observer.matches.Get(s.matchKey(in), s.observer.now())
 }
 
-// Knows reports whether the object was last found to match this very intent.
-func (s Subject) Knows(in *intent.Intent) bool {
-	known, ok := s.match(in)
+// Knows reports whether an intent's object was last found to match that very intent.
+func (o *Observer) Knows(in *intent.Intent) bool {
+	known, ok := o.matches.Get(matchKey(in.Hash(), in.Purpose, in.Manager), o.now())
 	return ok && known.intent == in.Digest
 }
 

@@ -64,6 +64,11 @@ func (o *Observer) Of(id intent.Identity) Subject {
 	return Subject{observer: o, id: id, key: id.Hash(), form: o.kinds.find(id.Kind)}
 }
 
+// OfIntent is Of for an intent's object.
+func (o *Observer) OfIntent(in *intent.Intent) Subject {
+	return Subject{observer: o, id: in.Identity, key: in.Hash(), form: o.kinds.find(in.Kind)}
+}
+
 // FromCache reads the object from the cache. It returns nil if the cache does not hold the kind,
 // fails, or is known to be behind what we have seen of the server.
 func (s Subject) FromCache(ctx context.Context) *Snapshot {

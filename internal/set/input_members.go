@@ -56,7 +56,8 @@ func (in *input) parseMembers() {
 		shared.Set += w.Parent.Kind.Version
 	}
 	in.members, w.Members = make([]member, len(spec.Members)), make([]plan.Member, len(spec.Members))
-	for i, given := range spec.Members {
+	inParallel(len(spec.Members), func(i int) {
+		given := &spec.Members[i]
 		m, opts := &in.members[i], *given.Options
 		m.outcome = &in.results[i].Outcome
 		opts.Member, opts.Namespace = shared, cmp.Or(opts.Namespace, w.Namespace)
@@ -72,7 +73,7 @@ func (in *input) parseMembers() {
 			err = in.aboutNameless(i, err)
 		}
 		m.refuse(cmp.Or(given.Fault, takeOverErr, err))
-	}
+	})
 }
 
 // aboutNameless points to a member that has no name by its position. A nil pointer goes by the name of its type.
@@ -87,26 +88,31 @@ func (in *input) aboutNameless(i int, fault error) error {
 
 // placeMembers asks discovery for each member's scope, and fills in the members of the Want.
 func (in *input) placeMembers(ctx context.Context) {
+	// A kind that is not served costs one request, however many members it has.
 	notServed := map[schema.GroupVersionKind]error{}
+	for i := range in.members {
+		m, kind := &in.members[i], in.members[i].outcome.Identity.Kind
+		if m.fault != nil {
+			continue
+		}
+		var wasAsked bool
+		if m.notServed, wasAsked = notServed[kind]; !wasAsked {
+			_, m.notServed = in.converger.Cluster.Resources.Get(ctx, kind)
+			notServed[kind] = m.notServed
+		}
+	}
+	inParallel(len(in.members), func(i int) {
+		if m := &in.members[i]; m.fault == nil && m.notServed == nil {
+			in.place(ctx, m)
+		}
+	})
 	// needed has the positions of the members that others may need, by kind and name.
 	needed := map[plan.Key]int{}
 	for i := range in.members {
-		m, kind := &in.members[i], in.members[i].outcome.Identity.Kind
-		if m.notServed = notServed[kind]; m.fault != nil || m.notServed != nil {
-			continue
+		m, kind := &in.members[i], in.members[i].outcome.Identity.Kind.GroupKind()
+		if isPlaced := m.intent != nil && m.fault == nil; isPlaced && (kind == kinds.Namespace || kind == kinds.CRD || kind == kinds.APIService) {
+			needed[plan.Key{Kind: kind.Kind, Name: m.intent.Name}] = i
 		}
-		placed, resource, err := in.converger.Place(ctx, m.draft)
-		switch m.intent = placed; {
-		case placed == nil:
-			m.notServed, notServed[kind] = err, err
-		case err != nil:
-			m.refuse(err)
-		case resource.Unreadable:
-			m.refuse(terminal.Errorf("the server reads no objects of its kind, so it cannot be a member; leave it out, and create it with a client"))
-		case kind.GroupKind() == kinds.Namespace, kind.GroupKind() == kinds.CRD, kind.GroupKind() == kinds.APIService:
-			needed[plan.Key{Kind: kind.Kind, Name: placed.Name}] = i
-		}
-		m.resource = resource.Resource
 	}
 	for i := range in.members {
 		in.want.Members[i].Unscoped = true
@@ -114,6 +120,19 @@ func (in *input) placeMembers(ctx context.Context) {
 			in.describe(i, needed)
 		}
 	}
+}
+
+func (in *input) place(ctx context.Context, m *member) {
+	placed, resource, err := in.converger.Place(ctx, m.draft)
+	switch m.intent = placed; {
+	case placed == nil:
+		m.notServed = err
+	case err != nil:
+		m.refuse(err)
+	case resource.Unreadable:
+		m.refuse(terminal.Errorf("the server reads no objects of its kind, so it cannot be a member; leave it out, and create it with a client"))
+	}
+	m.resource = resource.Resource
 }
 
 // definitionOf finds the CRD or the APIService of a custom kind among the members.
@@ -158,7 +177,7 @@ func (in *input) describe(i int, needed map[plan.Key]int) {
 	}
 	placed, directives, rules := m.intent, &m.intent.Directives, &m.intent.Readiness
 	// An intent that once matched has a sound manifest, which a set at rest never needs.
-	if !in.converger.Observer.Of(placed.Identity).Knows(placed) {
+	if !in.converger.Observer.Knows(placed) {
 		m.refuse(placed.CheckMember(len(wanted.TakeOver) > 0))
 	}
 	if !utf8.ValidString(placed.Name) || !utf8.ValidString(placed.Namespace) {

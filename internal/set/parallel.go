@@ -12,8 +12,13 @@ import (
 )
 
 // soloTime is how long the caller's goroutine works alone. A small stage at rest is done by then, in
-// less time than starting other goroutines would take.
-const soloTime = 200 * time.Microsecond
+// less time than starting other goroutines would take. A large one is not, and a timer can be a millisecond late.
+func soloTime(items int) time.Duration {
+	if isSmall := items < 100; isSmall {
+		return 200 * time.Microsecond
+	}
+	return 0
+}
 
 // inParallel calls work for each position below n, and returns when all are done.
 //
@@ -31,7 +36,7 @@ func inParallel(n int, work func(int)) {
 	if n > 1 {
 		var helpers errgroup.Group
 		started := make(chan struct{})
-		timer := time.AfterFunc(soloTime, func() {
+		timer := time.AfterFunc(soloTime(n), func() {
 			defer close(started)
 			for range min(n, plan.MaxConcurrency) - 1 {
 				helpers.Go(func() (panicked error) {
