@@ -1,11 +1,20 @@
 package ctrlruntime
 
 import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/kconverge/kconverge/internal/bridge"
 	"github.com/kconverge/kconverge/reconcile"
 )
 
 const PollInterval = pollInterval
+
+// HearOfDeletion does at once what the event of a parent's deletion does.
+func HearOfDeletion(ctx context.Context, applier *reconcile.Applier, parent types.NamespacedName) {
+	bridge.SetsOf(applier).Watcher.(*watcher).forgetIfGone(ctx, parent)
+}
 
 // Holdings counts what the watcher of an Applier has in memory.
 type Holdings struct{ Parents, Inventories, Informers, Objects int }

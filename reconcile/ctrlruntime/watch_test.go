@@ -230,7 +230,7 @@ func role(verbs ...string) []rbacv1.PolicyRule {
 	}
 }
 
-func TestATeardownHasItsEventThoughTheParentIsForgottenFirst(t *testing.T) {
+func TestATeardownHasItsEventThoughTheCacheLosesTheParentFirst(t *testing.T) {
 	w := newWorld(t)
 	var o *operator
 	var isDeleted atomic.Bool
@@ -240,7 +240,9 @@ func TestATeardownHasItsEventThoughTheParentIsForgottenFirst(t *testing.T) {
 			reply, err := server.RoundTrip(r)
 			// The reply to the write that lets the parent go comes after the watch has told of it.
 			if isDeleted.Load() && r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/shops/a") && !w.exists(&Shop{ObjectMeta: named(w.namespace, "a")}) {
-				assert.Eventually(t, func() bool { return o.holdings().Parents == 0 }, patience, tick)
+				name := client.ObjectKey{Namespace: w.namespace, Name: "a"}
+				assert.Eventually(t, func() bool { return o.manager.GetCache().Get(t.Context(), name, &Shop{}) != nil }, patience, tick)
+				ctrlruntime.HearOfDeletion(t.Context(), o.applier.Load(), name)
 			}
 			return reply, err
 		})
@@ -253,6 +255,7 @@ func TestATeardownHasItsEventThoughTheParentIsForgottenFirst(t *testing.T) {
 	isDeleted.Store(true)
 	w.delete(shop)
 	w.awaitEvents("Deleted: ")
+	w.await(func() bool { return o.holdings().Parents == 0 })
 }
 
 func TestTheRulesInTheGuideAreEnough(t *testing.T) {
