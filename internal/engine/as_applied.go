@@ -29,7 +29,9 @@ func asApplied(in Input) *objectMerge {
 	m := newObjectMerge(in)
 	desired := without(m.desired, pathsOf(m.findPlaceholders(m.keepRules())))
 	pins, partlyIgnored := m.pickIgnored(desired)
-	if len(partlyIgnored) > 0 || !m.findDroppedOwners().Empty() {
+	// No pin holds for the ties to a set, so they are checked apart from the walk.
+	tiesAreStale := m.markerIsStale() || !m.findDroppedOwners().Empty()
+	if tiesAreStale || len(partlyIgnored) > 0 {
 		return nil
 	}
 	if !holds(in.Type, m.withMarker(fieldsOf(desired)), in.Live, applied, fields.Top(fields.FromPaths(pins))) {

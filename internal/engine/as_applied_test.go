@@ -66,6 +66,8 @@ func TestAnyOtherObjectIsMerged(t *testing.T) {
 		"a dropped item":          {manifest: withContainer(`ports: [{containerPort: 53}], env: [{name: A, value: a}]`)},
 		"a default that we state": {manifest: withContainer(`ports: [{containerPort: 53, protocol: TCP}], ` + twoVariables)},
 		"another marker":          {option: marked("b")},
+		"a marker under a pin":    {option: func(in *engine.Input) { marked("b")(in); ignoring("metadata.annotations")(in) }},
+		"a label under a pin":     {option: func(in *engine.Input) { in.Label = "l"; ignoring("metadata")(in) }},
 		"a manager to adopt":      {patch: `{spec: {minReadySeconds: 3}}`, option: adopting("other")},
 		"another strategy":        {patch: `{spec: {minReadySeconds: 3}}`, option: under(engine.Replace)},
 		"another manager":         {option: by("second")},

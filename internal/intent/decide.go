@@ -42,14 +42,15 @@ func (in *Intent) Fault(err error) error {
 	return terminal.Mark(err)
 }
 
-// Variables returns what expressions see beside a live object, which may be nil. It converts only the
-// objects that one of them reads, or that overrides change.
+// Variables returns what expressions see beside a live object, which may be nil. Without overrides, it
+// converts only the objects that one of them reads.
 func (in *Intent) Variables(live map[string]any) (vars cel.Vars, err error) {
 	vars = cel.Vars{Self: live, Now: time.Now()}
-	if in.reads.desired || in.Directives.HasOverrides() {
+	needsAll := in.Directives.HasOverrides()
+	if needsAll || in.reads.desired {
 		vars.Desired, err = in.Manifest()
 	}
-	if err != nil || in.parent == nil || !in.reads.parent {
+	if err != nil || in.parent == nil || (!needsAll && !in.reads.parent) {
 		return vars, err
 	}
 	if vars.Parent, err = jsonval.FromStored(Content(in.parent)); err != nil {

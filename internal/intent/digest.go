@@ -57,11 +57,14 @@ func (in *Intent) unsteadyFields() [][]string {
 // string costs some time or a read from the server, and nothing else.
 type variables struct{ desired, parent, now bool }
 
+// escapedSpaces are how the JSON of overrides spells white space in an expression.
+var escapedSpaces = strings.NewReplacer(`\n`, " ", `\t`, " ", `\r`, " ", `\f`, " ")
+
 func variablesIn(own, lent map[string]string) (read variables) {
 	for _, directives := range [...]map[string]string{own, lent} {
 		for _, text := range directives {
 			isNoLetter := func(r rune) bool { return !unicode.IsLetter(r) }
-			for word := range strings.FieldsFuncSeq(text, isNoLetter) {
+			for word := range strings.FieldsFuncSeq(escapedSpaces.Replace(text), isNoLetter) {
 				read.desired = read.desired || word == "desired"
 				read.parent = read.parent || word == "parent" || word == "composition"
 				read.now = read.now || word == "now"

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -123,5 +124,21 @@ func TestEachPurposeTakesItsPartAndItsManager(t *testing.T) {
 		assert.Equal(t, want.hasSpec, manifest["spec"] != nil, purpose)
 		assert.Equal(t, want.hasStatus, manifest["status"] != nil, purpose)
 		assert.Empty(t, jsonval.Map(manifest, "metadata", "annotations"), "a directive is never stored")
+	}
+}
+
+func TestAnOverrideThatReadsTheTimeHasNoDigestHoweverItsJSONIsSpelt(t *testing.T) {
+	digestWith := func(operand string) uint64 {
+		overrides := `[{"path": "self.type", "value": "Opaque", "condition": "` + operand + ` > timestamp('2030-01-01T00:00:00Z')"}]`
+		allowing := intent.Config{Scheme: scheme.Scheme, Manager: "shop", Directives: annotations.Config{AllowOverrides: true}}
+		draft, err := allowing.Parse(secret(nil), intent.Apply, intent.Options{Directives: &map[string]string{"overrides": overrides}})
+		require.NoError(t, err)
+		in, err := draft.Place(namespaced)
+		require.NoError(t, err)
+		return in.ExpressionDigest
+	}
+	assert.NotZero(t, digestWith(`\ntimestamp(self.metadata.creationTimestamp)`))
+	for _, now := range []string{`now`, `\nnow`, `\tnow`, `\u006eow`} {
+		assert.Zero(t, digestWith(now), now)
 	}
 }
