@@ -151,5 +151,7 @@ golangci_lint() {
 		echo "golangci-lint $version could not be built. Mend the error above, or $install_conda, so that it comes from conda-forge." >&2
 		return 1
 	fi
-	"$bin" "$@"
+	# Each checkout has its own cache. A cached finding names its file by an absolute path, from which the
+	# linter reads the nolint comments, so one from another checkout is judged by the wrong file or by none.
+	GOLANGCI_LINT_CACHE=$cache/lint$PWD "$bin" "$@"
 }
