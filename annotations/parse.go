@@ -43,6 +43,15 @@ type Directives struct {
 // HasExpressions reports whether [Directives.Override] or [Directives.Decide] needs [State.Vars].
 func (d Directives) HasExpressions() bool { return d.replaceWhen != nil || d.HasOverrides() }
 
+// Uses reports whether one of the expressions may read a variable, as [cel.Program.Uses] does.
+func (d Directives) Uses(variable string) bool {
+	uses := func(program *cel.Program) bool { return program != nil && program.Uses(variable) }
+	return uses(d.replaceWhen) || slices.ContainsFunc(d.overrides, func(o override) bool {
+		// What it sets replace-when to is known only once it has run.
+		return uses(o.condition) || uses(o.expression) || o.sets(KeyReplaceWhen)
+	})
+}
+
 // HasOverrides reports whether [Directives.Override] has anything to apply.
 func (d Directives) HasOverrides() bool { return len(d.overrides) > 0 }
 

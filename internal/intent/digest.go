@@ -2,8 +2,6 @@ package intent
 
 import (
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -53,29 +51,11 @@ func (in *Intent) unsteadyFields() [][]string {
 	return fields
 }
 
-// variables are those of an expression, beside self, that some directive may read. A match inside a
-// string costs some time or a read from the server, and nothing else.
+// variables are those, beside self, that some expressions may read.
 type variables struct{ desired, parent, now bool }
 
-// escapedSpaces are how the JSON of overrides spells white space in an expression.
-var escapedSpaces = strings.NewReplacer(`\n`, " ", `\t`, " ", `\r`, " ", `\f`, " ")
-
-func variablesIn(own, lent map[string]string) (read variables) {
-	for _, directives := range [...]map[string]string{own, lent} {
-		for _, text := range directives {
-			isNoLetter := func(r rune) bool { return !unicode.IsLetter(r) }
-			for word := range strings.FieldsFuncSeq(escapedSpaces.Replace(text), isNoLetter) {
-				read.desired = read.desired || word == "desired"
-				read.parent = read.parent || word == "parent" || word == "composition"
-				read.now = read.now || word == "now"
-			}
-			// The JSON of overrides may spell any name with escapes.
-			if strings.Contains(text, `\u`) {
-				return variables{desired: true, parent: true, now: true}
-			}
-		}
-	}
-	return read
+func variablesOf(uses func(variable string) bool) variables {
+	return variables{desired: uses("desired"), parent: uses("parent") || uses("composition"), now: uses("now")}
 }
 
 // digestExpressions is 0 if a result can change while the live object and the manifest do not.

@@ -35,7 +35,7 @@ func (in *Intent) parseDirectives(opts Options) error {
 		_, in.HasOwnDeletionStrategy = own[annotations.KeyDeletionStrategy]
 		in.ReadinessDigest = 1
 		if in.Readiness.HasExpressions() || in.Readiness.OptsOut() {
-			in.reads = variablesIn(withReadiness, nil)
+			in.reads = variablesOf(in.Readiness.Uses)
 			in.ReadinessDigest = digestExpressions(withReadiness, nil, in.reads)
 		}
 	}
@@ -69,7 +69,7 @@ func (in *Intent) parseDirectives(opts Options) error {
 		return err
 	}
 	if in.Directives.HasExpressions() {
-		read := variablesIn(own, lent)
+		read := variablesOf(in.Directives.Uses)
 		in.ExpressionDigest = digestExpressions(own, lent, read)
 		in.reads.desired = in.reads.desired || read.desired
 		in.reads.parent = in.reads.parent || read.parent

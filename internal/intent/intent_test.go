@@ -127,18 +127,27 @@ func TestEachPurposeTakesItsPartAndItsManager(t *testing.T) {
 	}
 }
 
-func TestAnOverrideThatReadsTheTimeHasNoDigestHoweverItsJSONIsSpelt(t *testing.T) {
-	digestWith := func(operand string) uint64 {
-		overrides := `[{"path": "self.type", "value": "Opaque", "condition": "` + operand + ` > timestamp('2030-01-01T00:00:00Z')"}]`
+func TestOnlyExpressionsThatMayReadTheTimeOrTheParentHaveNoDigest(t *testing.T) {
+	digestOf := func(override string) uint64 {
 		allowing := intent.Config{Scheme: scheme.Scheme, Manager: "shop", Directives: annotations.Config{AllowOverrides: true}}
-		draft, err := allowing.Parse(secret(nil), intent.Apply, intent.Options{Directives: &map[string]string{"overrides": overrides}})
+		draft, err := allowing.Parse(secret(nil), intent.Apply, intent.Options{Directives: &map[string]string{"overrides": "[" + override + "]"}})
 		require.NoError(t, err)
 		in, err := draft.Place(namespaced)
 		require.NoError(t, err)
 		return in.ExpressionDigest
 	}
-	assert.NotZero(t, digestWith(`\ntimestamp(self.metadata.creationTimestamp)`))
-	for _, now := range []string{`now`, `\nnow`, `\tnow`, `\u006eow`} {
-		assert.Zero(t, digestWith(now), now)
+	when := func(condition string) string {
+		return `{"path": "self.type", "value": "Opaque", "condition": "` + condition + `"}`
+	}
+	assert.NotZero(t, digestOf(when(`self.metadata.labels.parent == 'now'`)))
+	for _, override := range []string{
+		when(`\nnow > timestamp('2030-01-01T00:00:00Z')`),
+		when(`\u006eow > timestamp('2030-01-01T00:00:00Z')`),
+		when(`has(parent.spec)`),
+		when(`has(composition.spec)`),
+		`{"path": "self.type", "valueExpression": "parent.spec.type"}`,
+		`{"path": "self.metadata.annotations['eno.azure.io/replace-when']", "valueExpression": "self.metadata.annotations.rule"}`,
+	} {
+		assert.Zero(t, digestOf(override), override)
 	}
 }

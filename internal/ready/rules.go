@@ -137,6 +137,11 @@ func (r Rules) OptsOut() bool { return r.optedOut && !r.HasExpressions() }
 // HasExpressions reports whether [Rules.Judge] may read more of its variables than Self.
 func (r Rules) HasExpressions() bool { return len(r.expressions) > 0 }
 
+// Uses reports whether one of the expressions reads a variable.
+func (r Rules) Uses(variable string) bool {
+	return slices.ContainsFunc(r.expressions, func(e expression) bool { return e.program.Uses(variable) })
+}
+
 // Judge gives the verdict on a member, whose live object is vars.Self. The first rule that matches
 // decides:
 //
