@@ -44,10 +44,7 @@ func asApplied(in Input) *objectMerge {
 // soleClaim returns the fieldsV1 of our Apply entry in the desired API version. It is nil if more fields
 // count as ours, because there is a record or a manager to adopt.
 func soleClaim(in Input) (applied map[string]any) {
-	hasRecord := func(manager string) bool {
-		return jsonval.Get(in.Live, "metadata", "annotations", fields.RecordKey(manager)) != nil
-	}
-	if hasRecord(in.Manager) || slices.ContainsFunc(in.Adopt, hasRecord) {
+	if hasRecord(in.Live, in.Manager) || len(withoutRecord(in.Adopt, in.Live)) < len(in.Adopt) {
 		return nil
 	}
 	for _, item := range fields.Raw(in.Live) {

@@ -48,9 +48,11 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 
 // withoutRecord returns those of the managers that have no record on the object.
 func withoutRecord(managers []string, live map[string]any) []string {
-	return slices.DeleteFunc(slices.Clone(managers), func(manager string) bool {
-		return jsonval.Get(live, "metadata", "annotations", fields.RecordKey(manager)) != nil
-	})
+	return slices.DeleteFunc(slices.Clone(managers), func(manager string) bool { return hasRecord(live, manager) })
+}
+
+func hasRecord(live map[string]any, manager string) bool {
+	return jsonval.Get(live, "metadata", "annotations", fields.RecordKey(manager)) != nil
 }
 
 // readRecord returns nil if the object has no such annotation.
