@@ -31,8 +31,8 @@ func (a Address) Sub(subresource string) Address {
 	return a
 }
 
-// Client makes requests for objects, which it takes and returns as JSON values. It never changes
-// an object that it is given.
+// Client makes requests for objects, which it takes and returns as JSON values. It may change
+// an object that it is given, as the wrappers of real clients do.
 type Client interface {
 	Get(ctx context.Context, at Address) (map[string]any, error)
 	// List returns the objects of the address's kind in its namespace, or in all if it has none.

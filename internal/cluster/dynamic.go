@@ -10,8 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-
-	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 // dynamicClient is a Client on client-go's dynamic client.
@@ -43,11 +41,11 @@ func (d dynamicClient) List(ctx context.Context, of Address, opts metav1.ListOpt
 }
 
 func (d dynamicClient) Create(ctx context.Context, at Address, obj map[string]any, opts metav1.CreateOptions) (map[string]any, error) {
-	return content(d.endpoint(at).Create(ctx, ownCopy(obj), opts))
+	return content(d.endpoint(at).Create(ctx, &unstructured.Unstructured{Object: obj}, opts))
 }
 
 func (d dynamicClient) Update(ctx context.Context, at Address, obj map[string]any, opts metav1.UpdateOptions) (map[string]any, error) {
-	return content(d.endpoint(at).Update(ctx, ownCopy(obj), opts, subresources(at)...))
+	return content(d.endpoint(at).Update(ctx, &unstructured.Unstructured{Object: obj}, opts, subresources(at)...))
 }
 
 func (d dynamicClient) Patch(ctx context.Context, at Address, kind types.PatchType, patch []byte, opts metav1.PatchOptions) (map[string]any, error) {
@@ -56,11 +54,6 @@ func (d dynamicClient) Patch(ctx context.Context, at Address, kind types.PatchTy
 
 func (d dynamicClient) Delete(ctx context.Context, at Address, opts metav1.DeleteOptions) error {
 	return d.endpoint(at).Delete(ctx, at.Name, opts)
-}
-
-// ownCopy is for a client's wrapper, which may edit what it sends. A body shares values with the cache and the manifest.
-func ownCopy(body map[string]any) *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: jsonval.Copy(body)}
 }
 
 func subresources(at Address) []string { return strings.Fields(at.Subresource) }

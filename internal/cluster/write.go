@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kconverge/kconverge/internal/engine"
+	"github.com/kconverge/kconverge/internal/jsonval"
 )
 
 // Write is a request that the engine planned, and how to send it.
@@ -51,11 +52,12 @@ func (c *Cluster) send(ctx context.Context, at Address, w Write) (map[string]any
 	if w.DryRun {
 		dryRun = []string{metav1.DryRunAll}
 	}
+	// A body shares values with the cache and the manifest, so the client gets a copy.
 	switch w.Request.Method {
 	case engine.Create:
-		return c.client.Create(ctx, at, w.Request.Body, metav1.CreateOptions{FieldManager: w.Manager, FieldValidation: strict, DryRun: dryRun})
+		return c.client.Create(ctx, at, jsonval.Copy(w.Request.Body), metav1.CreateOptions{FieldManager: w.Manager, FieldValidation: strict, DryRun: dryRun})
 	case engine.Update:
-		return c.client.Update(ctx, at, w.Request.Body, metav1.UpdateOptions{FieldManager: w.Manager, FieldValidation: strict, DryRun: dryRun})
+		return c.client.Update(ctx, at, jsonval.Copy(w.Request.Body), metav1.UpdateOptions{FieldManager: w.Manager, FieldValidation: strict, DryRun: dryRun})
 	default:
 	}
 	patch, err := json.Marshal(w.Request.Body)

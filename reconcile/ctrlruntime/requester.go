@@ -85,13 +85,13 @@ type sentOptions struct{ options *client.ListOptions }
 func (s *sentOptions) ApplyToList(options *client.ListOptions) { s.options = options }
 
 func (r requester) Create(ctx context.Context, at cluster.Address, body map[string]any, opts metav1.CreateOptions) (map[string]any, error) {
-	obj := &unstructured.Unstructured{Object: jsonval.Copy(body)}
+	obj := &unstructured.Unstructured{Object: body}
 	return replyOf(obj, at, r.client.Create(ctx, obj,
 		&client.CreateOptions{DryRun: opts.DryRun, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}))
 }
 
 func (r requester) Update(ctx context.Context, at cluster.Address, body map[string]any, opts metav1.UpdateOptions) (map[string]any, error) {
-	obj := &unstructured.Unstructured{Object: jsonval.Copy(body)}
+	obj := &unstructured.Unstructured{Object: body}
 	options := client.UpdateOptions{DryRun: opts.DryRun, FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}
 	if at.Subresource == "" {
 		return replyOf(obj, at, r.client.Update(ctx, obj, &options))
