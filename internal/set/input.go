@@ -59,7 +59,7 @@ func (in *input) read(ctx context.Context) *plan.Finish {
 	if w.Teardown {
 		// A fault in a member or a label may come from a user's resource, and must not hold up its teardown.
 		w.Given = slices.DeleteFunc(w.Members, func(m plan.Member) bool { return m.Unscoped })
-		w.Members = nil
+		w.Members, w.GivenErr = nil, in.discoveryFailure()
 		w.Complete()
 		return nil
 	}

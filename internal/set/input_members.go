@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kconverge/kconverge/annotations"
@@ -120,6 +121,16 @@ func (in *input) placeMembers(ctx context.Context) {
 			in.describe(i, needed)
 		}
 	}
+}
+
+// discoveryFailure names the first member of whose kind discovery has not said whether it is served.
+func (in *input) discoveryFailure() error {
+	for i := range in.members {
+		if m := &in.members[i]; m.notServed != nil && !meta.IsNoMatchError(m.notServed) {
+			return fmt.Errorf("on its member %s: %w", inventory.KeyOf(m.outcome.Identity), m.notServed)
+		}
+	}
+	return nil
 }
 
 func (in *input) place(ctx context.Context, m *member) {

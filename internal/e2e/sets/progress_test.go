@@ -133,6 +133,30 @@ func TestSetTearsDownGivenMembersWhenItsInventoryIsLost(t *testing.T) {
 	}
 }
 
+func TestATeardownWithoutAnInventoryWaitsForDiscovery(t *testing.T) {
+	onSetSites(t, func(t *testing.T, s *setSite, a *e2e.Applier) {
+		role, config := s.Manifest("ClusterRole", ""), s.configMap()
+		a.FinishSet(s.heldSet(role, config), s.owned())
+		s.letGo(s.inventory())
+		s.Delete(s.inventory())
+		s.deleteParent(metav1.DeletePropagationBackground)
+
+		a = s.Applier(reconcile.Options{})
+		a.AnswerWith(http.StatusServiceUnavailable, http.MethodGet, "/apis/rbac.authorization.k8s.io")
+		neverInstalled := s.Widget("never-installed.example.com/v1")
+		set := s.heldSet(role, config, neverInstalled)
+		result, err := a.ApplySet(t.Context(), set, s.owned())
+		require.ErrorContains(t, err, role.GetName())
+		require.False(t, reconcile.IsTerminal(err))
+		require.False(t, result.Done)
+		require.NotNil(t, s.Get(s.parent), "the finalizer must wait for the ClusterRole")
+
+		a.Around = nil
+		a.FinishSet(set, s.owned())
+		s.requireAbsent(role, config, s.parent)
+	})
+}
+
 func TestSetGivesOneMessageForItsInvalidLabels(t *testing.T) {
 	onSetSites(t, func(t *testing.T, s *setSite, a *e2e.Applier) {
 		set := s.set(s.configMap())

@@ -68,6 +68,9 @@ func (p *pass) listGivenMembers() Step {
 	if !p.goesByGivenMembers() || !p.has(listsGivenMembers) {
 		return nil
 	}
+	if p.want.GivenErr != nil {
+		return Finish{Err: p.want.GivenErr}
+	}
 	if step := p.readAll(p.givenEntries(), FromServer); step != nil {
 		return step
 	}

@@ -44,6 +44,8 @@ type Want struct {
 	// Members is empty in a teardown. The members that the caller passed are then in Given.
 	Members []Member
 	Given   []Member
+	// GivenErr is set if Given lacks a member that may exist, because discovery gave no answer.
+	GivenErr error
 
 	Labels map[string]string
 	// Finalizer is as it is stored on the parent.
