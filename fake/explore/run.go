@@ -65,7 +65,6 @@ func (e *exploration) play(ctx context.Context, v variation) *record {
 	defer cluster.Close()
 	r := &run{variation: v, scenario: e.Scenario, names: e.names, cluster: cluster, record: record{began: time.Now()}}
 	r.server = cluster.Config().Transport.(interface{ Server() *server.Server }).Server()
-	r.server.CollectLateDependents()
 	r.ctx, r.halt = context.WithCancelCause(ctx)
 	r.guard = guard{limit: e.limits.call, halt: r.halt}
 	r.begin()

@@ -11,8 +11,8 @@ import (
 	"github.com/kconverge/kconverge/fake/internal/store"
 )
 
-func (s *Server) dependents(owner kind.Object) []store.Key {
-	return s.store.Find(func(_ store.Key, obj kind.Object) bool { return referenceTo(owner.GetUID(), obj) != nil })
+func (s *Server) dependents(owner types.UID) []store.Key {
+	return s.store.Find(func(_ store.Key, obj kind.Object) bool { return referenceTo(owner, obj) != nil })
 }
 
 func referenceTo(uid types.UID, obj kind.Object) *metav1.OwnerReference {
@@ -26,14 +26,14 @@ func referenceTo(uid types.UID, obj kind.Object) *metav1.OwnerReference {
 
 // collectDependents deletes what only owner kept alive. What has another owner just loses the reference.
 // See attemptToDeleteItem in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
-func (s *Server) collectDependents(owner kind.Object, policy metav1.DeletionPropagation) error {
+func (s *Server) collectDependents(owner types.UID, policy metav1.DeletionPropagation) error {
 	for _, key := range s.dependents(owner) {
 		var err error
 		switch obj := s.store.Get(key); {
 		case obj == nil, obj.GetDeletionTimestamp() != nil:
 		case s.hasOwner(obj):
 			err = s.disown(key, owner)
-		case len(s.dependents(obj)) == 0:
+		case len(s.dependents(obj.GetUID())) == 0:
 			err = s.collect(key, "")
 		default:
 			err = s.collect(key, policy)
@@ -45,24 +45,16 @@ func (s *Server) collectDependents(owner kind.Object, policy metav1.DeletionProp
 	return nil
 }
 
-// CollectLateDependents makes the garbage collector also see a reference that is written after its owner has gone.
-func (s *Server) CollectLateDependents() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.removed = map[types.UID]kind.Object{}
-}
-
-func (s *Server) collectLate(change store.Change) error {
-	if s.removed == nil || s.Envtest {
-		return nil
-	}
+// collectAfter does the garbage collector's work for one change. A reference that is written after its owner
+// has gone counts too, however the owner was deleted.
+func (s *Server) collectAfter(change store.Change) error {
 	if change.New == nil {
-		s.removed[change.Old.GetUID()] = change.Old
-		return nil
+		s.removed[change.Old.GetUID()] = true
+		return s.collectDependents(change.Old.GetUID(), "")
 	}
 	for _, reference := range change.New.GetOwnerReferences() {
-		if owner, gone := s.removed[reference.UID]; gone {
-			if err := s.collectDependents(owner, ""); err != nil {
+		if s.removed[reference.UID] {
+			if err := s.collectDependents(reference.UID, ""); err != nil {
 				return err
 			}
 		}
@@ -81,13 +73,13 @@ func (s *Server) hasOwner(obj kind.Object) bool {
 }
 
 // blocked reports whether a dependent still holds up the foreground deletion of owner.
-func (s *Server) blocked(owner kind.Object) bool {
+func (s *Server) blocked(owner types.UID) bool {
 	return slices.ContainsFunc(s.dependents(owner), func(key store.Key) bool {
-		return ptr.Deref(referenceTo(owner.GetUID(), s.store.Get(key)).BlockOwnerDeletion, false)
+		return ptr.Deref(referenceTo(owner, s.store.Get(key)).BlockOwnerDeletion, false)
 	})
 }
 
-func (s *Server) orphanDependents(owner kind.Object) error {
+func (s *Server) orphanDependents(owner types.UID) error {
 	for _, key := range s.dependents(owner) {
 		if err := s.disown(key, owner); err != nil {
 			return err
@@ -97,9 +89,9 @@ func (s *Server) orphanDependents(owner kind.Object) error {
 }
 
 // disown removes an object's reference to an owner.
-func (s *Server) disown(key store.Key, owner kind.Object) error {
+func (s *Server) disown(key store.Key, owner types.UID) error {
 	return s.mutate(key, func(obj kind.Object) {
-		kept := slices.DeleteFunc(obj.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == owner.GetUID() })
+		kept := slices.DeleteFunc(obj.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == owner })
 		if len(kept) == 0 {
 			kept = nil
 		}

@@ -44,11 +44,10 @@ func (s *Server) observe(change store.Change) error {
 			return err
 		}
 	}
-	if err := s.collectLate(change); err != nil {
-		return err
-	}
-	if change.New == nil && !s.Envtest {
-		return s.collectDependents(change.Old, "")
+	if !s.Envtest {
+		if err := s.collectAfter(change); err != nil {
+			return err
+		}
 	}
 	if s.AutoReady {
 		return s.autoReady(change)
@@ -87,10 +86,10 @@ func (s *Server) workOff(finalizer string, obj kind.Object) (done bool, err erro
 	}
 	switch finalizer {
 	case metav1.FinalizerOrphanDependents:
-		return true, s.orphanDependents(obj)
+		return true, s.orphanDependents(obj.GetUID())
 	case metav1.FinalizerDeleteDependents:
-		err := s.collectDependents(obj, metav1.DeletePropagationForeground)
-		return !s.blocked(obj), err
+		err := s.collectDependents(obj.GetUID(), metav1.DeletePropagationForeground)
+		return !s.blocked(obj.GetUID()), err
 	case apiextensionsv1.CustomResourceCleanupFinalizer:
 		resource := schema.ParseGroupResource(obj.GetName())
 		return s.deleteAll(func(key store.Key, _ kind.Object) bool { return key.Resource == resource })

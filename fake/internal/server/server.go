@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 	"github.com/kconverge/kconverge/fake/internal/webhook"
 )
@@ -47,8 +46,8 @@ type Server struct {
 	seededStatus map[types.UID]bool
 	tokens       map[string]token
 	pauses       []*pause
-	// removed holds what has gone since CollectLateDependents, and is nil before that.
-	removed map[types.UID]kind.Object
+	// removed has the objects that have gone. An owner that is merely absent may be a test's invention.
+	removed map[types.UID]bool
 }
 
 // New returns a server that holds nothing until it is seeded.
@@ -57,7 +56,7 @@ func New(opts Options) *Server {
 	s := &Server{
 		Options: opts, closed: make(chan struct{}),
 		store: objects, kinds: newRegistry(opts.Scheme), settled: objects.Revision(),
-		terminating: map[store.Key]bool{}, seededStatus: map[types.UID]bool{}, tokens: map[string]token{},
+		terminating: map[store.Key]bool{}, seededStatus: map[types.UID]bool{}, tokens: map[string]token{}, removed: map[types.UID]bool{},
 	}
 	s.webhooks = webhook.Caller{Services: opts.Webhooks, Loopback: opts.Envtest, Unlocked: s.unlocked}
 	return s

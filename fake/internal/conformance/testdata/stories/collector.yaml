@@ -37,6 +37,18 @@ steps:
   - {do: get configmaps/owner, code: 404, eventually: true}
   - {do: get configmaps/child}
 ---
+name: a-reference-to-an-owner-that-has-gone
+controllers: true
+steps:
+  - {do: create configmaps/owner, as: owner}
+  - {do: create configmaps/orphan, body: &owned {metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner, uid: "${owner.uid}"}]}}}
+  - {do: delete configmaps/owner, body: {propagationPolicy: Orphan}}
+  - {do: get configmaps/owner, code: 404, eventually: true}
+  - {do: create configmaps/late, body: *owned}
+  - {do: get configmaps/late, code: 404, eventually: true}
+  - {do: merge configmaps/orphan, body: *owned, only: [metadata.ownerReferences]}
+  - {do: get configmaps/orphan, code: 404, eventually: true}
+---
 name: a-namespace-is-emptied
 controllers: true
 steps:
