@@ -40,7 +40,7 @@ func (s *situation) explain(refusal *cluster.Refusal) step {
 		return failf("%w; create the namespace first", refusal)
 	case refusal.Reason == cluster.ObjectNotFound:
 		// A create cannot miss its own object. This is how a binding is refused whose role is missing.
-		return failf("%w; first create the object that it refers to", refusal)
+		return failf("%w; what is missing is an object that it refers to, such as the role of a binding, so create that first", refusal)
 	case refusal.IsNotFound():
 		return failf("%w; check that the kind is still installed", refusal)
 	default:
