@@ -27,7 +27,7 @@ import (
 // This file tests the operator of docs/controllers.md, as docs/testing.md and docs/adopting.md show it.
 
 func TestDashboard(t *testing.T) {
-	ctx := ctrl.LoggerInto(t.Context(), testr.New(t)) // shows each write, with its warnings
+	ctx := ctrl.LoggerInto(t.Context(), testr.New(t)) // shows what each pass did to the members
 	scheme := dashboardScheme()
 	d := &Dashboard{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "sales"}}
 	d.Spec.Image = "dashboard:1"
@@ -83,12 +83,13 @@ func TestDashboardOnControllerRuntimesFake(t *testing.T) {
 func TestDashboardRunsUnderTheRoleOfItsMarkers(t *testing.T) {
 	source, err := os.ReadFile("example_guide_test.go")
 	require.NoError(t, err)
-	// run brings a Dashboard up and deletes it, under the markers' role without one verb.
+	// run brings a Dashboard up and deletes it, under the markers' role without the rule for one resource.
 	run := func(without string) error {
 		role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "operator"}}
 		for _, marker := range regexp.MustCompile(`rbac:groups=(.*),resources=(.*),verbs=(.*)`).FindAllStringSubmatch(string(source), -1) {
-			verbs := slices.DeleteFunc(strings.Split(marker[3], ";"), func(verb string) bool { return verb == without })
-			role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{strings.Trim(marker[1], `"`)}, Resources: []string{marker[2]}, Verbs: verbs})
+			if group, resource := strings.Trim(marker[1], `"`), marker[2]; resource != without {
+				role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: strings.Split(marker[3], ";")})
+			}
 		}
 		binding := &rbacv1.ClusterRoleBinding{
 			ObjectMeta: role.ObjectMeta,
@@ -109,7 +110,7 @@ func TestDashboardRunsUnderTheRoleOfItsMarkers(t *testing.T) {
 		return user.Get(ctx, request.NamespacedName, d)
 	}
 	require.True(t, apierrors.IsNotFound(run("")))
-	err = run("escalate")
+	err = run("nodes")
 	require.True(t, apierrors.IsForbidden(err))
 	require.ErrorContains(t, err, `not currently held: {APIGroups:[""], Resources:["nodes"]`)
 }

@@ -100,7 +100,7 @@ func (r *SiteReconciler) Reconcile(ctx context.Context, request ctrl.Request) (c
 	set.Add(settingsFor(site))
 	set.Add(deploymentFor(site))
 	if site.Spec.Public {
-		set.Add(serviceFor(site)) // deleted when Public is switched off
+		set.Add(serviceFor(site)) // deleted once Public is off and the rest is ready
 	}
 	result, err := r.applier.ApplySet(ctx, set, kreconcile.WithOwner(site))
 
@@ -150,7 +150,7 @@ var sites = ctrlruntime.Controller[*Site]{
 		members.Add(settings)
 		members.Add(deploymentFor(site), kreconcile.WithRestartOn(settings))
 		if site.Spec.Public {
-			members.Add(serviceFor(site)) // deleted when Public is switched off
+			members.Add(serviceFor(site)) // deleted once Public is off and the rest is ready
 		}
 		return nil
 	},
