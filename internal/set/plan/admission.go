@@ -29,18 +29,12 @@ func (p *pass) getPastAdmission() Step {
 		return slices.ContainsFunc(refusals, func(err error) bool { return p.hasRefused(e, err) })
 	}
 
-	var ways []func() Step
-	if inTheWay := filter(former, hasRefused); len(inTheWay) > 0 {
-		ways = append(ways, func() Step {
-			if p.want.Teardown {
-				return p.remove(inTheWay)
-			}
-			// The admission may refuse the inventory too, so the inventory is only read here, and not written first.
-			return first(func() Step { return p.requireCurrentParent(0) }, func() Step {
-				_, step := p.read(p.want.home, FromServer, 0)
-				return step
-			}, func() Step { return p.remove(inTheWay) })
-		})
+	getsFurther := func(step Step) bool {
+		_, isOver := step.(Finish)
+		return step != nil && !isOver
+	}
+	if step := p.removeOutOfTurn(filter(former, hasRefused)); getsFurther(step) {
+		return step
 	}
 	for _, e := range filter(wanted, hasRefused) {
 		// A webhook that answers has not been mended by a new backend, and its denial holds back later groups.
@@ -49,16 +43,28 @@ func (p *pass) getPastAdmission() Step {
 			backend = p.backendOf(e)
 		}
 		for _, i := range append(backend, p.want.index[e.Key]) {
-			ways = append(ways, func() Step { return p.applyStage([]int{i}) })
-		}
-	}
-	for _, way := range ways {
-		step := way()
-		if _, isClosed := step.(Finish); step != nil && !isClosed {
-			return step
+			if step := p.applyStage([]int{i}); getsFurther(step) {
+				return step
+			}
 		}
 	}
 	return nil
+}
+
+// removeOutOfTurn only reads the inventory, and does not write it first, since the admission may refuse that too.
+func (p *pass) removeOutOfTurn(admission []Entry) Step {
+	if len(admission) == 0 {
+		return nil
+	}
+	if !p.want.Teardown {
+		if step := p.requireCurrentParent(0); step != nil {
+			return step
+		}
+		if _, step := p.read(p.want.home, FromServer, 0); step != nil {
+			return step
+		}
+	}
+	return p.remove(admission)
 }
 
 // refusals lists the errors of the pass's writes. Admission that forbids a deletion is there to protect
