@@ -121,6 +121,12 @@ func TestAutoReadyFinishesEachRollout(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 5, available("web"))
 
+	before, err := deployments.Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec":{"template":{"metadata":{"annotations":{"a":"b"}}}}}`), metav1.PatchOptions{})
+	require.NoError(t, err)
+	after, err := deployments.Get(t.Context(), "web", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.NotEqual(t, before.Status.Conditions[1].Message, after.Status.Conditions[1].Message, "Progressing names the new ReplicaSet")
+
 	jobs := clients.BatchV1().Jobs("default")
 	job := &batchv1.Job{ObjectMeta: named("migrate"), Spec: batchv1.JobSpec{Suspend: ptr.To(true), Template: created.Spec.Template}}
 	job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever

@@ -20,7 +20,8 @@ func finishDeployment(d *appsv1.Deployment, outcome Outcome) {
 			Type: conditionType, Status: truth[corev1.ConditionStatus](outcome == Ready), Reason: reason, Message: message,
 			LastUpdateTime: now(), LastTransitionTime: now(),
 		}, func(c appsv1.DeploymentCondition) summary {
-			return summary{string(c.Type), string(c.Status), c.Reason}
+			// The message names the ReplicaSet, so each rollout gives a new condition.
+			return summary{string(c.Type), string(c.Status), c.Reason + c.Message}
 		})
 	}
 	set(appsv1.DeploymentAvailable, pick(outcome, "MinimumReplicasAvailable", "MinimumReplicasUnavailable"),
