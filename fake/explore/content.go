@@ -45,8 +45,16 @@ func contentOf(obj kind.Object) map[string]any {
 	obj.SetGeneration(0)
 	obj.SetCreationTimestamp(metav1.Time{})
 	obj.SetDeletionGracePeriodSeconds(nil)
-	if daemons, ok := obj.(*appsv1.DaemonSet); ok {
-		delete(daemons.Annotations, appsv1.DeprecatedTemplateGeneration)
+	// These count or hash a pod template, and would tell of what the comparison leaves out of that.
+	switch workload := obj.(type) {
+	case *appsv1.DaemonSet:
+		delete(workload.Annotations, appsv1.DeprecatedTemplateGeneration)
+	case *appsv1.Deployment:
+		for i := range workload.Status.Conditions {
+			workload.Status.Conditions[i].Message = ""
+		}
+	case *appsv1.StatefulSet:
+		workload.Status.CurrentRevision, workload.Status.UpdateRevision = "", ""
 	}
 	if obj.GetDeletionTimestamp() != nil {
 		obj.SetDeletionTimestamp(&metav1.Time{Time: time.Unix(0, 0)})

@@ -17,6 +17,7 @@ const (
 	maxHangs    = 4
 	maxTries    = 3
 	stalePasses = 3
+	stalePolls  = 5
 )
 
 // limits are those that tests lower.
@@ -151,7 +152,7 @@ func (e *exploration) confirm(ctx context.Context, d disturbance, run *outcome) 
 		}
 		_, again := undisturbed.judge(replay, run)
 		v.problems = agreed(v.problems, again)
-		if mayBeChance := len(v.problems) > 0 && v.problems[0].class == otherField; !mayBeChance {
+		if mayBeChance := len(v.problems) > 0 && v.problems[0].class >= otherObjects; !mayBeChance {
 			break
 		}
 	}

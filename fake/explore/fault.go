@@ -54,6 +54,9 @@ func (c *connection) disturb(in *http.Request, parsed *server.Request) (*http.Re
 	if r.raced != nil && *r.raced == req.key && req.Verb == "get" {
 		r.woken = true
 	}
+	if r.stale != nil && r.stale.isPolled(req) && c.cached {
+		r.stale, r.woken = nil, true
+	}
 	if c.cached && r.stale.answers(req) {
 		in = in.WithContext(server.AsOf(in.Context(), r.stale.revision))
 	}
@@ -95,6 +98,18 @@ type frozenCache struct {
 	revision uint64
 	// passes counts those that it lasts after the current one.
 	passes int
+	// polls counts how often in a row this pass has sent lastRequest.
+	lastRequest request
+	polls       int
+}
+
+// isPolled reports whether the controller waits for its cache, by reading it again and again.
+func (f *frozenCache) isPolled(req request) bool {
+	if req != f.lastRequest {
+		f.lastRequest, f.polls = req, 0
+	}
+	f.polls++
+	return f.polls > stalePolls && f.answers(req)
 }
 
 func (f *frozenCache) answers(req request) bool {
@@ -104,6 +119,7 @@ func (f *frozenCache) answers(req request) bool {
 
 func (f *frozenCache) outlastsPass() bool {
 	f.passes--
+	f.polls = 0
 	return f.passes >= 0
 }
 

@@ -1,9 +1,10 @@
 package explore
 
 import (
-	"slices"
+	"maps"
 	"strings"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -86,7 +87,8 @@ func fixedFields(a, b *outcome) [][]field {
 	fixed := make([][]field, len(a.steps))
 	for step, values := range a.values() {
 		for f := range values {
-			if most(step, f) != 1 {
+			// A Lease names its holder, and each new process is another.
+			if most(step, f) != 1 || f.Resource == coordinationv1.Resource("leases") {
 				continue
 			}
 			// A value that changes in another step may be a checksum or a nonce, which goes with each write.
@@ -105,53 +107,29 @@ func fixedFields(a, b *outcome) [][]field {
 
 func (f field) isSecretData() bool { return f.isSecret() && strings.HasPrefix(f.path, "data.") }
 
-// copied says that a field holds a Secret's value, as a connection string holds a password.
-type copied struct{ from, to field }
-
-func (s state) copies() sets.Set[copied] {
-	const tooLongForChance = 8
-	type leaf struct {
-		field
-		value string
-	}
-	var all []leaf
-	for id, contents := range s.contents {
-		for _, content := range contents {
-			for path, value := range leaves("", content) {
-				if len(value) >= tooLongForChance {
-					all = append(all, leaf{field{id, path}, value})
-				}
-			}
-		}
-	}
-	copies := sets.New[copied]()
-	for _, from := range all {
-		if !from.isSecretData() {
+// renewals lists what a step has changed of the Secrets' values, and of the annotations that restart pods.
+func (o *outcome) renewals(step int) sets.Set[field] {
+	renewed := sets.New[field]()
+	for key, after := range o.steps[step].end {
+		before := o.steps[step].begin[key]
+		if before == nil || before == after {
 			continue
 		}
-		for _, to := range all {
-			if to.field != from.field && strings.Contains(to.value, from.value) {
-				copies.Insert(copied{from.field, to.field})
+		old := maps.Collect(leaves("", contentOf(before)))
+		for path, value := range leaves("", contentOf(after)) {
+			f := field{o.identify(key, after), path}
+			if value != old[path] && (f.isSecretData() || strings.HasPrefix(path, "spec.template.metadata.annotations.")) {
+				renewed.Insert(f)
 			}
 		}
 	}
-	return copies
+	return renewed
 }
 
-// lostCopies finds two generated values that should be one. Each alone looks like any other random value.
-func (ref reference) lostCopies(run *outcome, step int) (problems []problem) {
-	if !slices.ContainsFunc(sortedIdentities(run.states[step]), identity.isSecret) {
-		return nil
-	}
-	lost := ref.runs[0].states[step].copies().Difference(run.states[step].copies())
-	for _, o := range ref.runs[1:] {
-		if lost.Len() > 0 {
-			lost = lost.Intersection(o.states[step].copies())
-		}
-	}
-	for c := range lost {
-		problems = append(problems, problemWith(otherField, c.to.identity, c.to.path,
-			"%s: %s does not hold %s of %s; undisturbed, it does", c.to.identity, c.to.path, c.from.path, c.from.identity))
+// notRenewed finds a rotation or a restart that was left out. The old value looks like any other random value or time.
+func (ref reference) notRenewed(run *outcome, step int) (problems []problem) {
+	for f := range onlyUndisturbed(ref, run, func(o *outcome) sets.Set[field] { return o.renewals(step) }) {
+		problems = append(problems, problemWith(otherField, f.identity, f.path, "%s: %s keeps its old value; undisturbed, it gets a new one", f.identity, f.path))
 	}
 	return problems
 }

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // reference is what the scenario does undisturbed.
@@ -32,7 +34,7 @@ func (ref reference) judge(run, twin *outcome) (step int, problems []problem) {
 		default:
 			problems = slices.Concat(ref.deletions(run, step), ref.regenerated(run, twin, step), ref.otherState(run, step, hide))
 			if len(problems) == 0 {
-				problems = ref.lostCopies(run, step)
+				problems = slices.Concat(ref.lostCopies(run, step), ref.notRenewed(run, step))
 			}
 		}
 		if len(problems) > 0 {
@@ -43,13 +45,27 @@ func (ref reference) judge(run, twin *outcome) (step int, problems []problem) {
 	return 0, nil
 }
 
+// onlyUndisturbed returns the traits that each undisturbed run has, and that a run lacks.
+func onlyUndisturbed[T comparable](ref reference, run *outcome, traitsOf func(*outcome) sets.Set[T]) sets.Set[T] {
+	lacking := traitsOf(ref.runs[0])
+	if lacking.Len() > 0 {
+		lacking = lacking.Difference(traitsOf(run))
+	}
+	for _, o := range ref.runs[1:] {
+		if lacking.Len() > 0 {
+			lacking = lacking.Intersection(traitsOf(o))
+		}
+	}
+	return lacking
+}
+
 func (ref reference) deletions(run *outcome, step int) (problems []problem) {
 	for id, got := range run.deletions(step) {
 		want := 0
 		for _, o := range ref.runs {
 			want = max(want, o.deletions(step)[id])
 		}
-		if got > want {
+		if got > want && !ref.runs[0].isScratch(id, step) {
 			problems = append(problems, problemWith(deleted, id, "", "%s is deleted %s; undisturbed, %s", id, times(got), times(want)))
 		}
 	}
@@ -85,7 +101,9 @@ func (ref reference) otherState(run *outcome, step int, hide func(string) string
 			problems = append(problems, countProblem(id, len(got[id]), most))
 		case least == most:
 			for _, d := range ref.fieldDifferences(run, step, id) {
-				problems = append(problems, problemWith(otherField, id, d.path, "%s: %s", id, d.describe(id.isSecret(), hide)))
+				p := problemWith(otherField, id, d.path, "%s: %s", id, d.describe(id.isSecret(), hide))
+				p.path = hide(d.path)
+				problems = append(problems, p)
 			}
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kconverge/kconverge/fake/internal/kind"
 	"github.com/kconverge/kconverge/fake/internal/store"
 )
@@ -54,9 +57,12 @@ func (o *outcome) identify(key store.Key, obj kind.Object) identity {
 }
 
 // rewriter returns a function that replaces the run's uids, generated names and times in a text.
-// Given the objects that are alive, it also marks the uid of one that has gone.
+// Given the objects that are alive, it also marks the uid or the generated name of one that has gone.
 func (o *outcome) rewriter(alive objects) func(string) string {
-	replacements := map[string]string{}
+	replacements, aliveNames := map[string]string{}, sets.New[string]()
+	for key := range alive {
+		aliveNames.Insert(key.Name)
+	}
 	for key, obj := range o.versions() {
 		// A seed may bring a uid of its own, such as "1", which other texts would contain by chance.
 		const uuidLength = 36
@@ -67,6 +73,9 @@ func (o *outcome) rewriter(alive objects) func(string) string {
 		id := o.identify(key, obj)
 		if id.Name != key.Name {
 			replacements[key.Name] = id.Name
+			if alive != nil && !aliveNames.Has(key.Name) {
+				replacements[key.Name] = "<a deleted " + id.Name + ">"
+			}
 		}
 		replacements[uid] = "<uid of " + id.String() + ">"
 		if hasGone := alive != nil && (alive[key] == nil || alive[key].GetUID() != obj.GetUID()); hasGone {
@@ -97,4 +106,21 @@ func (o *outcome) deletions(step int) map[identity]int {
 		}
 	}
 	return counts
+}
+
+// isScratch is true for an object such as a lock, which one pass makes and deletes. A pass that is repeated
+// rightly does both again.
+func (o *outcome) isScratch(id identity, step int) bool {
+	createdIn := map[types.UID]int{}
+	for _, c := range o.steps[step].changes {
+		switch {
+		case c.Old == nil && c.byController && o.identify(c.Key, c.New) == id:
+			createdIn[c.New.GetUID()] = c.pass
+		case c.isDeletion():
+			if pass, wasCreated := createdIn[c.Old.GetUID()]; wasCreated && pass == c.pass {
+				return len(o.states[step].contents[id]) == 0
+			}
+		}
+	}
+	return false
 }

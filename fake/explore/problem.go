@@ -34,8 +34,10 @@ type problem struct {
 	symptom string
 	// object is empty unless the problem has one.
 	object string
-	text   string
-	cause  error
+	// path is set if the problem is with one of its fields.
+	path  string
+	text  string
+	cause error
 }
 
 func (p *problem) Error() string { return p.text }
@@ -46,8 +48,16 @@ func problemWith(class class, id identity, symptom, format string, args ...any) 
 	return problem{class: class, symptom: id.kind + " " + withoutNumbers(symptom), object: id.String(), text: fmt.Sprintf(format, args...)}
 }
 
-// agreed returns a run's problems, given those of its replay. A field that is wrong only once may
-// have a rare random value. Words that differ between the two are random, and are masked.
+// place names what the problem is with.
+func (p *problem) place() string {
+	if p.path == "" {
+		return p.object
+	}
+	return p.path + " of " + p.object
+}
+
+// agreed returns a run's problems, given those of its replay. A state that is wrong only once may
+// follow from a rare random choice. Words that differ between the two are random, and are masked.
 func agreed(problems, again []problem) (kept []problem) {
 	again = slices.Clone(again)
 	for _, p := range problems {
@@ -59,8 +69,9 @@ func agreed(problems, again []problem) (kept []problem) {
 		case i >= 0:
 			p.text = commonWords(p.text, again[i].text)
 			p.object = commonWords(p.object, again[i].object)
+			p.path = commonWords(p.path, again[i].path)
 			again = slices.Delete(again, i, i+1)
-		case p.class == otherField, p.class == regenerated:
+		case p.class >= regenerated:
 			continue
 		}
 		kept = append(kept, p)

@@ -38,6 +38,8 @@ type change struct {
 	store.Change
 	// byController holds also for what the controller's write sets off, such as garbage collection.
 	byController bool
+	// pass counts the passes that had ended before it.
+	pass int
 }
 
 // isDeletion holds once for each object that goes: when that is asked for.

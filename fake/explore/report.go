@@ -72,7 +72,12 @@ func (e *exploration) conclude(verdicts []verdict) (report Report, err error) {
 			firstWith[sign] = first
 		}
 		for _, p := range v.gravest() {
-			alsoAffected[first] = sets.New(p.object).Union(alsoAffected[first])
+			// Another field of an object that the story tells of may well have another cause.
+			place := p.object
+			if slices.ContainsFunc(verdicts[first].problems, func(told problem) bool { return told.object == p.object && told.path != "" }) {
+				place = p.place()
+			}
+			alsoAffected[first] = sets.New(place).Union(alsoAffected[first])
 		}
 		if first != i {
 			verdicts[i].sameCauseAs = e.plan[first].testName()
@@ -97,7 +102,7 @@ func (e *exploration) story(v verdict, alsoAffected sets.Set[string]) string {
 	var lines []string
 	for _, p := range v.problems {
 		lines = append(lines, p.text)
-		alsoAffected.Delete(p.object)
+		alsoAffected.Delete(p.object, p.place())
 	}
 	lines = slices.Compact(lines)
 	if len(lines) > mostLines {

@@ -45,6 +45,7 @@ type run struct {
 	record   record
 	objects  objects
 	revision uint64 // of objects
+	passes   int    // that have ended
 	// sent counts the requests that have the disturbance's name.
 	sent int
 	// woken says that something has happened in this pass that would cause another.
@@ -121,7 +122,7 @@ func (r *run) catchUp(byController bool) (changed bool) {
 		}
 		// An object that goes as it comes had an owner that was gone, so that is no deletion by the controller.
 		collectedAtOnce := c.New == nil && created[c.Key]
-		r.current().changes = append(r.current().changes, change{c, byController && !collectedAtOnce})
+		r.current().changes = append(r.current().changes, change{c, byController && !collectedAtOnce, r.passes})
 		if c.New == nil {
 			delete(r.objects, c.Key)
 		} else {
@@ -170,6 +171,7 @@ func (r *run) endPass() (woken bool) {
 	defer r.mu.Unlock()
 	woken = r.woken || r.stale != nil
 	r.woken = false
+	r.passes++
 	r.raced = nil
 	if r.stale != nil && !r.stale.outlastsPass() {
 		r.stale = nil

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,12 +26,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/kconverge/kconverge/fake/explore"
 	"github.com/kconverge/kconverge/internal/testenv/testsize"
@@ -57,6 +60,11 @@ func TestCorrectReconcilersHaveNoFinding(t *testing.T) {
 		"a conflict that is left to the next pass": onApp(leavesConflictToNextPass, upgrade),
 		"a step that needs a member":               onApp(reportsErrors, deleteDeployment, upgrade),
 		"a step that finishes what it finds":       onApp(waitsForApprovals, approveAll),
+		"a rare choice that names an object":       onApp(choosesALeader),
+		"a lock that each pass takes":              onApp(takesALock, upgrade),
+		"a Lease that names the process":           onAppWithMemory(holdsALease),
+		"a wait for the cache":                     onApp(waitsForItsCache),
+		"variables in the order of their success":  onApp(appendsVariables),
 		"a clientset, protobuf and Events":         withClientset(),
 		"the dynamic client and discovery":         withDynamicClient(),
 	}
@@ -435,4 +443,68 @@ func withDynamicClient() explore.Scenario {
 		}, client.IgnoreAlreadyExists(err)
 	}
 	return s
+}
+
+func choosesALeader(ctx context.Context, c clients, app *App) error {
+	if app.Status.Phase == "" {
+		return setStatus(ctx, c, app, func(s *AppStatus) { s.Phase = member(min(mathrand.IntN(30), 1)) })
+	}
+	return ensureConfigMap(ctx, c, app, "leader-"+app.Status.Phase, "")
+}
+
+func takesALock(ctx context.Context, c clients, app *App) error {
+	lock := &coordinationv1.Lease{ObjectMeta: named("lock")}
+	if app.Status.Phase != app.Spec.Version {
+		if err := c.Create(ctx, lock); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+		if err := setStatus(ctx, c, app, func(s *AppStatus) { s.Phase = app.Spec.Version }); err != nil {
+			return err
+		}
+	}
+	return client.IgnoreNotFound(c.Delete(ctx, lock))
+}
+
+func holdsALease() reconciler {
+	process := rand.Text()
+	return func(ctx context.Context, c clients, _ *App) error {
+		lease := &coordinationv1.Lease{ObjectMeta: named("shard")}
+		_, err := controllerutil.CreateOrUpdate(ctx, c, lease, func() error {
+			lease.Spec.HolderIdentity = &process
+			return nil
+		})
+		return err
+	}
+}
+
+func waitsForItsCache(ctx context.Context, c clients, app *App) error {
+	var pods corev1.PodList
+	if err := c.List(ctx, &pods); err != nil || len(pods.Items) > 0 {
+		return err
+	}
+	pod := generatedPod(app)
+	if err := c.Create(ctx, pod); err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		return c.Get(ctx, key(pod.Name), pod) == nil, nil
+	})
+}
+
+// appendsVariables rolls the Deployment once more after a failure, and ends with another order.
+func appendsVariables(ctx context.Context, c clients, app *App) error {
+	pods := template(app.Spec.Version)
+	web := &appsv1.Deployment{ObjectMeta: named("shop"), Spec: appsv1.DeploymentSpec{Template: pods, Selector: &metav1.LabelSelector{MatchLabels: pods.Labels}}}
+	var errs []error
+	for _, name := range []string{"A", "B"} {
+		live := web.DeepCopy()
+		_, err := controllerutil.CreateOrUpdate(ctx, c.live, live, func() error {
+			if env := &live.Spec.Template.Spec.Containers[0].Env; !slices.Contains(*env, corev1.EnvVar{Name: name}) {
+				*env = append(*env, corev1.EnvVar{Name: name})
+			}
+			return nil
+		})
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
