@@ -33,6 +33,8 @@ type Store struct {
 	cluster *cluster.Cluster
 	at      cluster.Address
 	subject string
+	// IsInUse is true if the caller knows that values were stored.
+	IsInUse bool
 }
 
 // StoreFor returns the Store of an object, which is the same in each of its API versions.
@@ -137,10 +139,11 @@ func (s Store) RemoveUnless(ctx context.Context, areAnothers func(Values) bool) 
 	return nil
 }
 
-// find returns nil if nothing is stored. A role that may not read the store has stored nothing.
+// find returns nil if nothing is stored. A role that may not read the store has stored nothing, unless
+// it is known to have lost that right since.
 func (s Store) find(ctx context.Context) (map[string]any, error) {
 	stored, refusal := s.cluster.Get(ctx, s.at)
-	if refusal == nil || refusal.IsNotFound() || refusal.Reason == cluster.Denied {
+	if refusal == nil || refusal.IsNotFound() || (refusal.Reason == cluster.Denied && !s.IsInUse) {
 		return stored, nil
 	}
 	return nil, s.failed(refusal)

@@ -29,6 +29,8 @@ type Schema struct {
 	Type *shape.Type
 	// Strict is true if the server refuses unknown fields itself.
 	Strict bool
+	// IsWithheld is true if the server shows us no OpenAPI at all, so that a nil Type says nothing of the kind.
+	IsWithheld bool
 }
 
 // Schemas fetches OpenAPI documents on need. A nil Schemas knows none.
@@ -69,6 +71,8 @@ type group struct {
 	awaited map[string]bool
 }
 
+func (g *group) isWithheld() bool { return !g.strict && g.types == nil }
+
 // Get returns the schema of a kind that discovery shows, waiting once for a new one to be published.
 func (s *Schemas) Get(ctx context.Context, gvk schema.GroupVersionKind) (Schema, error) {
 	return s.use(ctx, gvk, func(g *group) error {
@@ -106,7 +110,7 @@ func (s *Schemas) use(ctx context.Context, gvk schema.GroupVersionKind, update f
 	if err := update(g); err != nil {
 		return Schema{}, fmt.Errorf("fetching the OpenAPI schema of %s: %w", gvk.GroupVersion(), err)
 	}
-	return Schema{g.types[gvk.Kind], g.strict}, nil
+	return Schema{Type: g.types[gvk.Kind], Strict: g.strict, IsWithheld: g.isWithheld()}, nil
 }
 
 func (s *Schemas) await(ctx context.Context, gvk schema.GroupVersionKind, g *group) error {
@@ -115,8 +119,7 @@ func (s *Schemas) await(ctx context.Context, gvk schema.GroupVersionKind, g *gro
 		if err := s.fetch(ctx, gvk.GroupVersion(), g); err != nil || g.types[gvk.Kind] != nil {
 			return true, err
 		}
-		publishesNothing := !g.strict && g.types == nil
-		g.awaited[gvk.Kind] = publishesNothing || time.Now().After(deadline)
+		g.awaited[gvk.Kind] = g.isWithheld() || time.Now().After(deadline)
 		return g.awaited[gvk.Kind], nil
 	})
 }

@@ -26,7 +26,11 @@ import (
 // finds the object needs no request to know whether anything is left to remove.
 type carrier struct{ *Call }
 
-func (c carrier) store() carry.Store { return carry.StoreFor(c.server.Cluster, c.intent.Identity) }
+func (c carrier) store() carry.Store {
+	store := carry.StoreFor(c.server.Cluster, c.intent.Identity)
+	store.IsInUse, _ = c.recall()
+	return store
+}
 
 func isMarked(live *observe.Snapshot) bool { return live.Annotation(fields.RecreateKey) != "" }
 

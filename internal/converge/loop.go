@@ -163,7 +163,7 @@ func (c *Call) remember(live *observe.Snapshot, awaitsOthers bool) {
 	// A member's ties were those of an object that owned data, so the next call has to look at them again.
 	kind := c.intent.Kind.GroupKind()
 	hasOutdatedTies := kinds.MayOwnData(kind) && kinds.OwnsData(kind, c.live.Object()) && !kinds.OwnsData(kind, live.Object())
-	if !c.opts.DryRun && !hasOutdatedTies {
+	if !c.opts.DryRun && !hasOutdatedTies && !c.ties.IsProvisional {
 		c.subject.Remember(observe.Finding{Intent: c.intent, Decision: &c.decision, Live: live, Written: live != c.live, AwaitsOthers: awaitsOthers})
 	}
 }

@@ -111,14 +111,18 @@ func (c *Config) CheckLentBeforeDeleting(lent map[string]string) error {
 }
 
 // SetDirectives parses the two directives that hold for a whole set. It reads no others, so that a fault
-// in one of those cannot hold up a teardown.
+// in one of those cannot hold up a teardown. Beside an error, the result has the one that is valid.
 func (c *Config) SetDirectives(all map[string]string) (annotations.Directives, error) {
 	if len(all) == 0 {
 		return annotations.Directives{}, nil
 	}
-	return c.Directives.Parse(without(all, func(key string) bool {
-		return key != annotations.KeyDisableReconciliation && key != annotations.KeyDeletionStrategy
-	}), nil)
+	parse := func(only string) (annotations.Directives, error) {
+		return c.Directives.Parse(without(all, func(key string) bool { return key != only }), nil)
+	}
+	pause, pauseErr := parse(annotations.KeyDisableReconciliation)
+	directives, err := parse(annotations.KeyDeletionStrategy)
+	directives.DisableReconciliation = pause.DisableReconciliation
+	return directives, cmp.Or(pauseErr, err)
 }
 
 // SetDirectivesOf is SetDirectives for those that a parent lends.

@@ -34,6 +34,8 @@ type Ties struct {
 	Drop []*Owner
 	// Namespace is the member's.
 	Namespace string
+	// IsProvisional is true if they rest on a fact that Member.Set does not cover, so that no match may be remembered.
+	IsProvisional bool
 }
 
 // Drops reports whether an owner reference must go from the member.

@@ -53,6 +53,11 @@ func (id ID) ConfigMapName(parent, name string) string {
 	return "kconverge-" + readable[:min(len(readable), longestLabel)] + "-" + string(id)
 }
 
+var nameForm = regexp.MustCompile(`^kconverge-[a-z0-9-]*-[0-9a-f]{20}$`)
+
+// IsConfigMapName reports whether a name has the form that [ID.ConfigMapName] gives.
+func IsConfigMapName(name string) bool { return nameForm.MatchString(name) }
+
 // Marker is the annotation that ties a member to its set. Version 1 is
 //
 //	1/SET/NAME/KIND[/GROUP/VERSION/KIND/NAMESPACE/NAME of the parent]

@@ -56,18 +56,21 @@ func (s *Sets) Control(ctx context.Context, spec Spec, control Control) Result {
 // parent says that it is done or moot, and lasts as long as the finalizer.
 func (r *runner) finalize(ctx context.Context, halted plan.Finish) plan.Finish {
 	parent := plan.Target{Key: inventory.KeyOf(r.want.Parent.Identity), Version: r.want.Parent.Kind.Version}
-	key := fields.RecordPrefix + "/finalized-" + string(r.want.ID)
+	keyUnder := func(manager string) string {
+		return fields.RecordPrefix + "/finalized-" + string(r.want.IDUnder(manager))
+	}
 	// The uid keeps a copy of the parent from inheriting it.
 	value := "uid=" + string(r.want.Parent.UID)
 
-	if r.readings[r.view.Objects[parent.Key].Value.Reading].live.Annotation(key) != value {
+	live := r.readings[r.view.Objects[parent.Key].Value.Reading].live
+	if !slices.ContainsFunc(r.want.Managers, func(manager string) bool { return live.Annotation(keyUnder(manager)) == value }) {
 		var err error
 		isDone := halted.Halt == plan.FinalizeIsMoot
 		if !isDone {
 			isDone, err = r.spec.control.Finalize()
 		}
 		if isDone && err == nil {
-			err = r.annotate(ctx, parent, key, value)
+			err = r.annotate(ctx, parent, keyUnder(r.want.Managers[0]), value)
 		}
 		if !isDone || err != nil {
 			halted.Err = err

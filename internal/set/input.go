@@ -21,6 +21,7 @@ import (
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/set/plan"
 	"github.com/kconverge/kconverge/internal/terminal"
@@ -87,6 +88,9 @@ func (in *input) readSet() (err error) {
 		return err
 	}
 	if parent := spec.Parent; parent != nil {
+		if w.Parent.Kind.GroupKind() == kinds.ConfigMap && inventory.IsConfigMapName(w.Parent.Name) {
+			return errors.New("its parent is the inventory of a set, and each new inventory would become a parent too; skip it in your reconciler")
+		}
 		w.Passed = plan.Object{
 			Exists: true, Terminating: parent.GetDeletionTimestamp() != nil,
 			UID: parent.GetUID(), Generation: parent.GetGeneration(), Finalizers: parent.GetFinalizers(),
@@ -121,7 +125,7 @@ func (in *input) readSet() (err error) {
 		w.Labels[fields.LabelKey] = in.label
 	}
 	if spec.control != nil {
-		w.SpareFinalizer = fields.RecordPrefix + "/" + string(w.IDUnder(manager))
+		w.SpareFinalizer = plan.SpareFinalizerPrefix + string(w.IDUnder(manager))
 		w.Finalizes = spec.control.Finalize != nil
 	}
 	return spec.checkSettings()

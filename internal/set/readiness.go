@@ -3,7 +3,10 @@ package set
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/kconverge/kconverge/cel"
+	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/internal/observe"
@@ -51,12 +54,15 @@ func (r *runner) judgeContent(ctx context.Context, i int, live *observe.Snapshot
 			return v, false, err
 		}
 	}
-	declaresStatus, err := r.declaresStatus(ctx, i, live)
+	declaresStatus, isKnown, err := r.declaresStatus(ctx, i, live)
 	if err != nil {
 		return v, false, err
 	}
 	v = in.Readiness.Judge(ctx, in.Kind.GroupKind(), vars, declaresStatus)
-	if isMemorable && ctx.Err() == nil {
+	if !isKnown && v.State == ready.Waiting {
+		v.Message += "; the server shows no schema that would tell whether it gets one, so " + r.converger.Cluster.Schemas.Advice()
+	}
+	if isMemorable && isKnown && ctx.Err() == nil {
 		remembered := verdict{stamp: stamp}
 		if unready := v; v.State != ready.Ready {
 			remembered.unready = &unready
@@ -67,14 +73,20 @@ func (r *runner) judgeContent(ctx context.Context, i int, live *observe.Snapshot
 }
 
 // declaresStatus reports whether a controller is expected to write the status that a custom resource lacks.
-func (r *runner) declaresStatus(ctx context.Context, i int, live *observe.Snapshot) (bool, error) {
-	kind := r.members[i].intent.Kind
+// If the server withholds all schemas, one is expected wherever discovery allows it, since pruning rests on the answer.
+func (r *runner) declaresStatus(ctx context.Context, i int, live *observe.Snapshot) (declares, isKnown bool, _ error) {
+	kind, given, server := r.members[i].intent.Kind, r.spec.Members[i].Object, r.converger.Cluster
 	if ready.IsBuiltIn(kind.GroupKind()) || !ready.HasNoStatus(live.Object()) {
-		return false, nil
+		return false, true, nil
 	}
-	if ready.GoTypeDeclaresStatus(r.spec.Members[i].Object) {
-		return true, nil
+	if ready.GoTypeDeclaresStatus(given) {
+		return true, true, nil
 	}
-	published, err := r.converger.Cluster.Schemas.Get(ctx, kind)
-	return ready.SchemaDeclaresStatus(published.Type), err
+	published, err := server.Schemas.Get(ctx, kind)
+	_, isUnstructured := given.(runtime.Unstructured)
+	if err != nil || !published.IsWithheld || !isUnstructured {
+		return ready.SchemaDeclaresStatus(published.Type), true, err
+	}
+	resource, err := server.Resources.Get(ctx, kind)
+	return resource.Status != cluster.Absent, false, err
 }

@@ -223,7 +223,8 @@ func (r *runner) change(ctx context.Context, change plan.Change, from reading) (
 	return after, err
 }
 
-// removeCarriedValues removes what an interrupted recreate has stored for members that are about to be forgotten.
+// removeCarriedValues removes what an interrupted recreate has stored for members that are about to be forgotten,
+// unless it is all that is left of one that must be kept.
 func (r *runner) removeCarriedValues(ctx context.Context, removals []plan.Removal) error {
 	// Another set may have taken the member over, and be in the middle of its recreate.
 	areOfAnotherSet := func(values carry.Values) bool {
@@ -236,6 +237,9 @@ func (r *runner) removeCarriedValues(ctx context.Context, removals []plan.Remova
 		last := r.view.Objects[removal.Key].Value
 		if attempt, wasChanged := r.view.Attempts[removal.Key]; wasChanged {
 			last = attempt.To
+		}
+		if isOnlyCopy := !last.Exists || last.Terminating; isOnlyCopy && removal.IsKept {
+			return
 		}
 		if !last.Exists || r.readings[last.Reading].live.Annotation(fields.RecreateKey) != "" {
 			// A cluster-scoped member's values are no secret, and in a namespace that a client may be unable to reach.

@@ -6,6 +6,7 @@ package set
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -105,12 +106,20 @@ func (s *Sets) converge(ctx context.Context, spec *Spec, isDelete bool) Result {
 }
 
 // refuse ends a call that cannot come to its members. A set that is to be orphaned still loses its owner
-// references, since the owner's deletion may be next, and the garbage collector waits for no repair.
+// references, since the owner's deletion may be next, and the garbage collector waits for no repair. And a
+// parent that came with the finalizer gets an inventory, which alone would show a deletion with orphan propagation.
 func (s *Sets) refuse(ctx context.Context, in *input, finish plan.Finish) Result {
-	if in.want.Orphans || in.want.ParentOrphans {
-		if err := s.runTask(ctx, in, plan.OnlyDisowns).Err; err != nil {
+	w := &in.want
+	run := func(task plan.Task) {
+		if err := s.runTask(ctx, in, task).Err; err != nil {
 			finish.Err = errors.Join(finish.Err, err)
 		}
+	}
+	if w.Orphans || w.ParentOrphans {
+		run(plan.OnlyDisowns)
+	}
+	if w.Finalizes && slices.Contains(w.Passed.Finalizers, w.Finalizer) && !w.Teardown && !finish.Paused {
+		run(plan.OnlyHolds)
 	}
 	return in.result(&plan.View{}, finish)
 }

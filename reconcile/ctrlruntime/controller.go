@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +27,7 @@ import (
 	"github.com/kconverge/kconverge/internal/bridge"
 	"github.com/kconverge/kconverge/internal/converge"
 	"github.com/kconverge/kconverge/internal/intent"
+	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/ready"
 	"github.com/kconverge/kconverge/internal/set"
 	"github.com/kconverge/kconverge/internal/terminal"
@@ -39,7 +41,11 @@ import (
 // The parent's annotations are its user's. So it lends only the directives disable-reconciliation,
 // deletion-strategy and reconcile-interval, unless a member has [reconcile.WithParent].
 //
-// Two Controllers for one kind each need their own Set.Name or FieldManager. Otherwise the second is refused.
+// Two Controllers for one kind each need their own Condition, and their own Set.Name or FieldManager. Otherwise
+// the second is refused.
+//
+// Each object of the kind in the manager's cache is a parent and gets an inventory, even if it wants no members.
+// So for a built-in kind, limit the cache to those that you serve.
 type Controller[P client.Object] struct {
 	// Options needs only a FieldManager.
 	Options reconcile.Options
@@ -124,7 +130,7 @@ func (c Controller[P]) Complete(mgr manager.Manager, b *builder.Builder) error {
 	if r.watcher, err = newWatcher(mgr, r.newParent(), c.Options); err != nil {
 		return err
 	}
-	if err := claimSet(mgr, setClaim{parent: reflect.TypeFor[P](), fieldManager: c.Options.FieldManager, name: c.Set.Name}); err != nil {
+	if err := r.claim(mgr); err != nil {
 		return err
 	}
 	r.applier = r.watcher.applier
@@ -229,6 +235,10 @@ func (*reconciler[P]) newParent() P { return reflect.New(reflect.TypeFor[P]().El
 // Reconcile makes one pass.
 func (r *reconciler[P]) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	parent := r.newParent()
+	// If an inventory were a parent, it would get an inventory, and so on without end.
+	if _, isConfigMap := any(parent).(*corev1.ConfigMap); isConfigMap && inventory.IsConfigMapName(request.Name) {
+		return ctrl.Result{}, nil
+	}
 	if err := r.client.Get(ctx, request.NamespacedName, parent); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}

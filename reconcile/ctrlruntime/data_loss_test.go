@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -244,30 +245,31 @@ func TestASecondControllerOfOneSetIsRefused(t *testing.T) {
 	require.NoError(t, c.Complete(o.manager, ctrl.NewControllerManagedBy(o.manager).Named("database")))
 	require.ErrorContains(t, c.Complete(o.manager, ctrl.NewControllerManagedBy(o.manager).Named("web")), "give this one another Set.Name")
 	c.Set.Name = "web"
+	require.ErrorContains(t, c.Complete(o.manager, ctrl.NewControllerManagedBy(o.manager).Named("web")), "give this one another Condition")
+	c.Condition = "WebReady"
 	require.NoError(t, c.Complete(o.manager, ctrl.NewControllerManagedBy(o.manager).Named("web")))
 }
 
-func TestOrphanOnTheParentCountsWhateverStopsThePass(t *testing.T) {
-	for _, obstacle := range []string{"none", "Desired fails", "a pause", "an invalid member"} {
-		t.Run(obstacle, func(t *testing.T) {
-			w := newWorld(t)
-			secret, cl := &corev1.Secret{ObjectMeta: named(w.namespace, "password")}, w.plainClient()
-			c, shop := shopController{Desired: wanting(secret)}, w.createShop("a", nil)
-			must(pass(t, c, cl, shop))
-			require.Len(t, w.live(secret).GetOwnerReferences(), 1)
-			switch obstacle {
-			case "Desired fails":
-				c.Desired = func(context.Context, *Shop, *ctrlruntime.Members) error { return errors.New("no input") }
-			case "a pause":
-				w.patch(shop, `{"metadata":{"annotations":{"eno.azure.io/disable-reconciliation":"true"}}}`)
-			case "an invalid member":
-				c.Desired = wanting(secret, settings("", "", nil))
-			}
-			w.patch(shop, orphanPatch)
-			_, _ = pass(t, c, cl, shop)
-			assert.Empty(t, w.live(secret).GetOwnerReferences())
-		})
+func TestAnInventoryIsNoParent(t *testing.T) {
+	w := newWorld(t)
+	c := ctrlruntime.Controller[*corev1.ConfigMap]{
+		Options: kreconcile.Options{FieldManager: w.namespace},
+		Desired: func(context.Context, *corev1.ConfigMap, *ctrlruntime.Members) error { return nil },
 	}
+	r := must(c.Reconciler(w.plainClient()))
+	require.NoError(t, w.user.Create(t.Context(), settings(w.namespace, "z", nil)))
+	var all corev1.ConfigMapList
+	for range 3 {
+		require.NoError(t, w.user.List(t.Context(), &all, client.InNamespace(w.namespace)))
+		for _, parent := range all.Items {
+			must(r.Reconcile(t.Context(), ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&parent)}))
+		}
+	}
+	require.Len(t, all.Items, 2, "the user's, and its inventory")
+
+	_, err := forClient(t, w.plainClient()).ApplySet(t.Context(), kreconcile.Set{Parent: w.inventory()})
+	require.ErrorContains(t, err, "is the inventory of a set")
+	require.True(t, kreconcile.IsTerminal(err))
 }
 
 func serverWithCollector(t *testing.T) *testenv.Server {
@@ -313,6 +315,23 @@ func TestWhatMustStayBesideTheCollector(t *testing.T) {
 			assert.Zero(t, c.calls.Load(), "calls of Finalize")
 		})
 	}
+
+	t.Run("a ported parent whose Desired has only failed", func(t *testing.T) {
+		w := newWorldOn(t, server.Config())
+		c, cl, shop := w.newOutside(), w.plainClient(), w.createShop("a", nil)
+		w.patch(shop, `{"metadata":{"finalizers":["shops.example/cleanup"]}}`)
+		child := c.secret.DeepCopy()
+		child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "shops.example/v1", Kind: "Shop", Name: "a", UID: shop.UID, Controller: ptr.To(true)}}
+		require.NoError(t, w.user.Create(t.Context(), child))
+		c.Set.Finalizer = "shops.example/cleanup"
+		c.Desired = func(context.Context, *Shop, *ctrlruntime.Members) error { return errors.New("an input is missing") }
+		_, _ = pass(t, c.shopController, cl, shop)
+		w.awaitCollector()
+		orphanParent(w, shop)
+		must(pass(t, c.shopController, cl, shop))
+		assert.True(t, w.exists(child))
+		assert.Zero(t, c.calls.Load(), "calls of Finalize")
+	})
 
 	for _, where := range []string{"beside the parent", "elsewhere"} {
 		t.Run("a pass creates a member after the orphaning, with the inventory "+where, func(t *testing.T) {

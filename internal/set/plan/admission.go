@@ -29,10 +29,6 @@ func (p *pass) getPastAdmission() Step {
 		return slices.ContainsFunc(refusals, func(err error) bool { return p.hasRefused(e, err) })
 	}
 
-	getsFurther := func(step Step) bool {
-		_, isOver := step.(Finish)
-		return step != nil && !isOver
-	}
 	if step := p.removeOutOfTurn(filter(former, hasRefused)); getsFurther(step) {
 		return step
 	}

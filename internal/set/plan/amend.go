@@ -27,6 +27,7 @@ func (p *pass) amendUnwritten() Step {
 	}
 
 	entries := filter(p.former(), func(e Entry) bool { return offers || p.orphans(e) })
+	entries = append(entries, filter(p.entriesOfUnscoped(), p.orphans)...)
 	entries = append(entries, p.memberEntries(func(i int) bool {
 		progress := &p.view.Members[i]
 		isWritten := progress.IsApplied && !progress.Deletion.Paused
@@ -46,6 +47,24 @@ func (p *pass) amendUnwritten() Step {
 	})
 }
 
+// entriesOfUnscoped lists what the inventories have for the members whose API version is not served. Their
+// objects may live on in another.
+func (p *pass) entriesOfUnscoped() (entries []Entry) {
+	for i := range p.want.Members {
+		m := &p.want.Members[i]
+		if !m.Unscoped {
+			continue
+		}
+		for _, namespace := range union([]string{m.Namespace, ""}) {
+			if e, isListed := p.entries[Key{Group: m.Group, Kind: m.Kind, Namespace: namespace, Name: m.Name}]; isListed {
+				e.Strategy = cmp.Or(m.Strategy, e.Strategy)
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries
+}
+
 // moveReferences comes before an inventory forgets its former owner, or that owner's former API version,
 // which the garbage collector may no longer follow. It adds no reference: a member gets that at its turn.
 // See isDangling in https://github.com/kubernetes/kubernetes/blob/003e86297d18/pkg/controller/garbagecollector/garbagecollector.go
@@ -56,7 +75,7 @@ func (p *pass) moveReferences() Step {
 	}
 	for _, s := range p.sources {
 		formerOwner := ownerIn(s.header())
-		if s.header().Owner == keyOf(owner) || (s.Key.Namespace != p.want.Namespace && !p.want.mayMove()) {
+		if s.header().Owner == keyOf(owner) || (s.Key.Namespace != p.want.Namespace && !p.want.mayMove) {
 			formerOwner = nil
 		}
 		if formerOwner == nil && !s.hasReference(hasOldVersion) {

@@ -102,7 +102,21 @@ func (p *pass) readListing() Step {
 		}
 	}
 	p.listing = l
-	return nil
+	return p.findSpareFinalizers()
+}
+
+// findSpareFinalizers adds those that no inventory names. Their own names show that they are the set's.
+func (p *pass) findSpareFinalizers() Step {
+	isUnnamed := func(name string) bool {
+		id, mayBeSpare := strings.CutPrefix(name, SpareFinalizerPrefix)
+		return mayBeSpare && p.isOurs(inventory.ID(id)) && name != p.want.Finalizer && !slices.Contains(p.finalizers, name)
+	}
+	if !slices.ContainsFunc(p.want.Passed.Finalizers, isUnnamed) {
+		return nil
+	}
+	live, step := p.readParent(0)
+	p.finalizers = union(p.finalizers, filter(live.Finalizers, isUnnamed))
+	return step
 }
 
 func (p *pass) readInventory(at Target, how Freshness, after int) (source, Step) {
@@ -159,7 +173,7 @@ func (l *listing) add(s source, want *Want) {
 	entries := map[Key]Entry{}
 	for key, e := range s.Inventory.Entries {
 		// Unless the caller says that the set moves, this may be another set, which allows no such deletion.
-		if isInFormerNamespace && !want.mayMove() && slices.Contains(want.AllowDelete, e.GroupKind()) {
+		if isInFormerNamespace && !want.mayMove && slices.Contains(want.AllowDelete, e.GroupKind()) {
 			e.Strategy = annotations.Orphan
 		}
 		entries[key] = e
@@ -177,12 +191,12 @@ func (l *listing) add(s source, want *Want) {
 func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 	w := p.want
 	// A move that failed and was taken back leaves an inventory that the present one does not name.
-	if mayBeElsewhere := p.isLost() || (w.Teardown && w.mayMove()); w.Parent == nil || !mayBeElsewhere {
+	if mayBeElsewhere := p.isLost() || (w.Teardown && w.mayMove); w.Parent == nil || !mayBeElsewhere {
 		return nil, nil
 	}
 	parent, step := p.readParent(0)
 	isBesideOwner := len(parent.Finalizers) == 0 && w.Owner != nil && w.Owner.Namespace == w.Namespace
-	isAboutThisNamespaceOnly := w.Teardown && !parent.Terminating && !w.mayMove() && !slices.Contains(parent.Finalizers, w.Finalizer)
+	isAboutThisNamespaceOnly := w.Teardown && !parent.Terminating && !w.mayMove && !slices.Contains(parent.Finalizers, w.Finalizer)
 	if step != nil || !p.isParent(parent) || isBesideOwner || isAboutThisNamespaceOnly {
 		return nil, step
 	}
@@ -210,11 +224,11 @@ func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 		case holdsParent && header.Finalizer != w.Finalizer:
 			return nil, Finish{Err: fmt.Errorf("the set has its inventory in %q and the finalizer %s, so both Set.Namespace and "+
 				"Set.Finalizer have changed; change one of them in one call, and the other in the next", namespace, header.Finalizer)}
-		case w.mayMove(), parent.Terminating:
+		case w.mayMove, parent.Terminating:
 			namespaces = append(namespaces, namespace)
 		default:
 			return nil, Finish{Err: fmt.Errorf("Set.Namespace is %q, but the set has its inventory in %q; if these are two sets, give this one a "+
-				"Set.Name, and if the set is to move and prune its former members, pass it to WithTakeOver in this call", w.Namespace, namespace)}
+				"Set.Name, and if the set is to move and prune its former members, pass it to WithTakeOver, for the call or for a member", w.Namespace, namespace)}
 		}
 	}
 	return namespaces, nil
@@ -253,9 +267,6 @@ func (p *pass) isLost() bool {
 
 // admitListing says whether an ApplySet may go on with what the inventories say.
 func (p *pass) admitListing() Step {
-	if step := p.admitSources(); step != nil {
-		return step
-	}
 	for _, s := range p.sources {
 		// To write or merge such an inventory would forget that its members are only to be released.
 		if s.header().Orphaned || p.hasLostReference(s) {

@@ -131,7 +131,7 @@ func (p *pass) checkIsCurrent(live Object) Step {
 func (p *pass) isToOurOwner(on Key) func(metav1.OwnerReference) bool {
 	owners := []*intent.Owner{p.want.Owner, p.want.Parent}
 	for _, s := range p.sources {
-		if s.Key.Namespace == p.want.Namespace || p.want.mayMove() {
+		if s.Key.Namespace == p.want.Namespace || p.want.mayMove {
 			owners = append(owners, ownerIn(s.header()))
 		}
 	}

@@ -20,7 +20,7 @@ func Next(want *Want, view *View) Step {
 	var step Step
 	switch {
 	case want.Task == OnlyHolds:
-		step = first(p.readListing, p.admitListing, p.holdBeforeMembers, finishDone)
+		step = first(p.readListing, p.admitSources, p.admitListing, p.holdBeforeMembers, finishDone)
 	case want.Task == OnlyDisowns:
 		step = first(p.readListing, p.admitSources, p.amendUnwritten, finishDone)
 	case want.Teardown:
@@ -59,8 +59,10 @@ type pass struct {
 
 // apply is the pass of a set whose parent lives.
 func (p *pass) apply() Step {
-	return first(
-		p.readListing,
+	if step := first(p.readListing, p.admitSources); step != nil {
+		return step
+	}
+	step := first(
 		p.admitListing,
 		p.probeNewNamespaces,
 		p.createInventoryNamespace,
@@ -72,6 +74,19 @@ func (p *pass) apply() Step {
 		p.amendUnwritten,
 		finishDone,
 	)
+	// The garbage collector waits for no repair, so a pass that has failed still amends what it can.
+	if finish, isOver := step.(Finish); isOver && finish.Err != nil {
+		if amendment := p.amendUnwritten(); getsFurther(amendment) {
+			return amendment
+		}
+	}
+	return step
+}
+
+// getsFurther is true for a step that does not end the pass.
+func getsFurther(step Step) bool {
+	_, isOver := step.(Finish)
+	return step != nil && !isOver
 }
 
 // tearDown is a prune with no members. It then deletes the inventories, and last lets the parent go.

@@ -129,7 +129,7 @@ func (p *pass) removalOf(e Entry) (Removal, Step) {
 	case step != nil:
 		verdict = notItsTurn
 	}
-	return Removal{Entry: e, Verdict: verdict}, step
+	return Removal{Entry: e, Verdict: verdict, IsKept: p.whyKept(e, Object{}) != ""}, step
 }
 
 func (p *pass) removalVerdict(e Entry) (Verdict, Step) {

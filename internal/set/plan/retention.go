@@ -140,6 +140,7 @@ func (p *pass) tiesOf(e Entry, live Object, formerOwners []*intent.Owner) intent
 		parent = w.Parent.Identity
 	}
 	ties := intent.Ties{Marker: inventory.NewMarker(w.ID, parent, e.Key).String(), Namespace: e.Namespace, Drop: append(formerOwners, w.Owner)}
+	ties.IsProvisional = p.liveParent().Orphans && !w.ParentOrphans
 	if p.outlivesOwner(e, live) && p.has(withholdsReference) {
 		ties.Drop = append(ties.Drop, w.Parent)
 	} else if w.mayOwn(e.Key) {

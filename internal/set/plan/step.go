@@ -148,6 +148,8 @@ type Removal struct {
 	Verdict
 	// InUse is true if it stays because a member uses it, and Lasts if that may go on for ever.
 	InUse, Lasts bool
+	// IsKept is true if the set would not delete it, whether or not it exists.
+	IsKept bool
 }
 
 func (r Removal) isFinished() bool { return r.State == Gone || r.State == Released }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -19,12 +20,17 @@ import (
 // updateInventory makes no request if the cached inventory says what it should.
 func (p *pass) updateInventory() Step { return p.settleInventory(FromCache) }
 
-// holdBeforeMembers writes no first inventory in another namespace than the parent's, since that may be a member.
+// holdBeforeMembers may find the inventory's Namespace missing, since that may be a member. The parent then
+// gets the spare finalizer, which alone is known to be the set's without an inventory.
 func (p *pass) holdBeforeMembers() Step {
-	if len(p.sources) == 0 && p.want.Namespace != p.want.Parent.Namespace {
-		return p.holdParent()
+	switch {
+	case !apierrors.IsNotFound(p.view.Attempts[p.want.home.Key].Err):
+		return p.updateInventory()
+	case slices.Contains(p.liveParent().Finalizers, p.want.Finalizer):
+		return nil
+	default:
+		return p.changeParentFinalizers(p.want.SpareFinalizer)
 	}
-	return p.updateInventory()
 }
 
 // confirmInventory comes before a member is created, claimed or deleted. It also writes the parent's

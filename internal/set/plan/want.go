@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kconverge/kconverge/internal/fields"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/inventory"
 	"github.com/kconverge/kconverge/internal/kinds"
@@ -18,6 +19,9 @@ type Key = inventory.Key
 
 // Entry is what an inventory says of an object.
 type Entry = inventory.Entry
+
+// SpareFinalizerPrefix is followed by the set's id in Want.SpareFinalizer.
+const SpareFinalizerPrefix = fields.RecordPrefix + "/"
 
 // Task limits a pass whose members are not known. Such a pass removes nothing.
 type Task int
@@ -75,6 +79,8 @@ type Want struct {
 	ID     inventory.ID
 	Digest inventory.Digest
 
+	// mayMove is true if WithTakeOver names the set itself, for the call or for a member.
+	mayMove    bool
 	home       Target
 	earlierIDs []inventory.ID
 	index      map[Key]int
@@ -95,6 +101,11 @@ func (n Name) IDUnder(manager string) inventory.ID {
 		return inventory.NewID(Key{Namespace: n.Namespace}, manager, n.Name)
 	}
 	return inventory.NewID(keyOf(n.Parent), manager, n.Name)
+}
+
+// isSameSet reports whether two names give one id.
+func (n Name) isSameSet(other Name) bool {
+	return n.Name == other.Name && keyOf(n.Parent) == keyOf(other.Parent) && (n.Parent != nil || n.Namespace == other.Namespace)
 }
 
 // inventoryIn names the ConfigMap that the set with this id has, or would have, in a namespace.
@@ -160,6 +171,7 @@ func (w *Want) Complete() (faults map[int]error) {
 	if w.Finalizer == "" && (w.Teardown || w.Finalizes || !w.mayOwn(w.home.Key)) {
 		w.Finalizer = w.SpareFinalizer
 	}
+	w.mayMove = slices.ContainsFunc(w.TakeOver, w.isSameSet)
 	faults = map[int]error{}
 	w.index = make(map[Key]int, len(w.Members))
 	positions := make([]int, len(w.Members))
@@ -171,6 +183,7 @@ func (w *Want) Complete() (faults map[int]error) {
 		if !m.Unscoped {
 			w.Digest = w.Digest.Add(m.Entry)
 		}
+		w.mayMove = w.mayMove || slices.ContainsFunc(m.TakeOver, w.isSameSet)
 		w.index[m.Key] = i
 		positions[i] = i
 	}
@@ -229,9 +242,4 @@ func (w *Want) createsUnread() bool {
 	_, hasNamespace := w.index[Key{Kind: kinds.Namespace.Kind, Name: w.Namespace}]
 	isBesideOwner := w.Owner != nil && w.Owner.Namespace == w.Namespace && len(w.Passed.Finalizers) == 0
 	return w.LooksNew && !w.Teardown && isBesideOwner && !hasNamespace && len(w.earlierIDs)+len(w.TakeOver) == 0
-}
-
-// mayMove reports whether WithTakeOver names the set itself.
-func (w *Want) mayMove() bool {
-	return slices.ContainsFunc(w.TakeOver, func(from Name) bool { return from.IDUnder(w.Managers[0]) == w.ID })
 }
