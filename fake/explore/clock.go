@@ -53,7 +53,7 @@ func maskTimes(text string) string {
 
 // timesIn lists the times in an object, other than the server's own.
 func timesIn(obj kind.Object) (times []string) {
-	for _, value := range leaves("", contentOf(obj)) {
+	for _, value := range leaves(contentOf(obj)) {
 		replaceTimes(value, func(seconds, _ string) string {
 			times = append(times, seconds)
 			return ""

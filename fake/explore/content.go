@@ -113,8 +113,8 @@ func scrub(value any, rewrite func(string) string) any {
 }
 
 // leaves yields the path and the text of each scalar. The items of a list share a path unless they have names.
-func leaves(path string, value any) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) { walk(path, value, yield) }
+func leaves(value any) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) { walk("", value, yield) }
 }
 
 func walk(path string, value any, yield func(string, string) bool) bool {

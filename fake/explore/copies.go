@@ -37,7 +37,7 @@ func (s state) copies(fixed []field) sets.Set[copied] {
 	var all []leaf
 	for id, contents := range s.contents {
 		for _, content := range contents {
-			for path, value := range leaves("", content) {
+			for path, value := range leaves(content) {
 				if len(value) >= tooLongForChance {
 					all = append(all, leaf{field{id, path}, value})
 				}

@@ -35,7 +35,7 @@ func (o *outcome) collectValues() []fieldValues {
 				continue
 			}
 			id := o.identify(key, obj)
-			for path, value := range leaves("", scrub(contentOf(obj), rewrite)) {
+			for path, value := range leaves(scrub(contentOf(obj), rewrite)) {
 				f := field{id, path}
 				// Concurrent writes make resourceVersions differ between runs, though nobody generates them.
 				mayBeResourceVersion := len(value) <= 3 && countDigits(value) == len(value)
@@ -115,8 +115,8 @@ func (o *outcome) renewals(step int) sets.Set[field] {
 		if before == nil || before == after {
 			continue
 		}
-		old := maps.Collect(leaves("", contentOf(before)))
-		for path, value := range leaves("", contentOf(after)) {
+		old := maps.Collect(leaves(contentOf(before)))
+		for path, value := range leaves(contentOf(after)) {
 			f := field{o.identify(key, after), path}
 			if value != old[path] && (f.isSecretData() || strings.HasPrefix(path, "spec.template.metadata.annotations.")) {
 				renewed.Insert(f)
