@@ -83,7 +83,7 @@ func TestAServerThatPublishesNothingIsAskedOnce(t *testing.T) {
 				s.requests = nil
 				published, err := schemas.Get(t.Context(), widget)
 				require.NoError(t, err)
-				assert.Zero(t, published)
+				assert.Equal(t, Schema{IsWithheld: true}, published)
 				assert.Equal(t, asks, len(s.requests) > 0)
 			}
 			assert.Contains(t, schemas.Advice(), "/openapi")
