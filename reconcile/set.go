@@ -153,7 +153,8 @@ const (
 // A Job loses its ttlSecondsAfterFinished, or it would run again and again. If it had one, it is recreated when
 // its template changes and it has finished. A member with disable-updates still gets its marker and owner reference.
 // Overrides and ignored paths cannot touch the marker. A member that gains deletion-strategy: orphan, or whose
-// parent does, loses its owner reference at once, even while it is blocked or paused.
+// parent does, loses its owner reference at once, even while it is blocked or paused. A member's own directive counts
+// from the first call that finds all members valid and can write the inventory.
 //
 // # Crashes and stale caches
 //

@@ -45,6 +45,13 @@ func readingOf(id intent.Identity, live *observe.Snapshot) reading {
 	return reading{Fact: plan.Fact[plan.Object]{Value: o, Source: source}, id: id, live: live}
 }
 
+func managersOf(live *observe.Snapshot) (managers []string) {
+	for _, entry := range live.Metadata().GetManagedFields() {
+		managers = append(managers, entry.Manager)
+	}
+	return managers
+}
+
 // complete adds to a reading what its part in the set calls for. It is false if the cache cannot tell that.
 func (r *runner) complete(found *reading, target plan.Target) (isEnough bool) {
 	o, live := &found.Value, found.live
@@ -54,6 +61,9 @@ func (r *runner) complete(found *reading, target plan.Target) (isEnough bool) {
 		return true
 	case target.Set != "":
 		o.Fault = r.about(target, r.unpack(found, target))
+		if !live.Cached() {
+			o.Managers = managersOf(live)
+		}
 		// A cache may hold only the metadata, or strip the data.
 		return o.Fault == nil || !live.Cached()
 	case r.want.Parent != nil && target.Key == inventory.KeyOf(r.want.Parent.Identity):
@@ -82,7 +92,18 @@ func (r *runner) compareParent(live *plan.Object) error {
 	// Its kind has no generation, as a ConfigMap. The set's own finalizer moves the resourceVersion too,
 	// so the content decides.
 	specOf := func(obj map[string]any) map[string]any {
-		return jsonval.Without(obj, "apiVersion", "kind", "metadata", "status")
+		spec := jsonval.Without(obj, "apiVersion", "kind", "metadata", "status")
+		if wasRead := r.spec.Parent.GetResourceVersion() != ""; wasRead {
+			// Labels and annotations are all the input that a Namespace has. Directives count as they are live.
+			spec["metadata"] = map[string]any{}
+			for _, name := range []string{"labels", "annotations"} {
+				if values := jsonval.Map(obj, "metadata", name); len(values) > 0 {
+					spec = jsonval.With(spec, jsonval.Copy(values), "metadata", name)
+				}
+			}
+			config.Directives.Strip(spec)
+		}
+		return spec
 	}
 	passed, err := jsonval.FromStored(intent.Content(r.spec.Parent))
 	live.Differs = !jsonval.Equal(specOf(passed), specOf(live.Content))

@@ -118,9 +118,7 @@ func (r *runner) open(i int, t *turn) (isEnough bool) {
 			owners = append(owners, from.Parent)
 		}
 		t.NoEvidence = m.intent.CheckEvidence(metadata, owners...)
-		for _, entry := range metadata.GetManagedFields() {
-			live.Managers = append(live.Managers, entry.Manager)
-		}
+		live.Managers = managersOf(open.Live)
 	}
 	if !live.Exists && open.Live.Cached() && r.mayLackLabel(i) {
 		return false

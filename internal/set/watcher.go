@@ -64,10 +64,20 @@ func (r *Result) Written() []Revision {
 // noteWrite records a change that has succeeded. after has no snapshot if the read that follows a delete failed.
 func (in *input) noteWrite(before *observe.Snapshot, after reading) {
 	switch {
-	case after.live == nil:
+	case after.live == nil, in.hasMissed(before):
 	case after.live.Exists():
 		in.written = append(in.written, revisionIn(after.live))
 	default:
 		in.written = append(in.written, Revision{UID: before.UID()})
 	}
+}
+
+// hasMissed reports whether a reading is of the parent, and has an edit that the members were not made from. An
+// informer that lists again gives one event for that edit and our write together, so that event is news.
+func (in *input) hasMissed(live *observe.Snapshot) bool {
+	if in.spec.Parent == nil || live.UID() != in.want.Passed.UID {
+		return false
+	}
+	read := revisionIn(live)
+	return read.ResourceVersion != in.spec.Parent.GetResourceVersion() && !slices.Contains(in.written, read)
 }

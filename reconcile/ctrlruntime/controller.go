@@ -45,7 +45,8 @@ import (
 // the second is refused.
 //
 // Each object of the kind in the manager's cache is a parent and gets an inventory, even if it wants no members.
-// So for a built-in kind, limit the cache to those that you serve.
+// So for a built-in kind, limit the cache to those that you serve. One that leaves the cache gets no more passes,
+// and so keeps its members and any finalizer until it is back.
 type Controller[P client.Object] struct {
 	// Options needs only a FieldManager.
 	Options reconcile.Options

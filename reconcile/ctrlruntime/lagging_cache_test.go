@@ -1,6 +1,7 @@
 package ctrlruntime_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,12 +13,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	crreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/kconverge/kconverge/internal/testenv"
@@ -125,4 +129,62 @@ func TestEveryStoredIDOutlastsALaggingCache(t *testing.T) {
 			assert.Equal(t, resources, kept)
 		})
 	}
+}
+
+// laggingParent answers for the parent as a cache that is behind would.
+type laggingParent struct {
+	client.Client
+	stale *corev1.Namespace
+}
+
+func (c laggingParent) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	if namespace, isTyped := obj.(*corev1.Namespace); isTyped {
+		c.stale.DeepCopyInto(namespace)
+		return nil
+	}
+	return c.Client.Get(ctx, key, obj, opts...)
+}
+
+func TestAStaleNamespacePrunesNothing(t *testing.T) {
+	w := newWorld(t)
+	parent, password := &corev1.Namespace{ObjectMeta: named("", w.namespace)}, &corev1.Secret{ObjectMeta: named(w.namespace, "password")}
+	c := ctrlruntime.Controller[*corev1.Namespace]{
+		Options: kreconcile.Options{FieldManager: "tenants"}, Set: kreconcile.Set{Namespace: testenv.Namespace(t, w.admin)},
+		Desired: func(_ context.Context, namespace *corev1.Namespace, m *ctrlruntime.Members) error {
+			m.Add(settings(namespace.Name, "a", nil))
+			if namespace.Labels["database"] == "yes" {
+				m.Add(password)
+			}
+			return nil
+		},
+	}
+	request := ctrl.Request{NamespacedName: client.ObjectKeyFromObject(parent)}
+	stale, _ := read(w, parent)
+	w.patch(parent, `{"metadata":{"labels":{"database":"yes"}}}`)
+	must(must(c.Reconciler(w.plainClient())).Reconcile(t.Context(), request))
+	require.True(t, w.exists(password))
+
+	// The next leader's cache has not seen the label yet.
+	must(must(c.Reconciler(laggingParent{w.plainClient(), stale})).Reconcile(t.Context(), request))
+	assert.True(t, w.exists(password))
+}
+
+func TestOurFinalizerDoesNotHideAnEditThatSharesItsEvent(t *testing.T) {
+	w := newWorld(t)
+	o := w.newOperator(w.admin)
+	edit := sync.OnceFunc(func() { w.patch(&Shop{ObjectMeta: named(w.namespace, "a")}, `{"spec":{"edited":"yes"}}`) })
+	c := shopController{
+		Options: kreconcile.Options{FieldManager: w.namespace}, Set: kreconcile.Set{Finalizer: "shops.example/cleanup"}, Condition: "-",
+		Desired: func(_ context.Context, shop *Shop, m *ctrlruntime.Members) error {
+			edit()
+			m.Add(settings("", "edited-"+cmp.Or(shop.Spec["edited"], "no"), nil))
+			return nil
+		},
+	}
+	// An informer that lists again reports only the last revision.
+	onlyLast := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return len(e.ObjectNew.GetFinalizers()) > 0 }}
+	require.NoError(t, c.Complete(o.manager, ctrl.NewControllerManagedBy(o.manager).WithEventFilter(onlyLast)))
+	o.start()
+	w.createShop("a", nil)
+	w.await(func() bool { return w.exists(settings(w.namespace, "edited-yes", nil)) })
 }

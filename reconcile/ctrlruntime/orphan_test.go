@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -153,4 +154,17 @@ func TestAnOrphanedPasswordOutlivesATeardownInMidRecreate(t *testing.T) {
 	w.delete(shop)
 	_, _ = pass(t, c, cl, shop)
 	assert.NotZero(t, count(), "Secrets that have the password")
+}
+
+func TestAnOrphaningThatTheOperatorMissedOutlivesTheNextParent(t *testing.T) {
+	w := newWorldOn(t, serverWithCollector(t).Config())
+	password, cl, shop := &corev1.Secret{ObjectMeta: named(w.namespace, "password")}, w.plainClient(), w.createShop("a", nil)
+	must(pass(t, shopController{Desired: wanting(settings("", "a", nil), password)}, cl, shop))
+	w.awaitCollector()
+	w.delete(shop, client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	w.awaitGone(shop)
+
+	must(pass(t, shopController{Desired: wanting(settings("", "a", nil))}, cl, w.createShop("a", nil)))
+	assert.NotContains(t, w.live(password).GetAnnotations(), "kconverge/set")
+	assert.Len(t, w.live(settings(w.namespace, "a", nil)).GetOwnerReferences(), 1)
 }

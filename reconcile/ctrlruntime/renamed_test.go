@@ -106,3 +106,19 @@ func TestAControllerCanMoveItsNamespace(t *testing.T) {
 	assert.False(t, w.exists(settings(w.namespace, "former", nil)))
 	assert.Nil(t, w.inventory())
 }
+
+func TestAControllerMovesAndGainsAFinalize(t *testing.T) {
+	w := newWorld(t)
+	cl, shop := w.plainClient(), w.createShop("a", nil)
+	c := shopController{Desired: wanting(settings(w.namespace, "a", nil))}
+	must(pass(t, c, cl, shop))
+	c.Set.Namespace = testenv.Namespace(t, w.admin)
+	c.Finalize = func(context.Context, *Shop) (bool, error) { return true, nil }
+	c.Desired = func(_ context.Context, shop *Shop, m *ctrlruntime.Members) error {
+		m.Add(settings(w.namespace, "a", nil), kreconcile.WithTakeOver(kreconcile.Set{Parent: shop, Namespace: c.Set.Namespace}))
+		return nil
+	}
+	must(pass(t, c, cl, shop))
+	assert.Nil(t, w.inventory())
+	assert.Len(t, w.live(shop).GetFinalizers(), 1)
+}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -143,6 +144,15 @@ func (p *pass) predecessorsIn(header inventory.Header, ids ...inventory.ID) (pla
 	return places
 }
 
+// outlivedItsOwner is true if the owner went with orphan propagation before a pass had released the members.
+// Its successor takes over only those that it wants. A restore drops references too, but is another's write.
+func (s source) outlivedItsOwner(want *Want) bool {
+	hasNewParent := want.Parent == nil || s.header().ParentUID != want.Parent.UID
+	isOurs := func(manager string) bool { return slices.Contains(want.Managers, manager) }
+	isRestored := len(s.Managers) > 0 && !slices.ContainsFunc(s.Managers, isOurs)
+	return hasNewParent && (s.header().Orphaned || (s.hasLostReference(want) && !isRestored))
+}
+
 // add merges one inventory. The set's own comes first, and its entries win.
 //
 // Anyone who may write ConfigMaps in another namespace can make one of that name. So of such an
@@ -167,20 +177,26 @@ func (l *listing) add(s source, want *Want) {
 		adopted[s.Set] = !s.Exists
 		l.adopted, l.finalizers = adopted, union(l.finalizers, header.AllFinalizers())
 	}
-	if isOwn || !s.Exists {
+	isOfOrphanedOwner := !want.Teardown && s.outlivedItsOwner(want)
+	if !s.Exists || (isOwn && !isOfOrphanedOwner) {
 		return
 	}
 	entries := map[Key]Entry{}
 	for key, e := range s.Inventory.Entries {
 		// Unless the caller says that the set moves, this may be another set, which allows no such deletion.
-		if isInFormerNamespace && !want.mayMove && slices.Contains(want.AllowDelete, e.GroupKind()) {
+		mayBeOfAnotherSet := isInFormerNamespace && !want.mayMove && slices.Contains(want.AllowDelete, e.GroupKind())
+		if _, isWanted := want.index[key]; mayBeOfAnotherSet || (isOfOrphanedOwner && !isWanted) {
 			e.Strategy = annotations.Orphan
 		}
 		entries[key] = e
 	}
-	maps.Copy(entries, l.entries)
+	if !isOwn {
+		maps.Copy(entries, l.entries)
+	}
 	l.entries = entries
 }
+
+var errInventoryElsewhere = errors.New("the set has its inventory")
 
 // findMovedInventories looks in other namespaces for an inventory that is missing. A parent's set keeps
 // its id when Set.Namespace changes, and its inventory keeps its name.
@@ -227,8 +243,8 @@ func (p *pass) findMovedInventories() (namespaces []string, _ Step) {
 		case w.mayMove, parent.Terminating:
 			namespaces = append(namespaces, namespace)
 		default:
-			return nil, Finish{Err: fmt.Errorf("Set.Namespace is %q, but the set has its inventory in %q; if these are two sets, give this one a "+
-				"Set.Name, and if the set is to move and prune its former members, pass it to WithTakeOver, for the call or for a member", w.Namespace, namespace)}
+			return nil, Finish{Err: fmt.Errorf("Set.Namespace is %q, but %w in %q; if these are two sets, give this one a "+
+				"Set.Name, and if the set is to move and prune its former members, pass it to WithTakeOver, for the call or for a member", w.Namespace, errInventoryElsewhere, namespace)}
 		}
 	}
 	return namespaces, nil
@@ -269,7 +285,7 @@ func (p *pass) isLost() bool {
 func (p *pass) admitListing() Step {
 	for _, s := range p.sources {
 		// To write or merge such an inventory would forget that its members are only to be released.
-		if s.header().Orphaned || p.hasLostReference(s) {
+		if s.showsOrphaning(p.want) {
 			if step := p.requireAlive(s.seq); step != nil {
 				return step
 			}

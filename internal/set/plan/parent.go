@@ -149,9 +149,13 @@ func ownerIn(header inventory.Header) *intent.Owner {
 }
 
 // hasLostReference is the lasting sign of a deletion with orphan propagation.
-func (p *pass) hasLostReference(s source) bool {
+func (s source) hasLostReference(want *Want) bool {
 	header := s.header()
-	return (header.Owned && !s.hasReference(header.Owner.IsNamedBy)) || (header.RefersToParent && !s.hasReference(keyOf(p.want.Parent).IsNamedBy))
+	return (header.Owned && !s.hasReference(header.Owner.IsNamedBy)) || (header.RefersToParent && !s.hasReference(keyOf(want.Parent).IsNamedBy))
+}
+
+func (s source) showsOrphaning(want *Want) bool {
+	return s.header().Orphaned || s.hasLostReference(want)
 }
 
 // finalizer returns the one that the parent should have. The removal of Set.Finalizer is put off while

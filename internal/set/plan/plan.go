@@ -20,7 +20,7 @@ func Next(want *Want, view *View) Step {
 	var step Step
 	switch {
 	case want.Task == OnlyHolds:
-		step = first(p.readListing, p.admitSources, p.admitListing, p.holdBeforeMembers, finishDone)
+		step = first(p.holdBeforeMembers, finishDone)
 	case want.Task == OnlyDisowns:
 		step = first(p.readListing, p.admitSources, p.amendUnwritten, finishDone)
 	case want.Teardown:

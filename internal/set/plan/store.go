@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -20,12 +21,15 @@ import (
 // updateInventory makes no request if the cached inventory says what it should.
 func (p *pass) updateInventory() Step { return p.settleInventory(FromCache) }
 
-// holdBeforeMembers may find the inventory's Namespace missing, since that may be a member. The parent then
-// gets the spare finalizer, which alone is known to be the set's without an inventory.
+// holdBeforeMembers may be unable to make an inventory, since its Namespace may be a member, and only a member
+// may say that the set moves. The parent then gets the spare finalizer, which alone is known to be the set's without one.
 func (p *pass) holdBeforeMembers() Step {
+	step := first(p.readListing, p.admitSources, p.admitListing, p.updateInventory)
+	finish, _ := step.(Finish)
+	needsMembers := apierrors.IsNotFound(p.view.Attempts[p.want.home.Key].Err) || errors.Is(finish.Err, errInventoryElsewhere)
 	switch {
-	case !apierrors.IsNotFound(p.view.Attempts[p.want.home.Key].Err):
-		return p.updateInventory()
+	case !needsMembers:
+		return step
 	case slices.Contains(p.liveParent().Finalizers, p.want.Finalizer):
 		return nil
 	default:
@@ -144,11 +148,9 @@ func (p *pass) wantedInventory() Object {
 // unlisted returns the entries that the set's own inventory lacks, or has with other directives.
 func (p *pass) unlisted(isFinal bool) (entries []Entry) {
 	w, listed := p.want, p.own.Inventory.Entries
-	if len(p.sources) > 1 || !p.own.Exists {
-		for _, e := range p.former() {
-			if _, isListed := listed[e.Key]; !isListed {
-				entries = append(entries, e)
-			}
+	for _, e := range p.former() {
+		if have, isListed := listed[e.Key]; !isListed || have.Strategy != e.Strategy {
+			entries = append(entries, e)
 		}
 	}
 	listsStatedEntries := p.own.Exists && p.own.Digest == w.Digest

@@ -107,7 +107,9 @@ func (p *pass) detectOrphaning() Step {
 		return parent.Terminating && slices.Contains(parent.Finalizers, metav1.FinalizerOrphanDependents)
 	}
 	isOrphaned := hasOrphanFinalizer(p.want.Passed) || hasOrphanFinalizer(p.liveParent()) ||
-		slices.ContainsFunc(p.sources, func(s source) bool { return s.header().Orphaned || (p.hasLostReference(s) && p.has(seesLostReference)) })
+		slices.ContainsFunc(p.sources, func(s source) bool {
+			return s.header().Orphaned || (s.hasLostReference(p.want) && p.has(seesLostReference))
+		})
 
 	if !isOrphaned {
 		var step Step

@@ -88,7 +88,7 @@ type Object struct {
 	Borrowed bool
 	// OfferedBy is the set that lets any other take it, if that is still the set of its marker.
 	OfferedBy inventory.ID
-	// Managers are those in its managedFields, if it has another set's marker.
+	// Managers are those in its managedFields, if it has another set's marker or is an inventory from the server.
 	Managers []string
 	// Fault is why its marker, its inventory or a parent's directives cannot be read.
 	Fault error
