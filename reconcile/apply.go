@@ -73,9 +73,11 @@ func (a *Applier) ApplyStatus(ctx context.Context, obj Object, opts ...Option) (
 // call states all of that manager's fields, and removes those that it omits. Give independent
 // concerns a manager each, with [WithFieldManager].
 //
-// A struct that was read from the cluster is refused, and a terminating object is [Skipped]. The directives
-// replace, replace-when and recreate are terminal errors here, and a parent does not lend them. If the
-// object's owner writes it with a replace, that removes what you set.
+// If you state your finalizer beside some that others have set, those stay theirs.
+//
+// A struct that was read from the cluster is refused. An unstructured copy is [Skipped] if the object has changed
+// since, and so is a terminating object. The directives replace, replace-when and recreate are terminal errors here,
+// and a parent does not lend them. If the object's owner writes it with a replace, that removes what you set.
 func (a *Applier) ApplyFields(ctx context.Context, partial Object, opts ...Option) (Result, error) {
 	return a.run(ctx, partial, intent.ApplyFields, opts)
 }

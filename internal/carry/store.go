@@ -108,11 +108,15 @@ func (s Store) save(ctx context.Context, values Values, dryRun bool) error {
 	}
 }
 
-// Refresh is Save for values that are stored already. It does not bring back ones that were removed.
-func (s Store) Refresh(ctx context.Context, values Values) error {
+// Refresh is Save for values that are stored already. It does not bring back ones that were removed, and
+// leaves those of another intent's recreate.
+func (s Store) Refresh(ctx context.Context, in *intent.Intent, values Values) error {
 	stored, err := s.find(ctx)
 	if stored == nil {
 		return err
+	}
+	if before, err := s.valuesIn(stored); err == nil && !before.AreFor(in) {
+		return nil
 	}
 	return s.overwrite(ctx, stored, values, false)
 }

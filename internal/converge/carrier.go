@@ -143,7 +143,7 @@ func (c carrier) follow(ctx context.Context, then step) step {
 
 func (n newerValues) commit(ctx context.Context, c *Call) step {
 	// The values of the delete's moment are safe, so a failure must not hold up the deletion.
-	if err := (carrier{c}).store().Refresh(ctx, n.values); err != nil {
+	if err := (carrier{c}).store().Refresh(ctx, c.intent, n.values); err != nil {
 		c.outcome.Warn(fmt.Sprintf("the new object will get the values that the old one had when it was deleted, and no later ones: %v", err))
 	}
 	return n.then

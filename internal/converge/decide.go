@@ -27,6 +27,9 @@ func (c *Call) decide(ctx context.Context) step {
 		return cmp.Or[step](c.evaluateDirectives(ctx), awaitPermit)
 	default:
 	}
+	if c.isMadeFromCopy() && c.subject.MayLagBehind(in.ResourceVersion, c.live) {
+		return readFromServer
+	}
 	if known := c.subject.RecallDecided(in, c.live); known != nil {
 		c.outcome = Outcome{
 			Identity: in.Identity, Strategy: known.Strategy, Reason: known.Reason,

@@ -46,7 +46,9 @@ func (s *situation) orphan() step {
 		return settled{action: Unchanged, live: s.live, reason: reason}
 	}
 	owner := s.intent.Owner
-	drops := func(item any, pruned bool) bool { return owner.Is(intent.Reference(item)) || (owner == nil && pruned) }
+	drops := func(item any, _, applied bool) bool {
+		return owner.Is(intent.Reference(item)) || (owner == nil && applied)
+	}
 	return s.removeItems(listRemoval{list: "ownerReferences", drops: drops, ifDone: Updated, ifNone: Unchanged, reason: reason})
 }
 

@@ -36,7 +36,7 @@ func (s *situation) judge(u *update, can cluster.Capabilities) step {
 	plan := u.plan
 	misspelt := plan.CheckPaths(s.intent.IsForAnotherMember)
 	// A call that is about to be skipped, or to fail on a conflict, writes nothing.
-	willNotWrite := plan.Verdict != engine.Same && (u.hasStaleStatus || len(plan.Conflicts) > 0)
+	willNotWrite := plan.Verdict != engine.Same && (u.hasStaleCopy || len(plan.Conflicts) > 0)
 	switch {
 	case len(plan.EarlierVersions) > 0 && s.inVersion == nil:
 		// A field that the cache hides would look as if it had moved.
@@ -157,8 +157,8 @@ func (s *situation) whyNotWrite(u *update) step {
 	switch {
 	case !u.trustsRequest:
 		return readFromServer
-	case u.hasStaleStatus:
-		return s.onServersObject(s.skipStaleStatus())
+	case u.hasStaleCopy:
+		return s.onServersObject(s.skipStaleCopy())
 	case guessIsWrong && purpose != intent.ReleaseFields:
 		return failure{errors.New(doubt)}
 	case overwritesUnknownList && !choseAtomicLists:

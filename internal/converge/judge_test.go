@@ -41,7 +41,7 @@ func TestWhatBecomesOfAPlan(t *testing.T) {
 		unknownList facts = func(_ *situation, u *update) { u.plan.UnknownLists = []string{"spec.items"} }
 		ofFields    facts = func(s *situation, _ *update) { s.intent.Purpose = intent.ApplyFields }
 		ofStatus    facts = func(s *situation, _ *update) { s.intent.Purpose = intent.ApplyStatus }
-		stale       facts = func(_ *situation, u *update) { u.hasStaleStatus = true }
+		stale       facts = func(_ *situation, u *update) { u.hasStaleCopy = true }
 		chases      facts = func(_ *situation, u *update) { u.chasesGeneration = true }
 		adopts      facts = func(_ *situation, u *update) { u.plan.HandOver = &engine.Request{} }
 		tried       facts = func(s *situation, _ *update) { s.triedHandOver = true }

@@ -142,7 +142,7 @@ func (c *Call) advance(ctx context.Context, next step) (Outcome, error) {
 func (c *Call) settle(ctx context.Context, s settled) step {
 	c.outcome.Action = s.action
 	c.outcome.RequeueAfter = Sooner(c.outcome.RequeueAfter, s.requeue)
-	if s.action == Unchanged && c.handedOver {
+	if s.action == Unchanged && c.hasEditedMetadata {
 		c.outcome.Action = Updated
 	}
 	if s.reason != "" {
@@ -193,7 +193,7 @@ func (c *Call) afterRace(ctx context.Context, refusal *cluster.Refusal) step {
 		}
 		return readFromServer
 	case c.intent.Purpose == intent.ApplyStatus:
-		return c.skipStaleStatus()
+		return c.skipStaleCopy()
 	default:
 		return failf("it changed under each of %d attempts; try again, and look for a writer that fights over it: %w", MaxAttempts, refusal)
 	}

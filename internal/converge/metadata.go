@@ -42,9 +42,9 @@ func (s *situation) editMetadata(action Action, edit func(metadata map[string]an
 // listRemoval takes items out of one list in the live object's metadata, and out of our record.
 type listRemoval struct {
 	list string
-	// wanted is the manifest's list. drops is told whether merging that would prune the item.
+	// wanted is the manifest's list. drops is as in [engine.Release].
 	wanted any
-	drops  func(item any, pruned bool) bool
+	drops  func(item any, pruned, applied bool) bool
 	// ifDone is the action if an item goes, and ifNone if none does.
 	ifDone, ifNone Action
 	reason         string

@@ -60,6 +60,7 @@ func (s *situation) input() (input engine.Input, err error) {
 		Fails: s.policy.Fails, Yields: s.policy.Yields, ForcesByName: s.policy.ForcesByName,
 		Replicas: s.kind.replicasField(s.live), Admitted: s.admitted, Unremovable: s.unremovable, GoneVersions: s.goneVersions,
 	}
+	input.InCallersType = in.InCallersType(input.Live)
 	input.Adopt, input.AdoptPatches = in.Adoptions()
 	if input.Desired, err = s.decision.Desired(); err != nil {
 		return input, err

@@ -27,7 +27,7 @@ func (s *situation) releaseDroppedFinalizers() step {
 	return s.removeItems(listRemoval{
 		list:   "finalizers",
 		wanted: jsonval.Get(desired, "metadata", "finalizers"),
-		drops:  func(_ any, pruned bool) bool { return pruned },
+		drops:  func(_ any, pruned, _ bool) bool { return pruned },
 		ifDone: Skipped, ifNone: Skipped,
 	})
 }

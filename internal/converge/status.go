@@ -20,14 +20,19 @@ func (s *situation) writesStatusSubresource() bool {
 	return s.intent.Purpose == intent.ApplyStatus && s.kind.resource.Status != cluster.Absent && !s.kind.lacksStatusSubresource
 }
 
-// hasStaleStatus reports whether the caller worked the status out from an object that has changed
-// since. Writing it could revert a status, also our own, or report on a spec that is gone.
-func (s *situation) hasStaleStatus() bool {
+// isMadeFromCopy reports whether the caller has read someone's object, and edited that.
+func (s *situation) isMadeFromCopy() bool {
 	in := s.intent
-	return in.Purpose == intent.ApplyStatus && in.ResourceVersion != "" && !s.subject.IsCurrent(in.ResourceVersion, s.live)
+	return in.ResourceVersion != "" && (in.Purpose == intent.ApplyStatus || (in.Purpose == intent.ApplyFields && in.UID != ""))
 }
 
-func (s *situation) skipStaleStatus() step {
+// hasStaleCopy reports whether that object has changed since. A write could revert an edit or a status, also
+// our own, or report on a spec that is gone.
+func (s *situation) hasStaleCopy() bool {
+	return s.isMadeFromCopy() && !s.subject.IsCurrent(s.intent.ResourceVersion, s.live)
+}
+
+func (s *situation) skipStaleCopy() step {
 	return settled{action: Skipped, live: s.live, reason: "the object has changed since it was read", requeue: whileStale}
 }
 
@@ -56,7 +61,7 @@ func (h handOver) commit(ctx context.Context, c *Call) step {
 	switch patched, _, refusal := c.server.write(ctx, c.live, write{request: h.request, target: target}); {
 	case refusal == nil:
 		c.live = patched
-		c.handedOver = true
+		c.hasEditedMetadata = true
 		return decide
 	case refusal.Reason == cluster.Denied:
 		// A controller often may write a status and nothing else.

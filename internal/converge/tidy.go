@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kconverge/kconverge/annotations"
 	"github.com/kconverge/kconverge/internal/carry"
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/fields"
@@ -19,7 +20,7 @@ func (c carrier) tidyUp(ctx context.Context) step {
 	var err error
 	switch live := c.outcome.Live; {
 	case c.opts.DryRun, c.outcome.Paused:
-	case c.intent.Purpose == intent.Delete:
+	case c.intent.Purpose == intent.Delete && c.outcome.DeletionStrategy != annotations.Orphan:
 		err = c.afterDelete(ctx)
 	case c.intent.Purpose != intent.Apply, live == nil:
 	case !isMarked(live) && c.tookOverObject():

@@ -18,7 +18,7 @@ type update struct {
 	plan  *engine.Plan
 
 	// These are the answers of observe.
-	trustsVerdict, trustsRequest, intentChanged, hasStaleStatus, chasesGeneration bool
+	trustsVerdict, trustsRequest, intentChanged, hasStaleCopy, chasesGeneration bool
 	// preview is nil until the request has passed a dry run.
 	preview *preview
 }
@@ -45,7 +45,7 @@ func (c *Call) prepareUpdate(ctx context.Context, input engine.Input) step {
 	u := &update{input: input, plan: plan, trustsVerdict: c.subject.TrustsVerdict(planned)}
 	u.trustsRequest = plan.Verdict != engine.Same && c.subject.TrustsRequest(planned)
 	u.intentChanged = c.subject.IntentChanged(c.intent, &c.decision)
-	u.hasStaleStatus = c.hasStaleStatus()
+	u.hasStaleCopy = c.hasStaleCopy()
 	u.chasesGeneration = u.trustsVerdict && c.chasesGeneration(plan)
 	c.outcome.Warn(c.warnOfUpdate(u)...)
 

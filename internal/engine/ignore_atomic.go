@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 )
@@ -114,7 +116,7 @@ func (p atomicPart) copyFields(want, have map[string]any) map[string]any {
 func (p atomicPart) copyItems(want, have []any) []any {
 	// namesItems is true if the path ends at the items, and false if it goes on to their fields.
 	step, namesItems := p.steps[0], len(p.steps) == 1
-	counterpart := pairItems(step, want, have, "name")
+	counterpart := pairAlike(step, want, have)
 	out := make([]any, 0, len(want))
 	paired := make([]bool, len(have))
 	for i, item := range want {
@@ -136,4 +138,43 @@ func (p atomicPart) copyItems(want, have []any) []any {
 		}
 	}
 	return out
+}
+
+// pairAlike is pairItems by name. Items without one pair in order, unless another field tells them apart
+// better. Otherwise dropping an item would hand its kept value, such as a password, to the next.
+func pairAlike(step objpath.Step, want, have []any) map[int]int {
+	best := pairItems(step, want, have, "name")
+	type text struct{ field, value string }
+	counts, candidates := map[text]int{}, sets.New[string]()
+	for _, item := range have {
+		values, _ := item.(map[string]any)
+		for field := range values {
+			if value := jsonval.String(values, field); value != "" {
+				counts[text{field, value}]++
+				candidates.Insert(field)
+			}
+		}
+	}
+	if candidates.Has("name") {
+		return best
+	}
+	// likeness counts the texts that a pair shares, and that no other live item has.
+	likeness := func(pairs map[int]int) (shared int) {
+		for i, j := range pairs {
+			wanted, _ := want[i].(map[string]any)
+			live, _ := have[j].(map[string]any)
+			for field := range wanted {
+				if value := jsonval.String(wanted, field); value == live[field] && counts[text{field, value}] == 1 {
+					shared++
+				}
+			}
+		}
+		return shared
+	}
+	for _, field := range sets.List(candidates) {
+		if pairs := pairItems(step, want, have, field); likeness(pairs) > likeness(best) {
+			best = pairs
+		}
+	}
+	return best
 }

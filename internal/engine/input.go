@@ -46,6 +46,9 @@ type Input struct {
 	Strategy      Strategy
 	Manager       string
 	Part          Part
+	// InCallersType returns the live status as it would be desired by a caller who had read it into their Go
+	// type, and changed nothing. It is nil if there is no such type.
+	InCallersType func() map[string]any
 	// StatusSubresource is true if a StatusOnly request will be sent to /status.
 	StatusSubresource bool
 

@@ -91,7 +91,7 @@ func mergeObject(in Input) (*objectMerge, error) {
 
 	var ignored []fieldpath.Path
 	m.desired, ignored = m.leaveIgnored()
-	pins = slices.Concat(pins, ignored, m.placeholderPins(placeholders), m.statusPins(), in.Admitted, in.Unremovable)
+	pins = slices.Concat(pins, ignored, m.placeholderPins(placeholders), m.statusPins(), m.copiedFinalizers(), in.Admitted, in.Unremovable)
 	if err := m.mergeYielding(pins); err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestReleaseRemovesOnlyTheItemsThatWeDropped(t *testing.T) {
-	ifPruned := func(_ any, pruned bool) bool { return pruned }
+	ifPruned := func(_ any, pruned, _ bool) bool { return pruned }
 	tell(t, "ConfigMap", everyStrategy, func(s *story) {
 		s.write(`{metadata: {finalizers: [a.example/ours]}, data: {a: a}}`)
 		s.patch("alice", `[{op: add, path: /metadata/finalizers/-, value: a.example/hers}]`)

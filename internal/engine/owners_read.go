@@ -29,7 +29,8 @@ func readOwners(in Input, entries []fields.Entry, kept *fieldpath.Set) (o *owner
 	if i := slices.IndexFunc(entries, o.isOurApply); i >= 0 {
 		o.applyVersion = entries[i].APIVersion
 	}
-	o.before = storedFields(in.Kind, o.apply)
+	// Earlier code may have applied a status along with the object, if that has no subresource.
+	o.before = storedFields(in.Kind, fields.Outside(o.apply, statusRoot))
 	if o.record != nil {
 		o.before = fields.Join(o.before, o.record)
 	}

@@ -84,7 +84,7 @@ func (m *objectMerge) atomicConflicts(changes []change) (found []Conflict) {
 		return nil
 	}
 	for _, c := range changes {
-		overwritesItems := c.to != nil && !c.reordered && jsonval.HasChildren(valueOf(c.from))
+		overwritesItems := !c.reordered && jsonval.HasChildren(valueOf(c.from))
 		// A reply may also show what admission has changed.
 		if !overwritesItems || m.sent.At(c.path) == nil {
 			continue

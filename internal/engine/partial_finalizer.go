@@ -19,7 +19,7 @@ var finalizersRoot = fieldpath.NewSet(fieldPath("metadata", "finalizers"))
 // ours. Of several, some may be other controllers', because a caller may pass the object's whole list
 // with its own appended. The set is then empty.
 func soleFinalizer(applied *fieldpath.Set) *fieldpath.Set {
-	finalizers := fields.Within(applied, finalizersRoot).Difference(finalizersRoot)
+	finalizers := finalizersIn(applied)
 	if finalizers.Size() != 1 {
 		return &fieldpath.Set{}
 	}
@@ -42,4 +42,23 @@ func (o *owners) claimFinalizer() {
 		}
 	}
 	o.others = unionOf(slices.Concat(o.otherEntries, o.otherRecords))
+}
+
+// copiedFinalizers returns the stated finalizers that only others own, if one more is stated. The caller has
+// then passed the object's list with its own appended. If we claimed the copies, one could be left as our
+// sole finalizer once ours has gone, and be removed in its place.
+func (m *objectMerge) copiedFinalizers() (copies []fieldpath.Path) {
+	if m.in.Part != SomeFields {
+		return nil
+	}
+	stated := finalizersIn(fields.Of(m.desired))
+	ofOthers := stated.Intersection(m.owners.others).Difference(m.owners.before)
+	if ofOthers.Size() < stated.Size() {
+		ofOthers.Iterate(func(path fieldpath.Path) { copies = append(copies, path.Copy()) })
+	}
+	return copies
+}
+
+func finalizersIn(set *fieldpath.Set) *fieldpath.Set {
+	return fields.Within(set, finalizersRoot).Difference(finalizersRoot)
 }

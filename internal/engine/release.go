@@ -10,9 +10,9 @@ import (
 )
 
 // Release plans the removal of some items from one list in the live object's metadata, and of
-// nothing else. drop is told whether merging in.Desired would prune the item. The verdict is Same
-// if no item goes.
-func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Plan, error) {
+// nothing else. drop is told whether merging in.Desired would prune the item, and whether we have
+// applied it, which others may have too. The verdict is Same if no item goes.
+func Release(in Input, list string, drop func(item any, pruned, applied bool) bool) (*Plan, error) {
 	// The merge only shows which items would be pruned. Its target is then replaced.
 	in.Strategy = Merge
 	in.Marker = ""
@@ -21,11 +21,16 @@ func Release(in Input, list string, drop func(item any, pruned bool) bool) (*Pla
 	if err != nil {
 		return nil, err
 	}
-	items, _ := jsonval.Get(fieldsOf(m.live), "metadata", list).([]any)
+	at := fieldPath("metadata", list)
+	items, _ := m.live.At(at).Open()
 	merged, _ := jsonval.Get(fieldsOf(m.target), "metadata", list).([]any)
-	rest := slices.DeleteFunc(slices.Clone(items), func(item any) bool {
-		return drop(item, !slices.ContainsFunc(merged, func(stays any) bool { return jsonval.Equal(stays, item) }))
-	})
+	var rest []any
+	for _, item := range items.Children {
+		isPruned := !slices.ContainsFunc(merged, func(stays any) bool { return jsonval.Equal(stays, item.Value) })
+		if !drop(item.Value, isPruned, fields.At(m.owners.before, childPath(at, item.Step)).Any()) {
+			rest = append(rest, item.Value)
+		}
+	}
 	m.target = m.content(jsonval.With(fieldsOf(m.live), rest, "metadata", list))
 	// The manifest's other fields are not looked at, so none of them counts as dropped.
 	m.changes, m.dropped = diff(m.live, m.target), &fieldpath.Set{}

@@ -77,6 +77,8 @@ func (m *objectMerge) fallbackReason(body *shape.Node) string {
 	case m.in.Part == StatusOnly && !m.in.StatusSubresource:
 		// Our Apply entry for the object itself would lose all its other fields.
 		return "the kind has no status subresource"
+	case m.in.Part != StatusOnly && fields.Top(m.owners.apply).Field("status").Any():
+		return "an apply would remove the status that this manager once applied"
 	case m.leavesObject() && m.owners.record != nil:
 		return "it removes the record"
 	case m.owners.adopts():

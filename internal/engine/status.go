@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"sync"
+
 	"sigs.k8s.io/structured-merge-diff/v4/fieldpath"
 
 	"github.com/kconverge/kconverge/internal/fields"
@@ -55,13 +57,18 @@ func (m *objectMerge) statusPins() []fieldpath.Path {
 	if m.in.Part != StatusOnly {
 		return nil
 	}
+	// An atomic value is ours whole or not at all, so only the caller's type tells a loss from an edit.
+	asRead := sync.OnceValue(func() *shape.Node { return statusContent(m.in.Type, m.in.InCallersType()) })
+	isAsRead := func(path fieldpath.Path, want, have *shape.Node) bool {
+		return jsonval.HasChildren(have.Value) && m.in.InCallersType != nil && have.Type.Equivalent(want.Value, valueOf(asRead().At(path)))
+	}
 	var pins []fieldpath.Path
 	var visit func(path fieldpath.Path, want, have *shape.Node, ours, theirs fields.Cursor)
 	visit = func(path fieldpath.Path, want, have *shape.Node, ours, theirs fields.Cursor) {
 		if !theirs.Any() {
 			return
 		}
-		isTheirsUnchanged := want != nil && !ours.Any() && isCarriedAlong(want, have)
+		isTheirsUnchanged := want != nil && !ours.Any() && (isCarriedAlong(want, have) || isAsRead(path, want, have))
 		isSharedItemDropped := want == nil && have.IsItem() && ours.Any()
 		if len(path) > 0 && (isTheirsUnchanged || isSharedItemDropped) {
 			pins = append(pins, path)

@@ -3,8 +3,11 @@ package intent
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -72,6 +75,22 @@ func (in *Intent) convert() (map[string]any, error) {
 		return named(), nil
 	default:
 		return jsonval.With(named(), whole["status"], "status"), nil
+	}
+}
+
+// InCallersType returns the value for [engine.Input.InCallersType].
+func (in *Intent) InCallersType(live map[string]any) func() map[string]any {
+	if _, isUnstructured := in.object.(runtime.Unstructured); isUnstructured || in.Purpose != ApplyStatus {
+		return nil
+	}
+	return func() map[string]any {
+		read := reflect.New(reflect.Indirect(reflect.ValueOf(in.object)).Type()).Interface()
+		// A status that the type cannot hold is none that the caller has read.
+		if runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"status": live["status"]}, read) != nil {
+			return nil
+		}
+		values, _ := jsonval.FromBuilt(read)
+		return values
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/kconverge/kconverge/internal/engine"
@@ -64,6 +65,10 @@ func (in *Intent) parse(opts Options) (err error) {
 		return err
 	}
 	in.UID, in.ResourceVersion = in.object.GetUID(), in.object.GetResourceVersion()
+	// GetUID reads only a plain string, and would let the call reach any object of this name.
+	if u, isUnstructured := in.object.(runtime.Unstructured); isUnstructured && in.UID == "" {
+		in.UID, _ = jsonval.Get(u.UnstructuredContent(), "metadata", "uid").(types.UID)
+	}
 	if in.Kind.GroupKind() == enoPatch {
 		return errors.New("it is Eno's Patch, which no cluster serves; to set fields of someone else's object, use ApplyFields")
 	}

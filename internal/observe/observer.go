@@ -4,6 +4,7 @@ package observe
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -141,6 +142,14 @@ func (s Subject) IsCurrent(resourceVersion string, live *Snapshot) bool {
 		return true
 	}
 	return s.history().onlyOurWritesBetween(revisionOf(live.UID(), resourceVersion), live.Revision())
+}
+
+// MayLagBehind reports whether a cached reading may be older than an object that was read at a resourceVersion.
+func (s Subject) MayLagBehind(resourceVersion string, live *Snapshot) bool {
+	if !live.Cached() || resourceVersion == "" || resourceVersion == live.Metadata().GetResourceVersion() {
+		return false
+	}
+	return !slices.Contains(s.history().replaced, revisionOf(live.UID(), resourceVersion).short())
 }
 
 // AsRead returns a server's object in the form in which the live one was read, so that the two can

@@ -116,3 +116,33 @@ func TestATerminatingObjectLosesOurDroppedFinalizer(t *testing.T) {
 		assert.Nil(t, c.Get(desired))
 	})
 }
+
+func TestOrphanRemovesAReferenceThatOthersCameToOwn(t *testing.T) {
+	e2e.UnderEach(t, func(t *testing.T, c *e2e.Cluster, s e2e.Strategy) {
+		a, owner := c.Applier(s.Options(reconcile.Options{})), c.Owner()
+		child := s.Mark(c.Manifest("ConfigMap", `data: {a: "1"}`))
+		// The operator's earlier code has set the same reference, as SetControllerReference does.
+		earlier := c.Edit(child, `data: {a: "1"}`)
+		earlier.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
+		c.Create(earlier, "manager")
+		a.Must(reconcile.Updated, e2e.With(child, "2", "data", "a"), reconcile.WithOwner(owner))
+
+		a.Deletes(reconcile.Updated, e2e.Annotated(child, "deletion-strategy", "orphan"))
+		assert.Empty(t, c.Get(child).GetOwnerReferences())
+	})
+}
+
+func TestAUIDOfItsOwnGoTypeStillGuards(t *testing.T) {
+	e2e.OnBoth(t, func(t *testing.T, c *e2e.Cluster) {
+		a, manifest := c.Applier(reconcile.Options{}), c.Manifest("ConfigMap", `{}`)
+		first := c.Create(manifest, "user")
+		c.Delete(first)
+		c.Create(manifest, "user")
+		named := manifest.DeepCopy()
+		named.Object["metadata"].(e2e.Object)["uid"] = first.GetUID() // a types.UID
+		result, err := a.Delete(t.Context(), named)
+		require.NoError(t, err)
+		assert.Equal(t, reconcile.Skipped, result.Action)
+		assert.NotNil(t, c.Get(manifest))
+	})
+}

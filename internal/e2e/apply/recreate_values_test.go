@@ -291,3 +291,26 @@ func TestReplicasOutliveARecreateWhoseDirectiveIsWithdrawn(t *testing.T) {
 		c.RequireNoTrace(set)
 	})
 }
+
+func TestOrphanKeepsTheValuesOfARecreate(t *testing.T) {
+	e2e.UnderEach(t, func(t *testing.T, c *e2e.Cluster, s e2e.Strategy) {
+		l := newLogin(c, s)
+		l.interrupt()
+		l.restarted().Deletes(reconcile.Unchanged, e2e.Annotated(l.version("bob", "third"), "deletion-strategy", "orphan"))
+		assert.Len(t, c.StoredValues(c.Namespace), 1, "the only copy of the password")
+		l.restarted().Must(reconcile.Created, l.version("bob", "third"), keepPassword)
+		l.requirePassword("the-first")
+	})
+}
+
+func TestASecondManagerLeavesTheValuesOfARecreate(t *testing.T) {
+	e2e.UnderEach(t, func(_ *testing.T, c *e2e.Cluster, s e2e.Strategy) {
+		l := newLogin(c, s)
+		c.Patch(l.secret, "someone", `metadata: {finalizers: [scenarios.example/theirs]}`)
+		l.restarted().Must(reconcile.Deleted, l.version("bob", "second"), keepPassword)
+		c.Applier(reconcile.Options{FieldManager: "labeller"}).Must(reconcile.Skipped, c.Edit(l.secret, `metadata: {labels: {team: a}}`))
+		c.Patch(l.secret, "someone", `metadata: {finalizers: null}`)
+		l.restarted().Must(reconcile.Created, l.version("bob", "third"), keepPassword)
+		l.requirePassword("the-first")
+	})
+}

@@ -235,3 +235,20 @@ func TestARecreateKeepsAValueThatWasSetIfAbsent(t *testing.T) {
 		c.Wants(blank, `data: {host: `+e2e.Encode("c")+`, password: `+e2e.Encode("first")+`}`)
 	}
 }
+
+func TestAKeptValueStaysWithItsItem(t *testing.T) {
+	e2e.UnderEach(t, func(_ *testing.T, c *e2e.Cluster, s e2e.Strategy) {
+		a, scaler := c.Applier(s.Options(reconcile.Options{})), c.Manifest("Scaler", `{}`)
+		spec := func(users string) string { return `spec: {values: {users: ` + users + `}}` }
+		keep := reconcile.WithSetIfAbsent("spec.values.users[*].password")
+		a.Must(reconcile.Created, s.Mark(c.Edit(scaler, spec(`[{login: ann, role: user, password: anns}, {login: bob, role: user, password: bobs}]`))), keep)
+		for _, step := range []struct{ desired, stored string }{
+			{`[{login: bob, role: user, password: new}, {login: cy, role: user, password: cys}]`, `[{login: bob, password: bobs}, {login: cy, password: cys}]`},
+			{`[{login: cy, role: admin, password: new}]`, `[{login: cy, password: cys}]`},
+			{`[{login: cyrus, role: owner, password: new}]`, `[{login: cyrus, password: cys}]`},
+		} {
+			a.Must(reconcile.Updated, s.Mark(c.Edit(scaler, spec(step.desired))), keep)
+			c.Wants(scaler, spec(step.stored))
+		}
+	})
+}

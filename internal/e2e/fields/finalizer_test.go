@@ -99,3 +99,33 @@ func TestReleaseFieldsLeavesAFinalizerThatAnotherManagerHasAppliedToo(t *testing
 		c.Wants(live, `metadata: {finalizers: null}`)
 	})
 }
+
+// The caller has passed the object's whole list with its own finalizer appended.
+func TestACopiedFinalizerOutlastsOurs(t *testing.T) {
+	const theirs = `metadata: {finalizers: [example.com/theirs]}`
+	const both = `metadata: {finalizers: [example.com/theirs, example.com/ours]}`
+	for _, how := range []string{"dropped twice", "dropped then released", "removed by hand"} {
+		t.Run(how, func(t *testing.T) {
+			e2e.WithAndWithoutSSA(t, func(t *testing.T, c *e2e.Cluster, opts reconcile.Options) {
+				a, live := c.Applier(opts), c.Create(c.Manifest("ConfigMap", theirs), "backup-controller")
+				a.SetsFields(reconcile.Updated, c.PartOf(live, both))
+				c.Delete(live)
+				if how == "removed by hand" {
+					c.Patch(live, "admin", theirs)
+				} else {
+					a.SetsFields(reconcile.Skipped, c.PartOf(live, ""))
+				}
+				c.Wants(live, theirs)
+
+				var err error
+				if how == "dropped twice" {
+					_, err = a.ApplyFields(t.Context(), c.PartOf(live, ""))
+				} else {
+					_, err = a.ReleaseFields(t.Context(), live)
+				}
+				require.NoError(t, err)
+				require.NotNil(t, c.Get(live), "the other controller's finalizer was removed, and the object is gone")
+			})
+		})
+	}
+}

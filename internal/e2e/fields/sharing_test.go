@@ -88,3 +88,19 @@ func TestReleaseFieldsAdoptsOnlyFinalizers(t *testing.T) {
 		c.Wants(live, `{metadata: {finalizers: [example.com/theirs]}, data: {stored: "1"}}`)
 	})
 }
+
+func TestAnEmptyValueDoesNotWipeSomeonesAtomicOne(t *testing.T) {
+	for name, tc := range map[string]struct{ kind, theirs, ours string }{
+		"list": {"ServiceAccount", `imagePullSecrets: [{name: theirs}]`, `imagePullSecrets: []`},
+		"map":  {"Service", `spec: {selector: {app: web}, ports: [{port: 80}]}`, `spec: {selector: {}}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e2e.WithAndWithoutSSA(t, func(t *testing.T, c *e2e.Cluster, opts reconcile.Options) {
+				a, live := c.Applier(opts), c.Create(c.Manifest(tc.kind, tc.theirs), "user")
+				_, err := a.ApplyFields(t.Context(), c.PartOf(live, tc.ours))
+				require.ErrorAs(t, err, new(*reconcile.ConflictError))
+				c.Wants(live, tc.theirs)
+			})
+		})
+	}
+}

@@ -52,3 +52,29 @@ func TestANewLeaderReleasesFieldsThatItsCacheLacks(t *testing.T) {
 		assert.Empty(t, leader.Requests())
 	})
 }
+
+func TestApplyFieldsSkipsAStaleUnstructuredCopy(t *testing.T) {
+	e2e.WithAndWithoutSSA(t, func(_ *testing.T, c *e2e.Cluster, opts reconcile.Options) {
+		a, stale := c.Applier(opts), c.Create(c.Manifest("ConfigMap", `data: {config: old}`), "user")
+		current := c.Patch(stale, "user", `data: {config: new}`)
+		a.SetsFields(reconcile.Skipped, e2e.With(stale, "daily", "metadata", "labels", "backup"))
+		a.SetsFields(reconcile.Updated, e2e.With(current, "daily", "metadata", "labels", "backup"))
+		c.Wants(current, `{data: {config: new}, metadata: {labels: {backup: daily}}}`)
+	})
+}
+
+func TestAStatusFromACopyThatIsNewerThanTheCacheIsWritten(t *testing.T) {
+	e2e.ForEachStatusWriter(t, func(_ *testing.T, c *e2e.Cluster, opts reconcile.Options, live *unstructured.Unstructured) {
+		cache := c.Snapshot(live)
+		opts.Cache = cache.As(live)
+		a := c.Applier(opts)
+		cache.Sync()
+		a.Reports(reconcile.Updated, c.WithStatus(live, `phase: Up`))
+		cache.Sync()
+
+		// The reconciler writes through its own client, and passes what that write returned.
+		returned := c.Patch(live, "manager", `status: {phase: Working}`, "status")
+		a.Reports(reconcile.Updated, c.WithStatus(returned, `phase: Up`))
+		c.Wants(live, `status: {phase: Up}`)
+	})
+}
