@@ -195,7 +195,8 @@ func (a *Applier) ApplySet(ctx context.Context, set Set, opts ...Option) (SetRes
 //
 // After a deletion of the parent with orphan propagation, all members are released. The set tells by the references
 // that the garbage collector takes off the inventory or the members. So a restore without owner references looks
-// the same until the next ApplySet, and a teardown before that releases the members and says so.
+// the same until the next ApplySet, and a teardown before that releases the members and says so. If the restore
+// has kept managedFields, that ApplySet also releases the members that it no longer wants.
 func (a *Applier) DeleteSet(ctx context.Context, set Set, opts ...Option) (SetResult, error) {
 	call := gather(opts)
 	spec := a.specOf(set, call)

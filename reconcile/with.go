@@ -61,8 +61,8 @@ func WithNamespace(ns string) Option {
 //
 // An object that already exists gets the reference only if it is yours, as [WithAdopt] defines that, and
 // the server still has the owner. It is [Skipped] if the owner is being deleted. Under the directive
-// deletion-strategy: orphan, an object gets no reference, and loses one that it has. If that object is not
-// yours, it is annotated as borrowed, and is never recreated or given the reference without WithAdopt().
+// deletion-strategy: orphan, an object gets no reference, and loses one that it has. It is then written like one
+// without an owner, which makes it yours, but it is not recreated before that.
 //
 // Apply refuses an owner that is not in the cluster, and an object that another owner controls. Delete
 // refuses one that this owner does not.
@@ -101,8 +101,8 @@ func WithDirectives(d map[string]string) Option {
 // create it. The paths add to the ignore-fields directive, and merge.ParsePath describes them.
 //
 // A field keeps its live value even if that is 0 or absent. In a list item, it is set when the item is created,
-// and goes when you drop the item. The items of an atomic list are told apart by their name, or else by another
-// text that they differ in, or else by their order. In a Secret, stringData.password means the same as
+// and goes when you drop the item. The items of an atomic list are told apart by their name, or else by being
+// unchanged, or else by their order. In a Secret, stringData.password means the same as
 // data.password, and all of stringData means the keys that the manifest states there.
 //
 // A path that matches nothing is an error if it nearly spells a field that the write would change. Names that

@@ -142,7 +142,7 @@ func (c *Call) advance(ctx context.Context, next step) (Outcome, error) {
 func (c *Call) settle(ctx context.Context, s settled) step {
 	c.outcome.Action = s.action
 	c.outcome.RequeueAfter = Sooner(c.outcome.RequeueAfter, s.requeue)
-	if s.action == Unchanged && c.hasEditedMetadata {
+	if s.action == Unchanged && c.handedOver {
 		c.outcome.Action = Updated
 	}
 	if s.reason != "" {

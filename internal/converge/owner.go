@@ -9,8 +9,6 @@ import (
 
 	"github.com/kconverge/kconverge/internal/cluster"
 	"github.com/kconverge/kconverge/internal/intent"
-	"github.com/kconverge/kconverge/internal/jsonval"
-	"github.com/kconverge/kconverge/internal/kinds"
 	"github.com/kconverge/kconverge/internal/memory"
 	"github.com/kconverge/kconverge/internal/terminal"
 )
@@ -100,9 +98,6 @@ func (c *Call) guardReferences(ctx context.Context, desired map[string]any) step
 			return failf("%w, and is not added to its ownerReferences: %w", intent.ErrNotControlled, err)
 		}
 	}
-	if isOrphan := len(c.ties.Drop) > 0; isOrphan && c.intent.Purpose == intent.Apply && !c.isBorrowed() && c.intent.CheckEvidence(c.live.Metadata()) != nil {
-		return c.onServersObject(borrowing{})
-	}
 	for _, owner := range gain.Owners {
 		if owner.UID == "" {
 			// No API server stores such a reference.
@@ -124,32 +119,6 @@ func (c *Call) guardReferences(ctx context.Context, desired map[string]any) step
 	c.ownersAreAlive = true
 	return nil
 }
-
-// borrowing is the change that marks an orphan which nothing shows to be ours. Our next write would be
-// evidence, so the object itself has to say that it is not ours to delete.
-type borrowing struct{}
-
-func (borrowing) isStep() {}
-
-func (borrowing) commit(ctx context.Context, c *Call) step {
-	next := c.checkVersions(ctx, c.editMetadata(Updated, func(metadata map[string]any) {
-		metadata["annotations"] = jsonval.With(jsonval.Map(metadata, "annotations"), "true", kinds.BorrowedKey)
-	}))
-	mark, mayWrite := next.(plainWrite)
-	if !mayWrite {
-		return next
-	}
-	marked, _, refusal := c.server.write(ctx, c.live, mark.write)
-	if refusal != nil {
-		return c.afterRefusal(ctx, refusal)
-	}
-	if c.live, c.hasEditedMetadata = marked, true; !c.isBorrowed() {
-		return failf("%w, and admission removes the annotation %s that says so; use another name, or WithAdopt", intent.ErrNotControlled, kinds.BorrowedKey)
-	}
-	return decide
-}
-
-func (s *situation) isBorrowed() bool { return s.live.Annotation(kinds.BorrowedKey) != "" }
 
 // guardOwnerOfNewObject refuses an owner that is not in this cluster, since the collector would delete
 // each of its dependents at once. It reads an owner only once for all of them. A new object has nothing

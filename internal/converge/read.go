@@ -25,10 +25,8 @@ type reading struct {
 	admitted []fieldpath.Path
 	// unremovable are the fields of a release that the server will not let go.
 	unremovable []fieldpath.Path
-	// triedHandOver is true once the patch that adopts a status was sent.
-	triedHandOver bool
-	// hasEditedMetadata is true if the reading is the reply to a patch of ours that came before the plan.
-	hasEditedMetadata bool
+	// triedHandOver is true once the patch that adopts a status was sent, and handedOver if it was accepted.
+	triedHandOver, handedOver bool
 	// inVersion has the same revision in other API versions, and nil for one that is no longer served.
 	inVersion map[string]map[string]any
 }

@@ -85,7 +85,8 @@ func (s *situation) whyNotRecreate(successor map[string]any, unverified *cluster
 		return "it is recreated once it has finished, as its ttlSecondsAfterFinished allows"
 	case !directives.Recreate && !in.HasTTL():
 		return fmt.Sprintf(`restore it, or set %s: "true" to delete the object and create it again`, key)
-	case in.Member == nil && s.isBorrowed() && !in.AdoptsAnyObject:
+	case in.Member == nil && in.Owner != nil && in.CheckEvidence(s.live.Metadata()) != nil:
+		// An orphan gets no reference, so it has come this far without evidence.
 		return "it is not recreated, because nothing shows that it is ours: use another name, or pass WithAdopt() if it is yours to delete"
 	case kinds.PoolsOf(kind).Ports.Shared(successor, live):
 		return "it cannot be recreated, because the old Service holds its own nodePort and so the new one cannot be checked: " +

@@ -61,7 +61,7 @@ func (h handOver) commit(ctx context.Context, c *Call) step {
 	switch patched, _, refusal := c.server.write(ctx, c.live, write{request: h.request, target: target}); {
 	case refusal == nil:
 		c.live = patched
-		c.hasEditedMetadata = true
+		c.handedOver = true
 		return decide
 	case refusal.Reason == cluster.Denied:
 		// A controller often may write a status and nothing else.

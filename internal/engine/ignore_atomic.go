@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/kconverge/kconverge/internal/jsonval"
 	"github.com/kconverge/kconverge/internal/objpath"
 )
@@ -24,10 +22,27 @@ type atomicPart struct {
 	steps []objpath.Step
 	// onlyIfPresent is true for a SetIfAbsent path: the desired part is kept if the live value lacks it.
 	onlyIfPresent bool
+	// keptNames are those of the fields that any part of the same value ends in.
+	keptNames []string
 }
 
 // next returns the part as seen from one level further down.
-func (p atomicPart) next() atomicPart { return atomicPart{p.steps[1:], p.onlyIfPresent} }
+func (p atomicPart) next() atomicPart {
+	p.steps = p.steps[1:]
+	return p
+}
+
+func keptNamesOf(parts ...atomicPart) (names []string) {
+	for _, part := range parts {
+		for _, step := range slices.Backward(part.steps) {
+			if step.Kind == objpath.Field {
+				names = append(names, step.Name)
+				break
+			}
+		}
+	}
+	return names
+}
 
 // copyIgnoredParts copies the ignored parts from the live value into the desired object, in place. It
 // reports whether the whole value should be pinned.
@@ -41,7 +56,9 @@ func (m *objectMerge) copyIgnoredParts(value *partlyIgnored) (pin bool) {
 	// A later part may edit what an earlier one copied, and the live object must not change.
 	live := jsonval.CopyValue(valueOf(have))
 	combined := valueOf(want)
+	keptNames := keptNamesOf(value.parts...)
 	for _, part := range value.parts {
+		part.keptNames = keptNames
 		combined = part.copyInto(combined, live)
 	}
 
@@ -116,7 +133,7 @@ func (p atomicPart) copyFields(want, have map[string]any) map[string]any {
 func (p atomicPart) copyItems(want, have []any) []any {
 	// namesItems is true if the path ends at the items, and false if it goes on to their fields.
 	step, namesItems := p.steps[0], len(p.steps) == 1
-	counterpart := pairAlike(step, want, have)
+	counterpart := p.pairItems(want, have)
 	out := make([]any, 0, len(want))
 	paired := make([]bool, len(have))
 	for i, item := range want {
@@ -138,43 +155,4 @@ func (p atomicPart) copyItems(want, have []any) []any {
 		}
 	}
 	return out
-}
-
-// pairAlike is pairItems by name. Items without one pair in order, unless another field tells them apart
-// better. Otherwise dropping an item would hand its kept value, such as a password, to the next.
-func pairAlike(step objpath.Step, want, have []any) map[int]int {
-	best := pairItems(step, want, have, "name")
-	type text struct{ field, value string }
-	counts, candidates := map[text]int{}, sets.New[string]()
-	for _, item := range have {
-		values, _ := item.(map[string]any)
-		for field := range values {
-			if value := jsonval.String(values, field); value != "" {
-				counts[text{field, value}]++
-				candidates.Insert(field)
-			}
-		}
-	}
-	if candidates.Has("name") {
-		return best
-	}
-	// likeness counts the texts that a pair shares, and that no other live item has.
-	likeness := func(pairs map[int]int) (shared int) {
-		for i, j := range pairs {
-			wanted, _ := want[i].(map[string]any)
-			live, _ := have[j].(map[string]any)
-			for field := range wanted {
-				if value := jsonval.String(wanted, field); value == live[field] && counts[text{field, value}] == 1 {
-					shared++
-				}
-			}
-		}
-		return shared
-	}
-	for _, field := range sets.List(candidates) {
-		if pairs := pairItems(step, want, have, field); likeness(pairs) > likeness(best) {
-			best = pairs
-		}
-	}
-	return best
 }

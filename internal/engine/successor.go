@@ -77,7 +77,9 @@ func (m *objectMerge) withValuesSetBefore() map[string]any {
 			if p.isInsideAtomic() {
 				// copyInto edits the desired value, and makes it share parts with the live one.
 				want, have := jsonval.CopyValue(valueOf(p.want)), jsonval.CopyValue(value)
-				value = atomicPart{steps: p.rest, onlyIfPresent: true}.copyInto(want, have)
+				part := atomicPart{steps: p.rest, onlyIfPresent: true}
+				part.keptNames = keptNamesOf(part)
+				value = part.copyInto(want, have)
 				if p.want == nil && jsonval.IsZero(value) {
 					continue
 				}

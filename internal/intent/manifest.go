@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/jsonval"
@@ -86,7 +87,7 @@ func (in *Intent) InCallersType(live map[string]any) func() map[string]any {
 	return func() map[string]any {
 		read := reflect.New(reflect.Indirect(reflect.ValueOf(in.object)).Type()).Interface()
 		// A status that the type cannot hold is none that the caller has read.
-		if runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"status": live["status"]}, read) != nil {
+		if text, err := json.Marshal(map[string]any{"status": live["status"]}); err != nil || json.Unmarshal(text, read) != nil {
 			return nil
 		}
 		values, _ := jsonval.FromBuilt(read)

@@ -68,7 +68,7 @@ func (r *runner) complete(found *reading, target plan.Target) (isEnough bool) {
 		return o.Fault == nil || !live.Cached()
 	case r.want.Parent != nil && target.Key == inventory.KeyOf(r.want.Parent.Identity):
 		if !live.Cached() {
-			o.Fault = r.about(target, r.compareParent(o))
+			o.Fault = r.about(target, r.compareParent(o, live))
 		}
 		return true
 	case (isMember && r.want.Members[i].MayUseOthers) || (!isMember && kinds.MayUseOthers(target.GroupKind())):
@@ -79,7 +79,7 @@ func (r *runner) complete(found *reading, target plan.Target) (isEnough bool) {
 }
 
 // compareParent fills in what the live parent says of the set.
-func (r *runner) compareParent(live *plan.Object) error {
+func (r *runner) compareParent(live *plan.Object, snapshot *observe.Snapshot) error {
 	config := r.converger.Config
 	lent, err := config.LentBy(&unstructured.Unstructured{Object: live.Content})
 	directives, parseErr := config.SetDirectives(lent)
@@ -91,9 +91,11 @@ func (r *runner) compareParent(live *plan.Object) error {
 	}
 	// Its kind has no generation, as a ConfigMap. The set's own finalizer moves the resourceVersion too,
 	// so the content decides.
+	version := r.spec.Parent.GetResourceVersion()
+	hasOthersEdits := version != "" && !r.converger.Observer.Of(r.want.Parent.Identity).IsCurrent(version, snapshot)
 	specOf := func(obj map[string]any) map[string]any {
 		spec := jsonval.Without(obj, "apiVersion", "kind", "metadata", "status")
-		if wasRead := r.spec.Parent.GetResourceVersion() != ""; wasRead {
+		if hasOthersEdits {
 			// Labels and annotations are all the input that a Namespace has. Directives count as they are live.
 			spec["metadata"] = map[string]any{}
 			for _, name := range []string{"labels", "annotations"} {

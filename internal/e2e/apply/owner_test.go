@@ -227,25 +227,17 @@ func TestARoleThatMayNotReadTheOwner(t *testing.T) {
 	}
 }
 
-func TestAnOrphanWithoutEvidenceIsOnlyBorrowed(t *testing.T) {
+func TestAnOrphanIsNotRecreatedWithoutEvidence(t *testing.T) {
 	e2e.UnderEach(t, func(t *testing.T, c *e2e.Cluster, s e2e.Strategy) {
 		a, owner := c.Applier(s.Options(reconcile.Options{})), c.Owner()
 		owned, orphaned := reconcile.WithOwner(owner), reconcile.WithParent(e2e.Annotated(owner, "deletion-strategy", "orphan"))
-		child := s.Mark(c.Manifest("Secret", `{immutable: true, stringData: {password: theirs}}`))
+		child := s.Mark(e2e.Recreatable(c.Manifest("Secret", `{immutable: true, stringData: {password: ours}}`)))
 		theirs := c.Create(c.Edit(child, `{immutable: true, stringData: {password: theirs}}`), "kubectl-create")
-		labelled := e2e.With(child, "shop", "metadata", "labels", "app")
-		a.Must(reconcile.Updated, labelled, owned, orphaned, reconcile.WithDryRun())
-		require.Equal(t, theirs, c.Get(child))
-		a.Must(reconcile.Updated, labelled, owned, orphaned)
-		a.Must(reconcile.Unchanged, labelled, owned, orphaned)
-
-		changed := e2e.Recreatable(e2e.With(labelled, "ours", "stringData", "password"))
-		_, err := a.Apply(t.Context(), changed, owned, orphaned)
+		_, err := a.Apply(t.Context(), child, owned, orphaned)
 		require.ErrorContains(t, err, "nothing shows that it is ours")
-		require.ErrorIs(t, a.Refuses(labelled, e2e.Words("WithAdopt()"), owned), reconcile.ErrNotControlled)
-		assert.Equal(t, theirs.GetUID(), c.Get(child).GetUID())
-		a.Must(reconcile.Recreated, changed, owned, orphaned, reconcile.WithAdopt())
-		a.Must(reconcile.Updated, changed, owned)
+		require.Equal(t, theirs, c.Get(child))
+		a.Must(reconcile.Recreated, child, owned, orphaned, reconcile.WithAdopt())
+		a.Must(reconcile.Recreated, e2e.With(child, "next", "stringData", "password"), owned, orphaned)
 	})
 }
 

@@ -244,11 +244,37 @@ func TestAKeptValueStaysWithItsItem(t *testing.T) {
 		a.Must(reconcile.Created, s.Mark(c.Edit(scaler, spec(`[{login: ann, role: user, password: anns}, {login: bob, role: user, password: bobs}]`))), keep)
 		for _, step := range []struct{ desired, stored string }{
 			{`[{login: bob, role: user, password: new}, {login: cy, role: user, password: cys}]`, `[{login: bob, password: bobs}, {login: cy, password: cys}]`},
-			{`[{login: cy, role: admin, password: new}]`, `[{login: cy, password: cys}]`},
+			{`[{login: cy, role: user, password: new}]`, `[{login: cy, password: cys}]`},
 			{`[{login: cyrus, role: owner, password: new}]`, `[{login: cyrus, password: cys}]`},
 		} {
 			a.Must(reconcile.Updated, s.Mark(c.Edit(scaler, spec(step.desired))), keep)
 			c.Wants(scaler, spec(step.stored))
 		}
+	})
+}
+
+func TestAnIgnoredTextDoesNotPairItems(t *testing.T) {
+	e2e.UnderEach(t, func(t *testing.T, c *e2e.Cluster, s e2e.Strategy) {
+		a := c.Applier(s.Options(reconcile.Options{}))
+		desired := s.Mark(c.Manifest("Scaler", `spec: {values: {nodes: [{id: 0, role: primary}, {id: 1, role: replica}], order: [a, b]}}`))
+		ignore := reconcile.WithIgnore("spec.values.nodes[*].role", "spec.values.order[*]")
+		a.Must(reconcile.Created, desired, ignore)
+		const failedOver = `spec: {values: {nodes: [{id: 0, role: replica}, {id: 1, role: primary}], order: [b, a]}}`
+		c.Patch(desired, "failover", failedOver)
+		result, err := a.Apply(t.Context(), desired, ignore)
+		require.NoError(t, err)
+		assert.Equal(t, reconcile.Unchanged, result.Action)
+		c.Wants(desired, failedOver)
+	})
+}
+
+func TestAnEditedTextKeepsThePasswordsInOrder(t *testing.T) {
+	e2e.UnderEach(t, func(_ *testing.T, c *e2e.Cluster, s e2e.Strategy) {
+		a, scaler := c.Applier(s.Options(reconcile.Options{})), c.Manifest("Scaler", `{}`)
+		spec := func(nodes string) string { return `spec: {values: {nodes: ` + nodes + `}}` }
+		keep := reconcile.WithSetIfAbsent("spec.values.nodes[*].password")
+		a.Must(reconcile.Created, s.Mark(c.Edit(scaler, spec(`[{id: 0, version: v2, password: p0}, {id: 1, version: v1, password: p1}]`))), keep)
+		a.Must(reconcile.Updated, s.Mark(c.Edit(scaler, spec(`[{id: 0, version: v3, password: new}, {id: 1, version: v2, password: new}]`))), keep)
+		c.Wants(scaler, spec(`[{id: 0, password: p0}, {id: 1, password: p1}]`))
 	})
 }

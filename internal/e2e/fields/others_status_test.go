@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"encoding/json"
 	"slices"
 	"testing"
 
@@ -96,4 +97,43 @@ func TestAStatusListThatOnlyPassedThroughAGoTypeStaysItsManagers(t *testing.T) {
 			})
 		})
 	}
+}
+
+type withPrivate struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+	Status            struct {
+		Phase string `json:"phase,omitempty"`
+		Agent string `json:"agent,omitempty"`
+	} `json:"status"`
+	dirty bool
+}
+
+func (r *withPrivate) DeepCopyObject() runtime.Object {
+	out := *r
+	r.DeepCopyInto(&out.ObjectMeta)
+	return &out
+}
+
+func TestStatusOfATypeWithAnUnexportedField(t *testing.T) {
+	e2e.WithAndWithoutSSA(t, func(t *testing.T, c *e2e.Cluster, opts reconcile.Options) {
+		group := e2e.FreshName() + ".example"
+		crd := e2e.CustomKind(group, "v1")
+		require.NoError(t, e2e.PathOf("spec.versions[*].subresources").Set(crd, e2e.Object{"status": e2e.Object{}}))
+		require.NoError(t, e2e.PathOf("spec.versions[*].schema.openAPIV3Schema").Set(crd, e2e.Parse(t, `{type: object, properties: {status: {type: object,
+			properties: {phase: {type: string}, agent: {type: string}}}}}`)))
+		c.Install(crd)
+		live := c.Create(e2e.With(c.Widget(group+"/v1"), "a", "metadata", "labels", "app"), "user")
+		opts.Scheme = runtime.NewScheme()
+		opts.Scheme.AddKnownTypeWithName(live.GroupVersionKind(), &withPrivate{})
+		a := c.Applier(opts)
+		text, err := c.Patch(live, "agent", `status: {agent: up}`, "status").MarshalJSON()
+		require.NoError(t, err)
+		read := &withPrivate{}
+		require.NoError(t, json.Unmarshal(text, read))
+		read.Status.Phase, read.dirty = "Up", true
+		require.NotPanics(t, func() { _, err = a.ApplyStatus(t.Context(), read) })
+		require.NoError(t, err)
+		c.Wants(live, `status: {phase: Up, agent: up}`)
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,4 +95,20 @@ func TestSetPutsNoReferenceBackToOwnerThatIsGone(t *testing.T) {
 		require.Contains(t, a.MustApplySet(set, s.owned()).Message, "owner no longer exists")
 		require.Empty(t, a.Writes())
 	})
+}
+
+func TestOurOwnStampOnTheParentDoesNotStopPruning(t *testing.T) {
+	c := e2e.OnReal(t)
+	a, parent := c.Applier(reconcile.Options{}), c.Create(c.Manifest("ConfigMap", `data: {a: b}`), "user")
+	kept, former := c.Manifest("ConfigMap", `data: {a: b}`), c.Manifest("ConfigMap", `data: {a: b}`)
+	for i, stamp := range []string{"a", "b", "c", "d"} {
+		read := c.Get(parent)
+		a.SetsFields(reconcile.Updated, c.PartOf(parent, `metadata: {annotations: {example.com/last-run: `+stamp+`}}`))
+		set := reconcile.Set{Parent: read}
+		if set.Add(kept); i == 0 {
+			set.Add(former)
+		}
+		require.True(t, a.MustApplySet(set).Done)
+	}
+	assert.Nil(t, c.Get(former))
 }
