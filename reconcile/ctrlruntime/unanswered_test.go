@@ -100,8 +100,8 @@ func TestAMissingSchemaDoesNotMakeAMemberReady(t *testing.T) {
 			o.poke(shop)
 			isDown.Store(false)
 			o.poke(shop)
+			assert.Contains(t, w.awaitReason(shop, "Progressing").Message, "no status yet")
 			assert.True(t, w.exists(old), "the Vault has no status yet, so its predecessor stays")
-			assert.NotEqual(t, "Ready", w.live(shop).(*Shop).Status.Conditions[0].Reason, "once the schema is back")
 		})
 	}
 }
