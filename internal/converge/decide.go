@@ -11,6 +11,7 @@ import (
 	"github.com/kconverge/kconverge/internal/engine"
 	"github.com/kconverge/kconverge/internal/intent"
 	"github.com/kconverge/kconverge/internal/objpath"
+	"github.com/kconverge/kconverge/internal/observe"
 	"github.com/kconverge/kconverge/internal/shape"
 	"github.com/kconverge/kconverge/merge"
 )
@@ -27,7 +28,7 @@ func (c *Call) decide(ctx context.Context) step {
 		return cmp.Or[step](c.evaluateDirectives(ctx), awaitPermit)
 	default:
 	}
-	if c.isMadeFromCopy() && c.subject.MayLagBehind(in.ResourceVersion, c.live) {
+	if c.isMadeFromCopy() && observe.LagsBehind(in.ResourceVersion, c.live) {
 		return readFromServer
 	}
 	if known := c.subject.RecallDecided(in, c.live); known != nil {

@@ -4,7 +4,7 @@ package observe
 
 import (
 	"context"
-	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -144,12 +144,15 @@ func (s Subject) IsCurrent(resourceVersion string, live *Snapshot) bool {
 	return s.history().onlyOurWritesBetween(revisionOf(live.UID(), resourceVersion), live.Revision())
 }
 
-// MayLagBehind reports whether a cached reading may be older than an object that was read at a resourceVersion.
-func (s Subject) MayLagBehind(resourceVersion string, live *Snapshot) bool {
-	if !live.Cached() || resourceVersion == "" || resourceVersion == live.Metadata().GetResourceVersion() {
+// LagsBehind reports whether a cached reading is older than an object that was read at a resourceVersion.
+// etcd counts those upwards. With a server that does not, a wrong answer costs a read, or trusts the cache as usual.
+func LagsBehind(resourceVersion string, live *Snapshot) bool {
+	if !live.Cached() {
 		return false
 	}
-	return !slices.Contains(s.history().replaced, revisionOf(live.UID(), resourceVersion).short())
+	read, readErr := strconv.ParseUint(resourceVersion, 10, 64)
+	cached, cachedErr := strconv.ParseUint(live.Metadata().GetResourceVersion(), 10, 64)
+	return readErr == nil && cachedErr == nil && cached < read
 }
 
 // AsRead returns a server's object in the form in which the live one was read, so that the two can

@@ -78,3 +78,16 @@ func TestAStatusFromACopyThatIsNewerThanTheCacheIsWritten(t *testing.T) {
 		c.Wants(live, `status: {phase: Up}`)
 	})
 }
+
+func TestAStatusFromACopyThatIsOlderThanTheCacheCostsNoReadAtRest(t *testing.T) {
+	e2e.ForEachStatusWriter(t, func(t *testing.T, c *e2e.Cluster, opts reconcile.Options, live *unstructured.Unstructured) {
+		c.Applier(opts).Reports(reconcile.Updated, c.WithStatus(live, `phase: Up`))
+		read, cache := c.Get(live), c.Snapshot(live)
+		c.Patch(live, "user", `metadata: {annotations: {poke: "1"}}`)
+		opts.Cache = cache.As(live)
+		cache.Sync()
+		a := c.Applier(opts)
+		a.Reports(reconcile.Unchanged, read)
+		require.Empty(t, a.Requests())
+	})
+}
